@@ -1,0 +1,1 @@
+"""The write side: handlers that own transactions and lock order."""

@@ -1,0 +1,1 @@
+"""Background work. Each duty is one pass that a test can call."""

@@ -1,0 +1,1 @@
+"""The Job aggregate: what to run, and when."""

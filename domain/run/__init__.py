@@ -1,0 +1,1 @@
+"""The Run aggregate: one occurrence of a job, and its attempts."""

@@ -1,0 +1,1 @@
+"""Schedules, and the occurrences that they give."""

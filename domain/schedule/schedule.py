@@ -1,0 +1,24 @@
+"""A schedule as the tenant wrote it, checked and in canonical form."""
+
+from msgspec import Struct
+
+from domain.times import Duration, Instant
+
+
+class Schedule(Struct, frozen=True, array_like=True, gc=False):
+    """Exactly one of `cron`, `every`, `at` and `delay` is set."""
+
+    cron: str | None = None
+    every: Duration | None = None
+    at: Instant | None = None
+    delay: Duration | None = None
+    timezone: str = "UTC"
+    starts_at: Instant | None = None
+    ends_at: Instant | None = None
+    except_dates: tuple[str, ...] = ()
+    except_instants: tuple[Instant, ...] = ()
+    jitter: Duration = 0
+
+    @property
+    def is_one_off(self) -> bool:
+        return self.cron is None and self.every is None

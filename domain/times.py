@@ -1,0 +1,23 @@
+"""Instants and durations. Both are whole milliseconds; an instant counts from the Unix epoch."""
+
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import TypeAlias
+
+Instant: TypeAlias = int
+Duration: TypeAlias = int
+
+SECOND: Duration = 1000
+MINUTE: Duration = 60 * SECOND
+HOUR: Duration = 60 * MINUTE
+DAY: Duration = 24 * HOUR
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+# Cached because the runs of a herd share their times.
+@lru_cache(maxsize=4096)
+def format_instant(instant: Instant) -> str:
+    """Write an instant as the API does: `2027-01-04T08:00:00.000Z`."""
+    moment = EPOCH + timedelta(milliseconds=instant)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

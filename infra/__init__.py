@@ -1,0 +1,1 @@
+"""Everything that touches a server, a socket or a terminal."""

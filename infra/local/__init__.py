@@ -1,0 +1,1 @@
+"""Real Postgres, ClickHouse and Kafka servers for one machine."""

@@ -1,0 +1,1 @@
+"""Sends attempts to HTTP and Kafka targets."""

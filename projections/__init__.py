@@ -1,0 +1,1 @@
+"""The published form of events, and the ClickHouse rows made from it."""

@@ -1,0 +1,1 @@
+"""The read side: a function per question, with its SQL."""
