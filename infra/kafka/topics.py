@@ -1,0 +1,68 @@
+"""Tickwell's topics, made and kept as the settings say."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError
+
+from domain.refusals import Unavailable
+from domain.times import DAY
+from infra.kafka.clients import client_config
+from infra.settings import Settings
+
+_BROKERS_DEFAULT = -1
+
+
+def events_topic(settings: Settings) -> str:
+    return f"{settings.kafka_prefix}.events"
+
+
+def migrate(settings: Settings) -> None:
+    """Create the event topic, or bring its partitions and retention up to the settings."""
+    name = events_topic(settings)
+    with _admin(settings) as admin:
+        if _create(admin, settings, name):
+            return
+        admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _configs(settings))])
+        # Kafka refuses a count that is not above the present one: partitions are only added.
+        with suppress(InvalidPartitionsError):
+            admin.create_partitions({name: settings.kafka_partitions})
+
+
+def create_topic(settings: Settings, name: str) -> None:
+    """Create a topic of that full name, unless it exists."""
+    with _admin(settings) as admin:
+        _create(admin, settings, name)
+
+
+def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
+    options = {
+        "num_partitions": settings.kafka_partitions,
+        "replication_factor": settings.kafka_replication or _BROKERS_DEFAULT,
+        "configs": _configs(settings),
+    }
+    try:
+        admin.create_topics({name: options}, wait_for_metadata=True)
+    except TopicAlreadyExistsError:
+        admin.wait_for_topics([name])
+        return False
+    return True
+
+
+def _configs(settings: Settings) -> dict[str, str]:
+    configs = {"retention.ms": str(round(settings.kafka_retention_days * DAY))}
+    if settings.kafka_replication:
+        # A majority, so that an acknowledged record outlives a broker and writes go on without it.
+        configs["min.insync.replicas"] = str(settings.kafka_replication // 2 + 1)
+    return configs
+
+
+@contextmanager
+def _admin(settings: Settings) -> Iterator[KafkaAdminClient]:
+    try:
+        with closing(KafkaAdminClient(**client_config(settings))) as admin:
+            yield admin
+    except KafkaError as error:
+        raise Unavailable(f"Kafka did not set up the topic: {error}") from error
