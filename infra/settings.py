@@ -1,0 +1,260 @@
+"""A node's settings, read once from the environment.
+
+To add one: a field on `Settings`, a line in `from_env`, and a row in docs/processes.md.
+"""
+
+import ipaddress
+import math
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+ROLES = ("commands", "queries", "scheduler", "relay", "projector")
+POSTGRES_ROLES = frozenset({"commands", "scheduler", "relay"})
+CLICKHOUSE_ROLES = frozenset({"queries", "projector"})
+MAIN_CELL = "main"
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8420
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_POSTGRES_FORM = "postgresql://user:password@host:5432/database"
+_CLICKHOUSE_FORM = "http://user:password@host:8123"
+_LEVELS = ("debug", "info", "warning", "error")
+
+
+class SettingsError(Exception):
+    """A setting is wrong or missing. The message is one line, and never quotes a secret."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    roles: frozenset[str] = frozenset(ROLES)
+    host: str = DEFAULT_HOST
+    port: int = DEFAULT_PORT
+    cells: dict[str, str] = field(default_factory=dict, repr=False)  # name to Postgres URL
+    clickhouse_url: str | None = field(default=None, repr=False)
+    kafka_servers: tuple[str, ...] = ()
+    kafka_prefix: str = "tickwell"
+    lease: int = 10_000  # ms
+    drain: int = 25_000  # ms
+    allowed_networks: tuple[Network, ...] = ()
+    history_days: float = 90
+    event_days: float = 7
+    token_secret: str | None = field(default=None, repr=False)
+    jwks_url: str | None = None
+    trust_proxy: bool = False
+    ca_file: str | None = None
+    processes: int = 1
+    log_format: str = "json"
+    log_level: str = "INFO"
+
+    @classmethod
+    def from_env(
+        cls,
+        environ: Mapping[str, str],
+        roles: Collection[str] = ROLES,
+        host: str = DEFAULT_HOST,
+        port: int = DEFAULT_PORT,
+    ) -> "Settings":
+        """With no roles no store is required, which suits commands that take what is there."""
+        env = _Environment(environ)
+        settings = cls(
+            roles=_roles(roles),
+            host=host,
+            port=port,
+            cells=_cells(env),
+            clickhouse_url=_clickhouse_url(env),
+            kafka_servers=_kafka_servers(env),
+            kafka_prefix=env.name("TICKWELL_KAFKA_PREFIX", cls.kafka_prefix),
+            lease=env.duration("TICKWELL_LEASE_SECONDS", cls.lease, least=1),
+            drain=env.duration("TICKWELL_DRAIN_SECONDS", cls.drain, least=0),
+            allowed_networks=_allowed_networks(env),
+            history_days=env.days("TICKWELL_HISTORY_DAYS", cls.history_days),
+            event_days=env.days("TICKWELL_EVENT_DAYS", cls.event_days),
+            token_secret=environ.get("TICKWELL_TOKEN_SECRET") or None,
+            jwks_url=env.http_url("TICKWELL_JWKS_URL", "https://host/.well-known/jwks.json"),
+            trust_proxy=env.flag("TICKWELL_TRUST_PROXY"),
+            ca_file=env.file("TICKWELL_CA_FILE"),
+            processes=env.count("TICKWELL_PROCESSES", min(_usable_cores(), 8), most=256),
+            log_format=env.choice("TICKWELL_LOG_FORMAT", cls.log_format, ("json", "text")),
+            log_level=env.choice("TICKWELL_LOG_LEVEL", "info", _LEVELS).upper(),
+        )
+        settings._require_stores()
+        return settings
+
+    @property
+    def needs_postgres(self) -> bool:
+        return bool(self.roles & POSTGRES_ROLES)
+
+    @property
+    def needs_clickhouse(self) -> bool:
+        relays_directly = "relay" in self.roles and not self.kafka_servers
+        return relays_directly or bool(self.roles & CLICKHOUSE_ROLES)
+
+    @property
+    def checks_callers(self) -> bool:
+        return bool(self.token_secret or self.jwks_url or self.trust_proxy)
+
+    def _require_stores(self) -> None:
+        if self.needs_postgres and not self.cells:
+            raise SettingsError(
+                f"TICKWELL_POSTGRES_URL is not set, and the role {min(self.roles & POSTGRES_ROLES)}"
+                f" needs it: write {_POSTGRES_FORM}, or run `tickwell dev` for local servers"
+            )
+        if self.needs_clickhouse and not self.clickhouse_url:
+            role = min(self.roles & CLICKHOUSE_ROLES, default="relay, with no Kafka,")
+            raise SettingsError(
+                f"TICKWELL_CLICKHOUSE_URL is not set, and the role {role} needs it:"
+                f" write {_CLICKHOUSE_FORM}, or run `tickwell dev` for local servers"
+            )
+
+
+class _Environment:
+    """Typed reads of variables. An empty one counts as unset, as compose files leave them."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+
+    def text(self, name: str) -> str:
+        return self._environ.get(name, "").strip()
+
+    def wrong(self, name: str, wanted: str) -> SettingsError:
+        return SettingsError(f"{name} is {self.text(name)!r}: write {wanted}")
+
+    def name(self, name: str, default: str) -> str:
+        value = self.text(name) or default
+        if not _NAME.fullmatch(value):
+            raise self.wrong(name, "up to 64 letters, digits, '-' and '_'")
+        return value
+
+    def choice(self, name: str, default: str, choices: tuple[str, ...]) -> str:
+        value = self.text(name).lower() or default
+        if value not in choices:
+            raise self.wrong(name, "one of " + ", ".join(choices))
+        return value
+
+    def flag(self, name: str) -> bool:
+        value = self.text(name).lower()
+        if value not in ("", "true", "false", "1", "0", "yes", "no"):
+            raise self.wrong(name, "true or false")
+        return value in ("true", "1", "yes")
+
+    def count(self, name: str, default: int, most: int) -> int:
+        value = self._number(name, default)
+        if not (1 <= value <= most and value == int(value)):
+            raise self.wrong(name, f"a whole number from 1 to {most}")
+        return int(value)
+
+    def duration(self, name: str, default: int, least: int) -> int:
+        seconds = self._number(name, default / 1000)
+        if not least <= seconds <= 3600:
+            raise self.wrong(name, f"a number of seconds from {least} to 3600")
+        return round(seconds * 1000)
+
+    def days(self, name: str, default: float) -> float:
+        days = self._number(name, default)
+        if not 0 < days <= 18_250:
+            raise self.wrong(name, "a number of days above 0 and up to 18250, such as 7 or 0.5")
+        return days
+
+    def file(self, name: str) -> str | None:
+        value = self.text(name)
+        if value and not (os.access(value, os.R_OK) and Path(value).is_file()):
+            raise self.wrong(name, "the path of a file that can be read")
+        return value or None
+
+    def http_url(self, name: str, form: str) -> str | None:
+        value = self.text(name)
+        try:
+            url = urlsplit(value)
+            sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            sound = False
+        if value and not sound:
+            raise SettingsError(f"{name} is not an http(s) URL: write {form}")
+        return value or None
+
+    def _number(self, name: str, default: float) -> float:
+        """NaN for what is no number, which then fails every range."""
+        try:
+            return float(self.text(name) or default)
+        except ValueError:
+            return math.nan
+
+
+def _roles(roles: Collection[str]) -> frozenset[str]:
+    for role in roles:
+        if role not in ROLES:
+            raise SettingsError(f"{role!r} is not a role: choose from {','.join(ROLES)}")
+    return frozenset(roles)
+
+
+def _cells(env: _Environment) -> dict[str, str]:
+    main, further = env.text("TICKWELL_POSTGRES_URL"), env.text("TICKWELL_CELLS").split()
+    if not main:
+        if further:
+            raise SettingsError("TICKWELL_CELLS names further cells: set TICKWELL_POSTGRES_URL too")
+        return {}
+    cells = {MAIN_CELL: _postgres_url("TICKWELL_POSTGRES_URL", main)}
+    for place, pair in enumerate(further, start=1):
+        name, _, url = pair.partition("=")
+        if not (url and _NAME.fullmatch(name)):
+            raise SettingsError(
+                f"entry {place} of TICKWELL_CELLS is not name=URL: write eu={_POSTGRES_FORM},"
+                " with spaces between entries"
+            )
+        if name in cells:
+            raise SettingsError(
+                f"TICKWELL_CELLS uses the name {name!r} again: give each cell its own"
+                f" ({MAIN_CELL!r} is the one of TICKWELL_POSTGRES_URL)"
+            )
+        cells[name] = _postgres_url(f"the cell {name!r} of TICKWELL_CELLS", url)
+    return cells
+
+
+def _postgres_url(subject: str, url: str) -> str:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise SettingsError(f"{subject} is not a Postgres URL: write {_POSTGRES_FORM}")
+    return url
+
+
+def _clickhouse_url(env: _Environment) -> str | None:
+    url = env.http_url("TICKWELL_CLICKHOUSE_URL", _CLICKHOUSE_FORM)
+    if url and not re.fullmatch(r"/?([A-Za-z_]\w*)?/?", urlsplit(url).path, re.ASCII):
+        raise SettingsError(
+            "the path of TICKWELL_CLICKHOUSE_URL names the database: write letters, digits"
+            " and '_', or leave it out for 'tickwell'"
+        )
+    return url
+
+
+def _kafka_servers(env: _Environment) -> tuple[str, ...]:
+    servers = tuple(env.text("TICKWELL_KAFKA_SERVERS").replace(",", " ").split())
+    for server in servers:
+        match = re.fullmatch(r"[\w.:\[\]-]+:(\d{1,5})", server, re.ASCII)
+        if not (match and 0 < int(match[1]) < 65_536):
+            raise env.wrong("TICKWELL_KAFKA_SERVERS", "host:port pairs with commas between them")
+    return servers
+
+
+def _allowed_networks(env: _Environment) -> tuple[Network, ...]:
+    entries = env.text("TICKWELL_ALLOWED_NETWORKS").replace(",", " ").split()
+    try:
+        return tuple(ipaddress.ip_network(entry, strict=False) for entry in entries)
+    except ValueError:
+        raise env.wrong("TICKWELL_ALLOWED_NETWORKS", "CIDRs such as 10.0.0.0/8,fd00::/8") from None
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        # A container sees all of its host's cores; its share is in the cgroup.
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return min(cores or 1, math.ceil(int(quota) / int(period)))
+    except (OSError, ValueError):
+        return cores or 1
