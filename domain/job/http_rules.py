@@ -1,0 +1,154 @@
+"""What an HTTP target may ask for, and what its URL and payload mean on the wire."""
+
+import re
+from urllib.parse import quote, urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from domain.job.definition import NO_PAYLOAD, Payload
+from domain.job.target import MASK, HttpTarget
+from domain.refusals import Invalid
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+URL_LIMIT = 4096
+HEADER_COUNT_LIMIT = 64
+HEADER_NAME_LIMIT = 128
+HEADERS_SIZE_LIMIT = 16 * 1024
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOST_NAME = re.compile(r"[a-z0-9_.-]{1,254}")
+_IPV6 = re.compile(r"[0-9a-f.]*:[0-9a-f:.]+")
+_NOT_IN_URL = re.compile(r"[\x00-\x20\x7f\ud800-\udfff]")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_NOT_IN_HEADER_VALUE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
+_RESERVED_HEADER = re.compile(
+    r"host|content-length|transfer-encoding|connection|keep-alive|upgrade|te|trailer|expect"
+    r"|idempotency-key|webhook-(id|timestamp|signature)|tickwell-.*",
+    re.IGNORECASE,
+)
+
+
+class Origin(Struct, frozen=True, gc=False):
+    """Where a connection goes. `host` is ASCII, and an IPv6 address has no brackets."""
+
+    scheme: str
+    host: str
+    port: int
+
+    @property
+    def authority(self) -> str:
+        """As the `Host` header has it."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
+
+
+def check_http_target(target: HttpTarget, payload: Payload, field: str) -> None:
+    """Raise `Invalid` unless this can be sent. `field` is the target's path, such as `target`.
+
+    A masked `Content-Type` says nothing about the payload, so check again once it is unmasked.
+    """
+    split_url(target.url, f"{field}.url")
+    if target.method not in METHODS:
+        raise Invalid(
+            f"{field}.method",
+            f"{target.method[:40]!r} is not a method: write one of {', '.join(METHODS)}",
+        )
+    _check_headers(target.headers, f"{field}.headers")
+    if _content_type(target) != MASK:
+        body_of(target, payload)
+
+
+def split_url(url: str, field: str = "url") -> tuple[Origin, str]:
+    """The origin, and the path with its query. No message quotes the URL: it may hold a key."""
+    if len(url) > URL_LIMIT:
+        raise Invalid(field, f"the URL has {len(url):,} characters; the limit is {URL_LIMIT:,}")
+    if found := _NOT_IN_URL.search(url):
+        raise Invalid(
+            field,
+            f"the URL has {found[0]!a} at character {found.start() + 1}:"
+            " remove it or percent-encode it (a space is %20)",
+        )
+    try:
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna").decode()
+        port = parts.port
+    except ValueError:
+        raise _bad_authority(field) from None
+    if parts.scheme not in _DEFAULT_PORTS:
+        raise Invalid(field, "the URL must start with https:// or http://")
+    if "@" in parts.netloc:
+        raise Invalid(
+            field,
+            "the URL has a user name or password in it, which anyone who reads the job would see:"
+            " put an Authorization header in `headers`, whose values are kept secret",
+        )
+    if port == 0 or not (_HOST_NAME.fullmatch(host) or _IPV6.fullmatch(host)):
+        raise _bad_authority(field)
+    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+    origin = Origin(parts.scheme, host, port or _DEFAULT_PORTS[parts.scheme])
+    return origin, quote(path, safe="%/?:@!$&'()*+,;=[]")
+
+
+def body_of(target: HttpTarget, payload: Payload) -> bytes:
+    """The payload's JSON text or, under another `Content-Type`, the string that it holds."""
+    if payload == NO_PAYLOAD:
+        return b""
+    content_type = _content_type(target)
+    if content_type is None or content_type.partition(";")[0].strip().lower() == "application/json":
+        return payload
+    try:
+        return msgspec.json.decode(payload, type=str).encode()
+    except (msgspec.DecodeError, UnicodeError):
+        raise Invalid(
+            "payload",
+            "with a Content-Type other than application/json the payload must be a string of"
+            " valid Unicode, which is sent as it is: write one, or remove that header",
+        ) from None
+
+
+def _content_type(target: HttpTarget) -> str | None:
+    for name, value in target.headers.items():
+        if name.lower() == "content-type":
+            return value
+    return None
+
+
+def _bad_authority(field: str) -> Invalid:
+    return Invalid(
+        field,
+        "the URL has no valid host, or a port outside 1 to 65535:"
+        " write it like https://example.com:8443/path",
+    )
+
+
+def _check_headers(headers: dict[str, str], field: str) -> None:
+    if len(headers) > HEADER_COUNT_LIMIT:
+        raise Invalid(field, f"there are {len(headers)} headers; the limit is {HEADER_COUNT_LIMIT}")
+    seen = set()
+    for name, value in headers.items():
+        if len(name) > HEADER_NAME_LIMIT or not _HEADER_NAME.fullmatch(name):
+            raise Invalid(
+                field,
+                f"{name[:40]!a} is not a header name: write up to {HEADER_NAME_LIMIT} letters,"
+                " digits and '-', with no space or colon",
+            )
+        if _RESERVED_HEADER.fullmatch(name):
+            raise Invalid(f"{field}.{name}", f"{name} is Tickwell's to set: leave it out")
+        if name.lower() in seen:
+            raise Invalid(
+                f"{field}.{name}",
+                f"{name} is there twice, as letter case does not count: join the values with ', '",
+            )
+        seen.add(name.lower())
+        if found := _NOT_IN_HEADER_VALUE.search(value):
+            raise Invalid(
+                f"{field}.{name}",
+                f"the value of {name} has a line break or another character that a header cannot"
+                f" carry, at character {found.start() + 1}: remove it",
+            )
+    size = sum(len(name) + len(value.encode()) for name, value in headers.items())
+    if size > HEADERS_SIZE_LIMIT:
+        raise Invalid(
+            field, f"the headers take {size:,} bytes; the limit is {HEADERS_SIZE_LIMIT:,}"
+        )
