@@ -1,0 +1,37 @@
+"""The names under which events are stored. They never change, whatever the classes are called.
+
+Fields are stored by position: add new ones last, with a default.
+"""
+
+from typing import TypeAlias
+
+from domain import tenant
+from domain.job import events as job
+from domain.run import events as run
+
+Event: TypeAlias = job.JobEvent | run.RunEvent | tenant.TenantEvent
+
+STORED_NAMES: dict[type[Event], str] = {
+    job.JobCreated: "job.created",
+    job.JobRedefined: "job.redefined",
+    job.JobPaused: "job.paused",
+    job.JobResumed: "job.resumed",
+    job.JobCompleted: "job.completed",
+    job.JobReopened: "job.reopened",
+    job.JobDeleted: "job.deleted",
+    run.RunStaged: "run.staged",
+    run.RunRevised: "run.revised",
+    run.RunWithdrawn: "run.withdrawn",
+    run.RunSkipped: "run.skipped",
+    run.RunCancelled: "run.cancelled",
+    run.RunExpired: "run.expired",
+    run.RunRetried: "run.retried",
+    run.CancelRequested: "run.cancel_requested",
+    run.AttemptClaimed: "attempt.claimed",
+    run.AttemptTakenBack: "attempt.taken_back",
+    run.AttemptAccepted: "attempt.accepted",
+    run.AttemptEnded: "attempt.ended",
+    tenant.TenantCreated: "tenant.created",
+    tenant.LimitsSet: "tenant.limits_set",
+    tenant.SecretSet: "tenant.secret_set",
+}

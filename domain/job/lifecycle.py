@@ -1,0 +1,164 @@
+"""How a job changes. Each function gives the event, or None if there is nothing to change."""
+
+from hashlib import blake2b
+from typing import Any
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from domain.job.definition import Definition, Payload
+from domain.job.events import (
+    JobCompleted,
+    JobCreated,
+    JobDeleted,
+    JobPaused,
+    JobRedefined,
+    JobReopened,
+    JobResumed,
+)
+from domain.job.job import Job, PausedReason
+from domain.refusals import Invalid
+from domain.run.run import Status as RunStatus
+from domain.schedule.timetable import Timetable, timetable_of
+from domain.times import DAY, Duration, Instant, format_instant
+
+# A one-off runs even if its time has passed.
+_FROM_THE_START: Instant = -1
+
+
+class Draft(Struct, frozen=True, gc=False):
+    """What a request says a job should be."""
+
+    definition: Definition
+    payload: Payload
+    idempotency_key: str | None = None
+
+    @property
+    def fingerprint(self) -> bytes | None:
+        if self.idempotency_key is None:
+            return None
+        return _digest(msgpack.encode((self.definition, self.payload), order="sorted"))
+
+
+def create(
+    tenant: str,
+    job_id: str,
+    draft: Draft,
+    *,
+    paused: bool,
+    deleted: Job | None,
+    now: Instant,
+    memory: Duration,
+) -> JobCreated:
+    """`deleted` is the job that had this id before. `memory` is how long ended runs are kept."""
+    definition = draft.definition.unmasked(None)
+    timetable = timetable_of(definition.schedule, now, tenant, job_id)
+    _check_new(timetable, now, memory)
+    job = Job(
+        tenant=tenant,
+        id=job_id,
+        version=deleted.version + 1 if deleted else 1,
+        status="paused" if paused else "active",
+        definition=definition,
+        payload_digest=_digest(draft.payload),
+        created_at=max(now, deleted.created_at + 1) if deleted else now,
+        updated_at=now,
+        schedule_set_at=now,
+        jitter_offset=timetable.offset,
+        planned_at=now,
+        plans_after=_FROM_THE_START if definition.schedule.is_one_off else now,
+        paused_reason="requested" if paused else None,
+        idempotency_key=draft.idempotency_key,
+        fingerprint=draft.fingerprint,
+    )
+    return JobCreated(job, draft.payload)
+
+
+def redefine(job: Job, draft: Draft, now: Instant, memory: Duration) -> JobRedefined | None:
+    definition = draft.definition.unmasked(job.definition)
+    changed = replace(job, definition=definition, payload_digest=_digest(draft.payload))
+    if draft.idempotency_key not in (None, job.idempotency_key):
+        changed = replace(
+            changed, idempotency_key=draft.idempotency_key, fingerprint=draft.fingerprint
+        )
+    if changed == job:
+        return None
+    if definition.schedule != job.definition.schedule:
+        changed = _with_new_schedule(changed, now, memory)
+    return JobRedefined(_next(changed, now), draft.payload)
+
+
+def pause(job: Job, reason: PausedReason, now: Instant) -> JobPaused | None:
+    if job.status != "active":
+        return None
+    return JobPaused(_next(job, now, status="paused", paused_reason=reason))
+
+
+def resume(job: Job, now: Instant) -> JobResumed | None:
+    if job.status != "paused":
+        return None
+    plans_after = job.plans_after
+    if not job.definition.schedule.is_one_off:
+        plans_after = max(plans_after, now - job.jitter_offset)
+    return JobResumed(
+        _next(
+            job, now, status="active", paused_reason=None, planned_at=now, plans_after=plans_after
+        )
+    )
+
+
+def delete(job: Job, now: Instant) -> JobDeleted | None:
+    if job.status == "deleted":
+        return None
+    return JobDeleted(_next(job, now, status="deleted", paused_reason=None))
+
+
+def complete(job: Job, outcome: RunStatus | None, now: Instant) -> JobCompleted:
+    return JobCompleted(_next(job, now, status="completed", outcome=outcome))
+
+
+def reopen(job: Job, now: Instant) -> JobReopened:
+    return JobReopened(_next(job, now, status="active", outcome=None))
+
+
+def _with_new_schedule(job: Job, now: Instant, memory: Duration) -> Job:
+    schedule = job.definition.schedule
+    timetable = timetable_of(schedule, now, job.tenant, job.id)
+    _check_new(timetable, now, memory)
+    if schedule.is_one_off:
+        plans_after = _FROM_THE_START
+    elif schedule.every and schedule.starts_at is None:
+        plans_after = now
+    else:
+        # An occurrence that only waits out its jitter is not past.
+        waiting_since = now - min(job.jitter_offset, timetable.offset)
+        plans_after = max(waiting_since, job.plans_after, job.created_at)
+    return replace(
+        job,
+        status="active" if job.status == "completed" else job.status,
+        outcome=None,
+        schedule_set_at=now,
+        jitter_offset=timetable.offset,
+        planned_at=now,
+        plans_after=plans_after,
+    )
+
+
+def _check_new(timetable: Timetable, now: Instant, memory: Duration) -> None:
+    at = timetable.schedule.at
+    if at is not None and at < now - memory:
+        # Its run may have been pruned, so nothing could stop it from running twice.
+        raise Invalid(
+            "schedule.at",
+            f"{format_instant(at)} is more than {memory / DAY:g} days ago;"
+            ' to run the job now, write "delay_seconds": 0',
+        )
+    timetable.require_occurrence_ahead(now)
+
+
+def _next(job: Job, now: Instant, **changes: Any) -> Job:
+    return replace(job, version=job.version + 1, updated_at=now, **changes)
+
+
+def _digest(content: bytes) -> bytes:
+    return blake2b(content, digest_size=16).digest()

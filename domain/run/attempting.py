@@ -1,0 +1,166 @@
+"""How an attempt is claimed, taken back and ended. Each function gives the event."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from domain.job.definition import Definition
+from domain.job.job import Job
+from domain.job.retry import RetryPolicy
+from domain.refusals import WrongState
+from domain.run.attempt import Attempt, Result
+from domain.run.events import AttemptAccepted, AttemptClaimed, AttemptEnded, AttemptTakenBack
+from domain.run.run import CLAIMABLE, Claim, Run, Status
+from domain.times import MINUTE, SECOND, Duration, Instant
+
+MOST_LOSSES = 5
+# A worker's lease counts from the hand-over, which may come this long after the claim's start.
+HANDOVER_SLACK: Duration = SECOND
+# A node times its own attempts out. Past this it must have forgotten one.
+_NODE_SLACK: Duration = MINUTE
+
+LOST = Result("lost", error="the holder's lease ran out", unknown=True)
+_TIMED_OUT = Result("timed_out", error="no report came before the timeout", unknown=True)
+
+
+class Holder(Struct, frozen=True, gc=False):
+    """A node under its lease, or a worker, for which a node claims under its own."""
+
+    name: str
+    lease: int
+    worker_lease: Duration | None = None
+
+
+def claim(run: Run, job: Job, holder: Holder, secret: str, now: Instant) -> AttemptClaimed:
+    if run.status not in CLAIMABLE or run.waits_for:
+        raise WrongState(f"a run that is {run.status} cannot be claimed")
+    starts_at = max(run.ready_at, now)
+    deadline = starts_at + job.definition.timeout
+    if holder.worker_lease is None:
+        expires_at = deadline + _NODE_SLACK
+    else:
+        expires_at = min(starts_at + holder.worker_lease + HANDOVER_SLACK, deadline)
+    return AttemptClaimed(
+        replace(
+            run,
+            version=run.version + 1,
+            job_version=job.version,
+            status="running",
+            attempt=Attempt(run.attempt.number + 1 if run.attempt else 1, holder.name, starts_at),
+            secret=secret,
+            claim=Claim(holder.lease, deadline, expires_at, holder.worker_lease, run.attempt),
+            started_at=run.started_at or starts_at,
+        )
+    )
+
+
+def take_back(run: Run, now: Instant, not_before: Instant = 0) -> AttemptTakenBack:
+    previous = _held(run)[1].previous
+    status: Status = "retrying" if previous else "waiting"
+    return AttemptTakenBack(
+        replace(
+            run,
+            version=run.version + 1,
+            status="cancelled" if run.cancel_requested else status,
+            ready_at=max(run.ready_at, not_before),
+            attempt=previous,
+            secret=None,
+            claim=None,
+            started_at=run.started_at if previous else None,
+            ended_at=now if run.cancel_requested else None,
+        )
+    )
+
+
+def accept(run: Run, result: Result, started_at: Instant) -> AttemptAccepted:
+    attempt, held = _held(run)
+    attempt = replace(attempt, started_at=started_at, http_status=result.http_status)
+    deadline = held.deadline + started_at - _held(run)[0].started_at
+    return AttemptAccepted(
+        replace(
+            run,
+            version=run.version + 1,
+            attempt=attempt,
+            claim=replace(held, lease=None, deadline=deadline, expires_at=deadline),
+            started_at=started_at if attempt.number == 1 else run.started_at,
+        )
+    )
+
+
+def renewed_until(run: Run, now: Instant) -> Instant | None:
+    """What a heartbeat moves the claim's expiry to, if it is a worker's."""
+    held = _held(run)[1]
+    return None if held.worker_lease is None else min(now + held.worker_lease, held.deadline)
+
+
+def result_of_silence(run: Run, now: Instant) -> Result:
+    held = _held(run)[1]
+    reports = held.worker_lease is not None or held.lease is None
+    return _TIMED_OUT if reports and now >= held.deadline else LOST
+
+
+def end(
+    run: Run,
+    result: Result,
+    definition: Definition | None,
+    *,
+    started_at: Instant | None,
+    ended_at: Instant,
+    chance: float,
+) -> AttemptEnded:
+    """With no `definition` the job is gone. `chance`, from 0 to 1, spreads retries."""
+    claimed = _held(run)[0]
+    ended_at = max(ended_at, claimed.started_at)
+    attempt = Attempt(
+        claimed.number,
+        claimed.holder,
+        min(max(started_at or 0, claimed.started_at), ended_at),
+        ended_at,
+        result.outcome,
+        result.http_status or claimed.http_status,
+        result.error,
+        result.output,
+    )
+    run = replace(
+        run,
+        version=run.version + 1,
+        status="succeeded",
+        attempt=attempt,
+        claim=None,
+        started_at=attempt.started_at if attempt.number == 1 else run.started_at,
+        ended_at=ended_at,
+    )
+    if result.outcome == "succeeded":
+        return AttemptEnded(run)
+    if result is LOST or result is _TIMED_OUT:
+        run = replace(run, secret=None)
+    if run.cancel_requested or result.outcome == "cancelled":
+        return AttemptEnded(replace(run, status="cancelled"))
+    if result.outcome == "lost":
+        run = replace(run, losses=run.losses + 1)
+    else:
+        run = replace(run, failures=run.failures + 1)
+    delay = _delay(run, result, definition, chance) if definition else None
+    if delay is None or (run.start_by is not None and ended_at + delay > run.start_by):
+        return AttemptEnded(replace(run, status="failed"))
+    return AttemptEnded(replace(run, status="retrying", ready_at=ended_at + delay, ended_at=None))
+
+
+def _delay(run: Run, result: Result, definition: Definition, chance: float) -> Duration | None:
+    """The wait before the next attempt, or None if there is to be none."""
+    # The job's own policy is about its own target.
+    policy = RetryPolicy() if run.notice else definition.retry
+    if result.unknown and definition.delivery == "at_most_once" and not run.notice:
+        return None
+    if result.outcome == "lost":
+        return 0 if run.losses < MOST_LOSSES else None
+    if not result.retry or result.http_status in policy.give_up_on:
+        return None
+    if run.failures >= policy.max_attempts:
+        return None
+    return policy.delay(run.failures, chance, result.retry_after)
+
+
+def _held(run: Run) -> tuple[Attempt, Claim]:
+    if run.attempt is None or run.claim is None:
+        raise WrongState(f"a run that is {run.status} has no holder")
+    return run.attempt, run.claim

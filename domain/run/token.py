@@ -1,0 +1,38 @@
+"""An attempt's token: what its holder shows in order to be believed."""
+
+import re
+from hmac import compare_digest
+from typing import NamedTuple
+
+from domain.run.run import Run
+from domain.times import Instant
+
+_TOKEN = re.compile(
+    r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.([0-9a-f]{1,64})(?:\.([0-9]{1,15}))?"
+)
+
+
+class Token(NamedTuple):
+    run_id: str
+    secret: str
+    # A worker's token says when it was handed over, which saves a write at that busy moment.
+    handed_at: Instant | None = None
+
+    def is_for(self, run: Run) -> bool:
+        return run.secret is not None and compare_digest(run.secret, self.secret)
+
+
+def token_of(run: Run) -> str:
+    return f"{run.id}.{run.secret}"
+
+
+def stamped(token: str, handed_at: Instant) -> str:
+    return f"{token}.{handed_at}"
+
+
+def read_token(text: str) -> Token | None:
+    match = _TOKEN.fullmatch(text)
+    if not match:
+        return None
+    run_id, secret, handed_at = match.groups()
+    return Token(run_id, secret, int(handed_at) if handed_at else None)

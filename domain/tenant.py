@@ -1,0 +1,118 @@
+"""The Tenant aggregate: its limits and its signing secret."""
+
+import base64
+import binascii
+import math
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from domain.ids import tenant_stream
+from domain.refusals import Invalid
+from domain.times import DAY, SECOND, Duration, Instant
+
+FORMER_SECRET_SIGNS_FOR: Duration = DAY
+
+_SECRET_PREFIX = "whsec_"
+# Claims come in passes, so a rate must be allowed to build up between two of them.
+_BURST: Duration = 100
+
+
+class Limits(Struct, frozen=True, array_like=True, gc=False):
+    max_in_flight: int | None = None
+    max_starts_per_second: float | None = None
+
+    @property
+    def any(self) -> bool:
+        return self.max_in_flight is not None or self.max_starts_per_second is not None
+
+    def allowance(self, most: int, in_flight: int, next_start_at: float, now: Instant) -> int:
+        """How many attempts may start now, up to `most`."""
+        if self.max_in_flight is not None:
+            most = min(most, self.max_in_flight - in_flight)
+        if self.max_starts_per_second == 0:
+            return 0
+        if self.max_starts_per_second is not None:
+            saved = min(now - next_start_at, _BURST)
+            most = min(most, math.floor(saved * self.max_starts_per_second / SECOND) + 1)
+        return max(most, 0)
+
+    def next_start_at(self, former: float, started: int, now: Instant) -> float:
+        """When the rate next allows a start, once that many have been made."""
+        if not self.max_starts_per_second:
+            return former
+        return max(former, now - _BURST) + started * SECOND / self.max_starts_per_second
+
+
+class Tenant(Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    version: int
+    secret: str
+    limits: Limits = Limits()
+    former_secret: str | None = None
+    former_secret_until: Instant = 0
+
+    def __repr__(self) -> str:
+        return f"Tenant({self.name}, version {self.version})"
+
+    def signing_secrets(self, now: Instant) -> tuple[str, ...]:
+        if self.former_secret and now < self.former_secret_until:
+            return self.secret, self.former_secret
+        return (self.secret,)
+
+    def set_limits(self, limits: Limits) -> "LimitsSet":
+        return LimitsSet(replace(self, version=self.version + 1, limits=limits))
+
+    def set_secret(self, secret: str, now: Instant) -> "SecretSet":
+        _check_secret(secret)
+        return SecretSet(
+            replace(
+                self,
+                version=self.version + 1,
+                secret=secret,
+                former_secret=self.secret,
+                former_secret_until=now + FORMER_SECRET_SIGNS_FOR,
+            )
+        )
+
+
+class TenantEvent(Struct, frozen=True, array_like=True, gc=False):
+    tenant: Tenant
+
+    @property
+    def originator_id(self) -> str:
+        return tenant_stream(self.tenant.name)
+
+    @property
+    def originator_version(self) -> int:
+        return self.tenant.version
+
+
+class TenantCreated(TenantEvent, frozen=True): ...
+
+
+class LimitsSet(TenantEvent, frozen=True): ...
+
+
+class SecretSet(TenantEvent, frozen=True): ...
+
+
+def create_tenant(name: str, entropy: bytes) -> TenantCreated:
+    return TenantCreated(Tenant(name, 1, secret_from(entropy)))
+
+
+def secret_from(entropy: bytes) -> str:
+    return _SECRET_PREFIX + base64.b64encode(entropy).decode()
+
+
+def _check_secret(secret: str) -> None:
+    try:
+        key = base64.b64decode(secret.removeprefix(_SECRET_PREFIX), validate=True)
+    except (binascii.Error, ValueError):
+        key = b""
+    if not secret.startswith(_SECRET_PREFIX) or not 24 <= len(key) <= 64:
+        raise Invalid(
+            "secret",
+            f'write "{_SECRET_PREFIX}" and then 24 to 64 bytes in base64,'
+            " or leave the secret out to have one made",
+        )
