@@ -1,0 +1,87 @@
+"""Reading a request's body as JSON, whatever its `Content-Type` says."""
+
+import codecs
+import re
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+from falcon.asgi import Request
+
+from domain.refusals import Invalid
+from infra.web.fields import shown
+from infra.web.problems import TooLarge, Unreadable
+from infra.web.routes import MIB
+
+LARGEST_PAYLOAD = 256 * 1024
+DEEPEST_PAYLOAD = 100
+
+T = TypeVar("T")
+
+_ANY = msgspec.json.Decoder()
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ESCAPE = re.compile(rb"\\.")
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """With no byte-order mark. An empty body is an empty object."""
+    body = await request.stream.read(limit + 1)
+    if len(body) > limit:
+        await _discard(request)
+        raise TooLarge("", f"the body is over this route's limit of {limit // MIB} MiB; send less")
+    body = body.removeprefix(codecs.BOM_UTF8)
+    return b"{}" if not body or body.isspace() else body
+
+
+async def _discard(request: Request) -> None:
+    # Most clients read nothing until they have sent all, and would see a reset, not the refusal.
+    for _ in range(64):
+        if not await request.stream.read(MIB):
+            return
+
+
+def decode(text: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T] = _ANY) -> T:
+    try:
+        return decoder.decode(text)
+    except msgspec.ValidationError as error:
+        raise Invalid("", f"the JSON is not what this route takes: {error}") from None
+    except msgspec.DecodeError as error:
+        raise Unreadable(f"{error}; send one JSON object, in UTF-8") from None
+    except UnicodeDecodeError:
+        raise Unreadable("the body is not UTF-8; save it in that encoding") from None
+    except RecursionError:
+        raise Invalid("", f"the JSON is nested over {DEEPEST_PAYLOAD} levels deep") from None
+
+
+def decode_keeping(text: bytes | msgspec.Raw, name: str) -> dict[str, Any]:
+    """An object whose member `name` is left as the bytes that were sent, in a `Raw`."""
+    try:
+        members = decode(text, _MEMBERS)
+    except Invalid:
+        raise Invalid("", f"{shown(decode(text))} is not an object; write it in {{ }}") from None
+    return {key: raw if key == name else decode(raw) for key, raw in members.items()}
+
+
+def checked_payload(raw: msgspec.Raw) -> bytes:
+    if len(raw) > LARGEST_PAYLOAD:
+        raise TooLarge(
+            "payload",
+            f"{len(raw):,} bytes is over the limit of {LARGEST_PAYLOAD // 1024} KiB;"
+            " store the data elsewhere and send a reference to it",
+        )
+    payload = bytes(raw)
+    try:
+        payload.decode()
+    except UnicodeDecodeError:
+        raise Unreadable("the payload is not UTF-8; save it in that encoding") from None
+    if payload.count(b"[") + payload.count(b"{") > DEEPEST_PAYLOAD < _depth(payload):
+        raise Invalid("payload", f"it is nested over {DEEPEST_PAYLOAD} levels deep; flatten it")
+    return payload
+
+
+def _depth(json: bytes) -> int:
+    outside_strings = b"".join(_ESCAPE.sub(b"", json).split(b'"')[::2])
+    steps = memoryview(outside_strings.translate(_STEPS, _NOT_BRACKETS)).cast("b")
+    return max(accumulate(steps), default=0)

@@ -1,0 +1,56 @@
+"""The parts of a node that one web process holds. Each is imported only if a role needs it."""
+
+from typing import TYPE_CHECKING, Protocol
+
+from infra.settings import Settings
+
+if TYPE_CHECKING:
+    from infra.node.write_side import WriteSide
+
+WRITE_SIDE_ROLES = frozenset({"commands", "scheduler"})
+
+
+class Part(Protocol):
+    async def start(self) -> None:
+        """Must succeed while the store is away, so that the node can say that it is not ready."""
+
+    async def ready(self) -> str | None:
+        """Why it cannot work now, or None."""
+
+    async def close(self) -> None: ...
+
+
+class Node:
+    """A part is there whenever a route that names its role is served."""
+
+    writes: "WriteSide"
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._draining = False
+        self._parts: list[Part] = []
+
+    async def start(self) -> None:
+        roles = self.settings.roles
+        if roles & WRITE_SIDE_ROLES:
+            from infra.node.write_side import WriteSide
+
+            self.writes = WriteSide(self.settings)
+            self._parts.append(self.writes)
+        # The read side's part goes here, for the role "queries", as `self.reads`.
+        for part in self._parts:
+            await part.start()
+
+    async def why_not_ready(self) -> list[str]:
+        if self._draining:
+            return ["the node is shutting down"]
+        return [reason for part in self._parts if (reason := await part.ready())]
+
+    def begin_drain(self) -> None:
+        self._draining = True
+        if self.settings.roles & WRITE_SIDE_ROLES:
+            self.writes.begin_drain()
+
+    async def close(self) -> None:
+        for part in self._parts:
+            await part.close()

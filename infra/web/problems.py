@@ -1,0 +1,97 @@
+"""Errors as RFC 9457 problems. A `type` is public, and never changes."""
+
+from typing import Any
+
+from marshmallow import ValidationError
+
+from domain.refusals import Invalid, Refusal
+from infra.web.fields import Inner, Items, Text, Whole
+from infra.web.routes import Answer
+from infra.web.schema import Schema, faults
+
+MEDIA_TYPE = "application/problem+json"
+
+CAUSES = {
+    "unreadable": (400, "The body is not JSON"),
+    "unauthenticated": (401, "A valid token is needed"),
+    "forbidden": (403, "The caller may not do this"),
+    "not-found": (404, "There is no such thing"),
+    "no-route": (404, "There is no such route"),
+    "role-missing": (421, "This node does not serve the route"),
+    "wrong-method": (405, "The route does not take this method"),
+    "wrong-state": (409, "This cannot be done in the present state"),
+    "idempotency-key-reused": (409, "The idempotency key was used for another request"),
+    "precondition-failed": (412, "The precondition does not hold"),
+    "too-large": (413, "The request is too large"),
+    "invalid": (422, "The request is invalid"),
+    "internal": (500, "The server failed"),
+    "unavailable": (503, "Try again shortly"),
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Unreadable(Refusal):
+    cause = "unreadable"
+
+
+class Unauthenticated(Refusal):
+    cause = "unauthenticated"
+
+
+class Forbidden(Refusal):
+    cause = "forbidden"
+
+
+class NoRoute(Refusal):
+    cause = "no-route"
+
+
+class RoleMissing(Refusal):
+    cause = "role-missing"
+
+
+class WrongMethod(Refusal):
+    cause = "wrong-method"
+
+
+class TooLarge(Invalid):
+    cause = "too-large"
+
+
+class Internal(Refusal):
+    cause = "internal"
+
+
+class FaultSchema(Schema):
+    field = Text("A dotted path, such as `schedule.cron`.", required=True)
+    message = Text(required=True)
+
+
+class ProblemSchema(Schema):
+    type = Text("`urn:tickwell:problem:` and a stable name for the cause.", required=True)
+    title = Text(required=True)
+    status = Whole(required=True)
+    detail = Text("What is wrong, and what to do instead.", required=True)
+    errors = Items(Inner(FaultSchema), "Present where fields are at fault.")
+
+
+def problem(error: Refusal | ValidationError) -> dict[str, Any]:
+    if isinstance(error, ValidationError):
+        cause, found = Invalid.cause, faults(error)
+    else:
+        cause, found = error.cause, [(getattr(error, "field", ""), str(error))]
+    status, title = CAUSES[cause]
+    body = {
+        "type": f"urn:tickwell:problem:{cause}",
+        "title": title,
+        "status": status,
+        "detail": "\n".join(f"{field}: {text}" if field else text for field, text in found),
+    }
+    if errors := [{"field": field, "message": text} for field, text in found if field]:
+        body["errors"] = errors
+    return body
+
+
+def answer_to(error: Refusal | ValidationError) -> Answer:
+    body = problem(error)
+    return Answer(body, body["status"], dict(_HEADERS.get(body["status"], {})), MEDIA_TYPE)

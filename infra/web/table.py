@@ -1,0 +1,5 @@
+"""Every route of the API."""
+
+from infra.web.routes import Route
+
+ROUTES: list[Route] = []
