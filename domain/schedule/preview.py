@@ -1,0 +1,57 @@
+"""A schedule's coming occurrences, shown before any job has it."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from domain.schedule.cron import parse_cron
+from domain.schedule.recurrence import zoned_cron
+from domain.schedule.schedule import Schedule
+from domain.schedule.timetable import Timetable
+from domain.schedule.wall_clock import LAST_OCCURRENCE, clock_around, offset_at
+from domain.times import DAY, MINUTE, Instant
+
+
+def preview(schedule: Schedule, after: Instant, count: int) -> list[Instant]:
+    """Up to `count` nominal times strictly after `after`, were the schedule set at `after`.
+
+    Raises Invalid for a cron expression that never fires from then on.
+    """
+    timetable = Timetable(schedule, set_at=after, offset=0)
+    timetable.require_live_cron(after)
+    return list(islice(timetable.between(after, LAST_OCCURRENCE), count))
+
+
+def clock_changes(schedule: Schedule, occurrences: Sequence[Instant]) -> dict[Instant, str]:
+    """A remark for each of these consecutive occurrences that a clock change affects."""
+    remarks = {}
+    for previous, occurrence in zip([*occurrences[:1], *occurrences], occurrences, strict=False):
+        remark = _at_change(schedule, occurrence) or _since(schedule.timezone, previous, occurrence)
+        if remark:
+            remarks[occurrence] = remark
+    return remarks
+
+
+def _at_change(schedule: Schedule, occurrence: Instant) -> str | None:
+    if schedule.cron is None:
+        return None
+    zone = schedule.timezone
+    at, before, after = clock_around(zone, occurrence // DAY)
+    if before < after and occurrence == at:
+        on_time = zoned_cron(schedule.cron, zone).fires_at_wall_time(at + after)
+        return None if on_time else "the clocks skip its time, so it runs as they go forward"
+    repeated = before - after
+    if at - repeated <= occurrence < at:
+        if parse_cron(schedule.cron).times.fixed:
+            return "this time comes twice as the clocks go back; it runs only the first time"
+        return "first pass of a time that comes twice as the clocks go back"
+    if at <= occurrence < at + repeated:
+        return "second pass of a time that comes twice as the clocks go back"
+    return None
+
+
+def _since(zone: str, previous: Instant, occurrence: Instant) -> str | None:
+    shift = offset_at(zone, occurrence) - offset_at(zone, previous)
+    if not shift:
+        return None
+    direction = "forward" if shift > 0 else "back"
+    return f"the clocks have gone {direction} {abs(shift) // MINUTE} minutes since the one before"

@@ -1,0 +1,123 @@
+"""From what a tenant wrote to a checked `Schedule`, in one canonical form."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from math import ceil
+
+from domain.refusals import Invalid
+from domain.schedule.cron import read_cron
+from domain.schedule.instants import parse_instant
+from domain.schedule.quoting import quote
+from domain.schedule.schedule import Schedule
+from domain.schedule.wall_clock import LAST_OCCURRENCE
+from domain.schedule.zones import read_zone, same_zone
+from domain.times import DAY, SECOND, Duration, Instant, format_instant
+
+MAX_EXCEPTIONS = 1000
+MAX_INTERVAL: Duration = 36_525 * DAY
+MAX_JITTER: Duration = 31 * DAY
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+
+
+def read_schedule(
+    *,
+    cron: str | None = None,
+    every: float | None = None,
+    at: str | None = None,
+    delay: float | None = None,
+    timezone: str | None = None,
+    starts_at: str | None = None,
+    ends_at: str | None = None,
+    exceptions: Sequence[str] | None = None,
+    jitter: float | None = None,
+) -> Schedule:
+    """`every`, `delay` and `jitter` are milliseconds; times are the tenant's text."""
+    _require_one_kind(cron=cron, every_seconds=every, at=at, delay_seconds=delay)
+    zone = None if timezone is None else read_zone(timezone, "schedule.timezone")
+    if cron is not None:
+        cron, prefix_zone = read_cron(cron)
+        zone = _agreed_zone(zone, prefix_zone)
+    start = _occurrence_time(starts_at, "schedule.starts_at", zone)
+    end = None if ends_at is None else parse_instant(ends_at, "schedule.ends_at", zone)
+    if start is not None and end is not None and end < start:
+        raise Invalid(
+            "schedule.ends_at",
+            f"{format_instant(end)} is before starts_at, {format_instant(start)}; "
+            "write a later time",
+        )
+    except_dates, except_instants = _exceptions(exceptions or (), zone)
+    return Schedule(
+        cron=cron,
+        every=_duration(every, "schedule.every_seconds", SECOND, MAX_INTERVAL),
+        at=_occurrence_time(at, "schedule.at", zone),
+        delay=_duration(delay, "schedule.delay_seconds", 0, MAX_INTERVAL),
+        timezone=zone or "UTC",
+        starts_at=start,
+        ends_at=end,
+        except_dates=except_dates,
+        except_instants=except_instants,
+        jitter=_duration(jitter, "schedule.jitter_seconds", 0, MAX_JITTER) or 0,
+    )
+
+
+def _require_one_kind(**kinds: object) -> None:
+    given = [name for name, value in kinds.items() if value is not None]
+    if not given:
+        raise Invalid("schedule", "needs one of cron, every_seconds, at or delay_seconds")
+    if len(given) > 1:
+        raise Invalid("schedule", f"has {' and '.join(given)}; keep exactly one of them")
+
+
+def _agreed_zone(zone: str | None, prefix_zone: str | None) -> str | None:
+    if zone and prefix_zone and not same_zone(zone, prefix_zone):
+        raise Invalid(
+            "schedule.cron",
+            f"its prefix names '{prefix_zone}' but timezone is '{zone}'; keep one of them",
+        )
+    return zone or prefix_zone
+
+
+def _duration(value: float | None, field: str, least: Duration, most: Duration) -> Duration | None:
+    if value is None:
+        return None
+    # Written so that NaN, which fails every comparison, is refused too.
+    if not least <= value <= most:
+        raise Invalid(field, f"must be from {least // SECOND} to {most // SECOND:,} seconds")
+    return ceil(value)
+
+
+def _occurrence_time(text: str | None, field: str, zone: str | None) -> Instant | None:
+    if text is None:
+        return None
+    instant = parse_instant(text, field, zone)
+    if not 0 <= instant <= LAST_OCCURRENCE:
+        raise Invalid(field, f"{quote(text)} is out of range; write a year from 1970 to 9998")
+    return instant
+
+
+def _exceptions(
+    texts: Sequence[str], zone: str | None
+) -> tuple[tuple[str, ...], tuple[Instant, ...]]:
+    field = "schedule.except"
+    if len(texts) > MAX_EXCEPTIONS:
+        raise Invalid(field, f"has {len(texts):,} entries; the limit is {MAX_EXCEPTIONS:,}")
+    dates, instants = set(), set()
+    for text in map(str.strip, texts):
+        if len(text) > len("2027-12-25"):
+            instants.add(parse_instant(text, field, zone))
+        elif _is_date(text):
+            dates.add(text)
+        else:
+            raise Invalid(field, f"{quote(text)} is not a date; write one like '2027-12-25'")
+    return tuple(sorted(dates)), tuple(sorted(instants))
+
+
+def _is_date(text: str) -> bool:
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return False
+    # fromisoformat also takes week dates and dates with no hyphens.
+    return bool(_DATE.fullmatch(text))

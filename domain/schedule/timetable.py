@@ -1,0 +1,126 @@
+"""A schedule as it applies to one job: when its occurrences fall."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from hashlib import sha256
+
+from msgspec import Struct
+
+from domain.refusals import Invalid
+from domain.schedule.quoting import quote
+from domain.schedule.recurrence import FixedRate, Once, Recurrence, zoned_cron
+from domain.schedule.schedule import Schedule
+from domain.schedule.wall_clock import LAST_OCCURRENCE
+from domain.schedule.windows import bounded, windows
+from domain.schedule.zones import load_zone
+from domain.times import EPOCH, SECOND, Duration, Instant, format_instant
+
+
+class Timetable(Struct, frozen=True, array_like=True, gc=False):
+    """All times here are nominal. An occurrence is due `offset` after its nominal time.
+
+    Occurrences before `set_at` exist, for backfill; whoever plans runs starts from `set_at`.
+    """
+
+    schedule: Schedule
+    set_at: Instant
+    offset: Duration
+
+    def next_after(self, after: Instant) -> Instant | None:
+        """The first occurrence strictly after `after`."""
+        schedule, recurrence = self.schedule, self._recurrence
+        if not (schedule.except_dates or schedule.except_instants):
+            return recurrence.first(*bounded(schedule, after, LAST_OCCURRENCE))
+        return next(self.between(after, LAST_OCCURRENCE), None)
+
+    def between(self, after: Instant, until: Instant) -> Iterator[Instant]:
+        """The occurrences in (after, until], oldest first."""
+        recurrence = self._recurrence
+        for position, end in windows(self.schedule, after, until):
+            while (occurrence := recurrence.first(position, end)) is not None:
+                yield occurrence
+                position = occurrence
+
+    def count(self, after: Instant, until: Instant) -> int:
+        """How many occurrences lie in (after, until]. The cost is by the day, not by each."""
+        recurrence = self._recurrence
+        return sum(recurrence.count_in(*window) for window in windows(self.schedule, after, until))
+
+    def last(self, after: Instant, until: Instant) -> Instant | None:
+        """The latest occurrence in (after, until]."""
+        recurrence = self._recurrence
+        for window in reversed(list(windows(self.schedule, after, until))):
+            if (occurrence := _last(recurrence, *window)) is not None:
+                return occurrence
+        return None
+
+    @property
+    def spacing(self) -> Duration | None:
+        """The average gap between occurrences, exceptions aside; None for a one-off."""
+        return self._recurrence.spacing
+
+    def local_time(self, instant: Instant) -> str:
+        """An instant on the schedule's clocks: `2027-01-04T02:00:00.000-06:00`."""
+        moment = EPOCH + timedelta(milliseconds=instant)
+        local = moment.astimezone(load_zone(self.schedule.timezone))
+        return local.isoformat(timespec="milliseconds")
+
+    def require_occurrence_ahead(self, now: Instant) -> None:
+        """Refuse a new schedule that would never run. A one-off in the past runs now."""
+        schedule = self.schedule
+        if self.next_after(-1 if schedule.is_one_off else now) is not None:
+            return
+        self.require_live_cron(now)
+        if schedule.ends_at is not None and schedule.ends_at <= now:
+            raise Invalid(
+                "schedule.ends_at",
+                f"{format_instant(schedule.ends_at)} has passed; write a later time, or none",
+            )
+        raise Invalid(
+            "schedule", "has no occurrence ahead; widen starts_at and ends_at, or shorten except"
+        )
+
+    def require_live_cron(self, after: Instant) -> None:
+        """Refuse a cron expression that, whatever the bounds, never fires after `after`."""
+        cron, zone = self.schedule.cron, self.schedule.timezone
+        if cron and self._recurrence.first(max(after, -1), LAST_OCCURRENCE) is None:
+            raise Invalid(
+                "schedule.cron",
+                f"{quote(cron)} never fires after {format_instant(after)}; check that its years "
+                f"are not over, and that the clocks in {zone} do not skip its times",
+            )
+
+    @property
+    def _recurrence(self) -> Recurrence:
+        schedule = self.schedule
+        if schedule.cron is not None:
+            return zoned_cron(schedule.cron, schedule.timezone)
+        if schedule.every is not None:
+            anchor = self.set_at if schedule.starts_at is None else schedule.starts_at
+            return FixedRate(anchor, schedule.every)
+        return Once(self.set_at + (schedule.delay or 0) if schedule.at is None else schedule.at)
+
+
+def timetable_of(schedule: Schedule, set_at: Instant, tenant: str, job_id: str) -> Timetable:
+    """The job's timetable, with its steady offset below the schedule's jitter."""
+    if not schedule.jitter:
+        return Timetable(schedule, set_at, 0)
+    # Another formula would move each job's due times at its next edit.
+    digest = sha256(f"{tenant}/{job_id}".encode()).digest()
+    return Timetable(schedule, set_at, int.from_bytes(digest[:8], "big") % schedule.jitter)
+
+
+def _last(recurrence: Recurrence, after: Instant, until: Instant) -> Instant | None:
+    # Look back in doubling strides, then halve the stride that holds an occurrence.
+    stride = recurrence.spacing or SECOND
+    while not (found := recurrence.count_in(start := max(until - stride, after), until)):
+        if start == after:
+            return None
+        until, stride = start, stride * 2
+    while found > 1:
+        middle = (start + until) // 2
+        if later := recurrence.count_in(middle, until):
+            start, found = middle, later
+        else:
+            until = middle
+    return recurrence.first(start, until)
