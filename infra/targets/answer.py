@@ -1,0 +1,112 @@
+"""Reads one HTTP answer after another, and says what each means for its attempt."""
+
+from collections.abc import Callable
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from http.client import responses
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from domain.run.attempt import TEXT_LIMIT, Result, storable
+from domain.times import DAY, SECOND, Duration, Instant
+
+# Headers, interim answers and chunk framing can be endless too.
+_READ_LIMIT = 128 * 1024
+_LONGEST_RETRY_AFTER = 3650 * DAY
+
+
+class Answer:
+    """The `on_…` methods are httptools' callbacks."""
+
+    __slots__ = (
+        "_body",
+        "_complete",
+        "_fault",
+        "_head_only",
+        "_location",
+        "_parser",
+        "_read",
+        "_retry_after",
+        "reusable",
+        "status",
+    )
+
+    def __init__(self) -> None:
+        self._parser = HttpResponseParser(self)
+
+    def expect(self, head_only: bool) -> None:
+        self.status = self._read = 0
+        self.reusable = self._complete = False
+        self._body = self._location = self._retry_after = b""
+        self._fault = "the connection broke before the target answered"
+        self._head_only = head_only
+
+    def feed(self, data: bytes) -> bool:
+        """True once there is no more to read."""
+        try:
+            self._parser.feed_data(data)
+        except (HttpParserError, HttpParserUpgrade) as error:
+            self.reusable = False
+            self._fault = f"the answer is not valid HTTP/1.1 ({error})"
+            return True
+        if self._complete:
+            return True
+        self._read += len(data)
+        if self._read > _READ_LIMIT:
+            self._fault = f"the answer's headers are longer than {_READ_LIMIT // 1024} KiB"
+            return True
+        return len(self._body) >= TEXT_LIMIT or (self._head_only and self.status > 0)
+
+    def result(self, now: Callable[[], Instant]) -> Result:
+        """The status decides, however the body ended."""
+        status = self.status
+        if not status:
+            return Result("failed", self._fault, unknown=True)
+        output = storable(self._body) if self._body else None
+        if 200 <= status < 300:
+            return Result("succeeded", None, output, status)
+        error = f"the target answered {status} {responses.get(status, '')}".rstrip()
+        if 300 <= status < 400 and self._location:
+            location = self._location.decode(errors="replace")
+            error = storable(f"{error}, and redirects are not followed; Location: {location}")
+        wait = retry_after(self._retry_after, now()) if self._retry_after else None
+        return Result("failed", error, output, status, retry_after=wait)
+
+    def on_message_begin(self) -> None:
+        if self._complete:
+            # It must not be taken for the answer to the next request, which may be another's.
+            raise HttpParserError("a second answer to one request")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        name = name.lower()
+        if name == b"location":
+            self._location = value
+        elif name == b"retry-after":
+            self._retry_after = value
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if status >= 200 or status == 101:
+            self.status = status
+
+    def on_body(self, body: bytes) -> None:
+        if len(self._body) < TEXT_LIMIT:
+            self._body += body
+
+    def on_message_complete(self) -> None:
+        if self.status:
+            self._complete = True
+            self.reusable = self._parser.should_keep_alive()
+
+
+def retry_after(value: bytes, now: Instant) -> Duration | None:
+    """A `Retry-After` in seconds or as a date. A malformed one counts as none."""
+    value = value.strip()
+    if value.isdigit():
+        return round(min(float(value) * SECOND, _LONGEST_RETRY_AFTER))
+    try:
+        date = parsedate_to_datetime(value.decode())
+        then = date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None
+    return min(max(round(then * SECOND) - now, 0), _LONGEST_RETRY_AFTER)

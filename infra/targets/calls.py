@@ -1,0 +1,136 @@
+"""The attempts that a sender holds, from `prepare` until their listener has heard of their end."""
+
+import logging
+from collections import deque
+from time import monotonic
+from typing import Literal, Protocol, TypeAlias
+
+from msgspec import Struct
+
+from commands.handover import Handover
+from domain.run.attempt import Result
+from domain.times import SECOND, Instant
+
+log = logging.getLogger(__name__)
+
+# Another node may have room, so a call that has waited this many seconds is given back.
+PATIENCE = 3.0
+
+# "waiting" is for a slot; "started" has one, and is connecting; "written" may have been received.
+Stage: TypeAlias = Literal["prepared", "waiting", "started", "written", "over"]
+
+
+class Listener(Protocol):
+    """A cell's side of the sender. It may be called from inside any of the sender's methods."""
+
+    def ended(
+        self, handover: Handover, result: Result, started_at: Instant, ended_at: Instant
+    ) -> None: ...
+
+    def unsent(self, handover: Handover) -> None:
+        """The target has seen nothing of this attempt, and will not."""
+
+    def may_send(self) -> bool:
+        """Asked before each write."""
+
+    def now(self) -> Instant:
+        """The database's time. The node's own may be minutes off."""
+
+
+class Route(Protocol):
+    """The way to one type of target."""
+
+    def enqueue(self, call: "Call") -> None: ...
+
+    def withdraw(self, call: "Call") -> Result | None:
+        """Let go of a released call. Gives its result, if the target has said enough for one."""
+
+
+# Untracked, or the collector would walk a whole herd again and again. No cycle outlives a call.
+class Call(Struct, eq=False, gc=False):
+    handover: Handover
+    listener: Listener
+    route: Route
+    stage: Stage = "prepared"
+    started_at: Instant = 0
+    deadline: float = 0  # on the monotonic clock
+
+
+class Calls:
+    """Every change of a call's stage, so that each is counted and reported once."""
+
+    def __init__(self) -> None:
+        self.by_run: dict[str, Call] = {}
+        self.backlog: dict[str, int] = {}
+        self._started: set[Call] = set()
+        self._releases: deque[tuple[float, list[Call]]] = deque()
+
+    @property
+    def need_sweeping(self) -> bool:
+        return bool(self._started or self._releases)
+
+    def release(self, calls: list[Call]) -> None:
+        backlog = self.backlog
+        for call in calls:
+            call.stage = "waiting"
+            tenant = call.handover.tenant
+            backlog[tenant] = backlog.get(tenant, 0) + 1
+            call.route.enqueue(call)
+        self._releases.append((monotonic() + PATIENCE, calls))
+
+    def start(self, call: Call, now: float) -> None:
+        self._stop_waiting(call)
+        call.stage = "started"
+        call.started_at = call.listener.now()
+        call.deadline = now + call.handover.timeout / SECOND
+        self._started.add(call)
+
+    def end(self, call: Call, result: Result) -> None:
+        self.forget(call)
+        try:
+            now = call.listener.now()
+            call.listener.ended(call.handover, result, call.started_at or now, now)
+        except Exception:
+            log.exception("Could not report the end of %r", call.handover)
+
+    def unsent(self, call: Call) -> None:
+        self.forget(call)
+        try:
+            call.listener.unsent(call.handover)
+        except Exception:
+            log.exception("Could not give back %r", call.handover)
+
+    def forget(self, call: Call) -> None:
+        if call.stage == "waiting":
+            self._stop_waiting(call)
+        call.stage = "over"
+        self._started.discard(call)
+        del self.by_run[call.handover.run_id]
+
+    def sweep(self, now: float) -> None:
+        """One pass over the calls in flight costs less than a timer for each."""
+        for call in [call for call in self._started if call.deadline <= now]:
+            if call.stage != "over":
+                timed_out = _timed_out(call)
+                self.end(call, call.route.withdraw(call) or timed_out)
+        if not self.backlog:
+            self._releases.clear()
+        while self._releases and self._releases[0][0] <= now:
+            for call in self._releases.popleft()[1]:
+                if call.stage == "waiting":
+                    call.route.withdraw(call)
+                    self.unsent(call)
+
+    def _stop_waiting(self, call: Call) -> None:
+        tenant = call.handover.tenant
+        if left := self.backlog[tenant] - 1:
+            self.backlog[tenant] = left
+        else:
+            del self.backlog[tenant]
+
+
+def _timed_out(call: Call) -> Result:
+    written = call.stage == "written"
+    missing = "answer" if written else "connection"
+    error = f"no {missing} within {call.handover.timeout / SECOND:g} s"
+    return Result("timed_out", error, unknown=written)

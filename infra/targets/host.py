@@ -1,0 +1,204 @@
+"""The connections to one origin, and the calls that wait for them."""
+
+import asyncio
+import logging
+from time import monotonic
+
+from domain.job.http_rules import Origin
+from domain.run.attempt import Result
+from infra.targets.calls import Call, Calls
+from infra.targets.connection import Connection
+from infra.targets.dialer import Dialer, Unreachable
+from infra.targets.slots import Slots
+from infra.targets.turns import Turns
+
+log = logging.getLogger(__name__)
+
+# Seconds. Below the shortest keep-alive that servers are given, so that it is we who close.
+IDLE_LIMIT = 0.9
+# So many connections keep a fast host busy. More are opened as requests prove slow.
+FEW = 32
+_MOST_GROWTH = 256
+_SLOW_ANSWER = 0.02
+_SLOW_OPENING = 0.1
+# After an answer only so many tenants are asked whether they have room; each tick asks all.
+_QUICK_LOOK = 8
+# Warm-ups hold slots as a tenant does, under a name that no tenant can have.
+_AHEAD = ""
+
+
+class HttpCall(Call, kw_only=True, eq=False, gc=False):
+    origin: Origin
+    request: bytes
+    via: Connection | asyncio.Task[None] | None = None
+
+
+class Host:
+    def __init__(self, origin: Origin, calls: Calls, slots: Slots, dialer: Dialer) -> None:
+        self.waiting: Turns[HttpCall] = Turns()
+        self._origin = origin
+        self._calls = calls
+        self._slots = slots
+        self._dialer = dialer
+        self._width = FEW
+        # Each is oldest first.
+        self._idle: dict[Connection, None] = {}
+        self._busy: dict[Connection, tuple[HttpCall, float]] = {}
+        self._opening: dict[asyncio.Task[None], float] = {}
+
+    @property
+    def unused(self) -> bool:
+        return not (self._busy or self._idle or self._opening or self.waiting.lanes)
+
+    def warm(self, wanted: int, until: float) -> None:
+        """Have connections open for calls that are about to be released."""
+        for connection in list(self._idle):
+            if self._slots.idle.get(connection, 0) + IDLE_LIMIT < until:
+                self._discard(connection)
+        for _ in range(min(wanted, FEW) - len(self._idle) - self._held()):
+            if self._slots.has_room(_AHEAD, len(self._slots.idle)):
+                self._slots.take(_AHEAD)
+                self._open(None)
+
+    def widen(self, now: float) -> None:
+        """Slow requests do not count against the few, and the more there are the more may join."""
+        slow = self._held()
+        for _, since in reversed(self._busy.values()):
+            if since < now - _SLOW_ANSWER:
+                break
+            slow -= 1
+        for since in reversed(self._opening.values()):
+            if since < now - _SLOW_OPENING:
+                break
+            slow -= 1
+        self._width = slow + min(max(slow, FEW), _MOST_GROWTH)
+
+    def serve(self, tries: int | None = None) -> None:
+        """Start as many waiting calls as there is room for."""
+        lanes = self.waiting.lanes
+        while lanes and (self._idle or self._held() < self._width):
+            has_room = self._has_room if self._idle else self._has_room_to_open
+            call = self.waiting.take(has_room, tries or len(lanes))
+            if call is None:
+                return
+            now = monotonic()
+            connection = self._take_idle(now)
+            self._slots.take(call.handover.tenant)
+            self._calls.start(call, now)
+            if connection is None:
+                call.via = self._open(call)
+            else:
+                self._write(call, connection, now)
+
+    def withdraw(self, call: HttpCall) -> Result | None:
+        via, call.via = call.via, None
+        if via is None:
+            self.waiting.remove(call)
+            return None
+        self._slots.give(call.handover.tenant)
+        if isinstance(via, Connection):
+            del self._busy[via]
+            via.close()
+            return via.answer.result(call.listener.now) if via.answer.status else None
+        del self._opening[via]
+        via.cancel()
+        return None
+
+    def close(self) -> list[asyncio.Task[None]]:
+        for connection in list(self._idle):
+            self._discard(connection)
+        for task in self._opening:
+            task.cancel()
+        return list(self._opening)
+
+    def _held(self) -> int:
+        return len(self._busy) + len(self._opening)
+
+    def _has_room(self, tenant: str) -> bool:
+        return self._slots.has_room(tenant, len(self._busy) + len(self._opening))
+
+    def _has_room_to_open(self, tenant: str) -> bool:
+        return self._has_room(tenant) and self._slots.may_open(tenant)
+
+    def _open(self, call: HttpCall | None) -> asyncio.Task[None]:
+        self._slots.opening(call.handover.tenant if call else _AHEAD)
+        task = asyncio.create_task(self._connect(call))
+        self._opening[task] = monotonic()
+        return task
+
+    async def _connect(self, call: HttpCall | None) -> None:
+        connection, error = None, f"{self._origin.authority} closed the connection at once"
+        try:
+            connection = await self._dialer.dial(
+                self._origin, lambda: Connection(self._answered, self._discard)
+            )
+        except Unreachable as unreachable:
+            error = str(unreachable)
+        except Exception as unexpected:
+            log.exception("Could not connect to %s", self._origin.authority)
+            error = f"could not connect to {self._origin.authority}: {type(unexpected).__name__}"
+        task = asyncio.current_task()
+        assert task is not None
+        del self._opening[task]
+        if connection is not None and connection.is_open():
+            if call is None:
+                self._slots.give(_AHEAD)
+                self._keep(connection)
+            else:
+                self._write(call, connection, monotonic())
+        elif call is None:
+            self._slots.give(_AHEAD)
+        else:
+            call.via = None
+            self._slots.give(call.handover.tenant)
+            self._calls.end(call, Result("failed", error))
+        self.serve(_QUICK_LOOK)
+
+    def _write(self, call: HttpCall, connection: Connection, now: float) -> None:
+        if call.listener.may_send():
+            call.stage, call.via = "written", connection
+            self._busy[connection] = call, now
+            connection.write(call.request)
+            call.request = b""
+        else:
+            call.via = None
+            self._slots.give(call.handover.tenant)
+            self._keep(connection)
+            self._calls.unsent(call)
+
+    def _answered(self, connection: Connection) -> None:
+        call, _ = self._busy.pop(connection)
+        call.via = None
+        self._slots.give(call.handover.tenant)
+        self._calls.end(call, connection.answer.result(call.listener.now))
+        if not connection.is_reusable():
+            connection.close()
+        # A herd's path. A connection that has outlived an answer before is spared `is_quiet`.
+        elif connection.requests > 1 and (
+            following := self.waiting.take(self._has_room, _QUICK_LOOK)
+        ):
+            now = monotonic()
+            self._slots.take(following.handover.tenant)
+            self._calls.start(following, now)
+            self._write(following, connection, now)
+            return
+        else:
+            self._keep(connection)
+        self.serve(_QUICK_LOOK)
+
+    def _keep(self, connection: Connection) -> None:
+        self._idle[connection] = None
+        self._slots.idle[connection] = monotonic()
+
+    def _take_idle(self, now: float) -> Connection | None:
+        while self._idle:
+            connection, _ = self._idle.popitem()
+            if self._slots.idle.pop(connection, 0) + IDLE_LIMIT > now and connection.is_quiet():
+                return connection
+            connection.close()
+        return None
+
+    def _discard(self, connection: Connection) -> None:
+        self._idle.pop(connection, None)
+        self._slots.idle.pop(connection, None)
+        connection.close()

@@ -1,0 +1,93 @@
+"""The way to HTTP targets: a `Host` for each origin in use, all sharing the process's slots."""
+
+import asyncio
+from collections import Counter
+from time import monotonic
+
+from commands.handover import Handover
+from domain.job.http_rules import Origin
+from domain.job.target import HttpTarget
+from domain.run.attempt import Result
+from domain.times import SECOND, Duration
+from infra.settings import Settings
+from infra.targets.calls import Call, Calls, Listener
+from infra.targets.dialer import Dialer
+from infra.targets.host import IDLE_LIMIT, Host, HttpCall
+from infra.targets.request import build_request
+from infra.targets.slots import Slots
+
+# Connections are opened this long before their calls start, in steps that share a timer.
+# The two together must stay well below `IDLE_LIMIT`.
+_WARM_AHEAD: Duration = 400
+_WARM_STEP: Duration = 200
+
+
+class HttpRoute:
+    def __init__(self, settings: Settings, calls: Calls, slots: int) -> None:
+        self._calls = calls
+        self._slots = Slots(slots)
+        self._dialer = Dialer(settings)
+        self._hosts: dict[Origin, Host] = {}
+        self._stirred: dict[Host, None] = {}
+        self._warm_ups: dict[int, tuple[asyncio.TimerHandle, Counter[Origin]]] = {}
+
+    @property
+    def needs_ticking(self) -> bool:
+        return bool(self._hosts or self._warm_ups)
+
+    def prepare(self, handover: Handover, target: HttpTarget, listener: Listener) -> Call:
+        origin, request = build_request(handover, target)
+        self._dialer.resolve(origin.host)
+        step = handover.starts_at // _WARM_STEP
+        if step not in self._warm_ups:
+            wait = step * _WARM_STEP - _WARM_AHEAD - listener.now()
+            timer = asyncio.get_running_loop().call_later(max(wait, 0) / SECOND, self._warm, step)
+            self._warm_ups[step] = timer, Counter()
+        self._warm_ups[step][1][origin] += 1
+        return HttpCall(handover, listener, self, origin=origin, request=request)
+
+    def enqueue(self, call: Call) -> None:
+        assert isinstance(call, HttpCall)
+        host = self._host(call.origin)
+        host.waiting.add(call)
+        self._stirred[host] = None
+
+    def serve(self) -> None:
+        """Start what was enqueued."""
+        stirred, self._stirred = self._stirred, {}
+        for host in stirred:
+            host.serve()
+
+    def withdraw(self, call: Call) -> Result | None:
+        assert isinstance(call, HttpCall)
+        return self._hosts[call.origin].withdraw(call)
+
+    def tick(self, now: float) -> None:
+        self._slots.tick()
+        idle = self._slots.idle
+        while idle and next(iter(idle.values())) + IDLE_LIMIT <= now:
+            idle.popitem(last=False)[0].close()
+        for origin, host in list(self._hosts.items()):
+            if host.waiting.lanes:
+                host.widen(now)
+                host.serve()
+            elif host.unused:
+                del self._hosts[origin]
+
+    async def close(self) -> None:
+        for timer, _ in self._warm_ups.values():
+            timer.cancel()
+        opening = [task for host in self._hosts.values() for task in host.close()]
+        await asyncio.gather(*opening, return_exceptions=True)
+        self._dialer.close()
+
+    def _host(self, origin: Origin) -> Host:
+        host = self._hosts.get(origin)
+        if host is None:
+            host = self._hosts[origin] = Host(origin, self._calls, self._slots, self._dialer)
+        return host
+
+    def _warm(self, step: int) -> None:
+        until = monotonic() + (_WARM_AHEAD + _WARM_STEP) / SECOND
+        for origin, wanted in self._warm_ups.pop(step)[1].items():
+            self._host(origin).warm(wanted, until)
