@@ -1,7 +1,6 @@
 """A schedule as it applies to one job: when its occurrences fall."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from hashlib import sha256
 
 from msgspec import Struct
@@ -10,10 +9,9 @@ from domain.refusals import Invalid
 from domain.schedule.quoting import quote
 from domain.schedule.recurrence import FixedRate, Once, Recurrence, zoned_cron
 from domain.schedule.schedule import Schedule
-from domain.schedule.wall_clock import LAST_OCCURRENCE
+from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
 from domain.schedule.windows import bounded, windows
-from domain.schedule.zones import load_zone
-from domain.times import EPOCH, SECOND, Duration, Instant, format_instant
+from domain.times import SECOND, Duration, Instant, format_instant
 
 
 class Timetable(Struct, frozen=True, array_like=True, gc=False):
@@ -61,9 +59,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
     def local_time(self, instant: Instant) -> str:
         """An instant on the schedule's clocks: `2027-01-04T02:00:00.000-06:00`."""
-        moment = EPOCH + timedelta(milliseconds=instant)
-        local = moment.astimezone(load_zone(self.schedule.timezone))
-        return local.isoformat(timespec="milliseconds")
+        return local_moment(self.schedule.timezone, instant).isoformat(timespec="milliseconds")
 
     def require_occurrence_ahead(self, now: Instant) -> None:
         """Refuse a new schedule that would never run. A one-off in the past runs now."""

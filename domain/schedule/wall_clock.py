@@ -5,7 +5,7 @@ A day is a local date, counted from 1970-01-01.
 """
 
 from bisect import bisect_left
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,6 +44,10 @@ class Stretch(NamedTuple):
     midnight: Instant
     start: Duration
     end: Duration
+
+
+def local_moment(zone: str, instant: Instant) -> datetime:
+    return (EPOCH + timedelta(milliseconds=instant)).astimezone(load_zone(zone))
 
 
 def offset_at(zone: str, instant: Instant) -> Duration:
