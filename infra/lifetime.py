@@ -18,17 +18,25 @@ _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
 def spawn(
     command: Sequence[str | os.PathLike[str]],
     orphan_signal: signal.Signals = signal.SIGKILL,
+    blocked: Sequence[signal.Signals] = (),
     **options: Any,
 ) -> "subprocess.Popen[bytes]":
-    """`Popen`, for a child that gets `orphan_signal` when this process ends (on Linux)."""
+    """`Popen`, for a child that gets `orphan_signal` when this process ends (on Linux).
+
+    The child never receives the `blocked` signals, whatever handlers it installs.
+    """
     parent = os.getpid()
 
-    def start() -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
-            command, preexec_fn=lambda: die_with(parent, orphan_signal), **options
-        )
+    def prepare() -> None:
+        die_with(parent, orphan_signal)
+        signal.pthread_sigmask(signal.SIG_BLOCK, blocked)
 
-    return _spawner.submit(start).result()
+    return _spawner.submit(subprocess.Popen, command, preexec_fn=prepare, **options).result()
+
+
+def python_module(name: str, *arguments: str) -> list[str]:
+    """-P, so that a `domain` or `infra` in the user's current folder is not taken for ours."""
+    return [sys.executable, "-P", "-m", name, *arguments]
 
 
 def die_with(parent: int, orphan_signal: signal.Signals = signal.SIGKILL) -> None:

@@ -114,6 +114,13 @@ class Settings:
             )
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class _Environment:
     """Typed reads of variables. An empty one counts as unset, as compose files leave them."""
 

@@ -1,12 +1,12 @@
 """A local ClickHouse, from its makers' wheel."""
 
-import sys
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from infra.lifetime import python_module
 from infra.local.files import write_private
 from infra.local.server import Command, Server
 
@@ -34,7 +34,7 @@ class ClickHouse(Server):
     def _prepare(self) -> Command:
         self._write("config.xml", http_port=self.port, tcp_port=self.tcp_port, extra=self.config)
         self._write("users.xml", password=self.password, analyst_password=self.analyst_password)
-        return [sys.executable, "-P", "-m", "infra.local.clickhouse_process"]
+        return python_module("infra.local.clickhouse_process")
 
     def _write(self, name: str, **values: object) -> None:
         template = Template(files("infra.local").joinpath(f"clickhouse_{name}").read_text())

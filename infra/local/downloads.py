@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from infra.lifetime import spawn
+from infra.lifetime import python_module, spawn
 from infra.local.errors import LocalError
 
 
@@ -51,7 +51,7 @@ def conda_forge(name: str, *specs: str) -> Path:
 
 def _install(folder: Path, specs: tuple[str, ...]) -> None:
     # In a process of its own: the solver's memory is given back, and Ctrl-C ends it at once.
-    command = [sys.executable, "-P", "-m", "infra.local.conda_process", str(folder), *specs]
+    command = python_module("infra.local.conda_process", str(folder), *specs)
     if not run_download(command):
         raise LocalError(
             f"conda-forge did not deliver {' and '.join(specs)}: check the network and try again,"

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import tempfile
+import time
 from pathlib import Path
 
 
@@ -15,10 +16,14 @@ def write_private(path: Path, text: str) -> None:
     Path(draft.name).replace(path)
 
 
-def try_lock(descriptor: int) -> bool:
+def lock_within(descriptor: int, seconds: float) -> bool:
     """The lock lasts until every process that has the descriptor has closed it, or died."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.05)
+        else:
+            return True
+    return False

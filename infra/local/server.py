@@ -16,7 +16,7 @@ import psutil
 
 from infra.lifetime import spawn
 from infra.local.errors import LocalError
-from infra.local.files import try_lock, write_private
+from infra.local.files import lock_within, write_private
 from infra.local.ports import free_port, is_free
 
 _START_SECONDS = 300  # recovery after a crash replays the whole log
@@ -26,6 +26,7 @@ Command = Sequence[str | Path]
 
 
 class Server(ABC):
+    port: int
     name: ClassVar[str]
     stop_signal: ClassVar[signal.Signals] = signal.SIGTERM
     orphan_signal: ClassVar[signal.Signals] = signal.SIGKILL
@@ -170,12 +171,9 @@ class Server(ABC):
 
     def _lock(self) -> int:
         descriptor = os.open(self.folder, os.O_RDONLY)
-        deadline = time.monotonic() + _STOP_SECONDS
-        while not try_lock(descriptor):
-            if time.monotonic() > deadline:
-                os.close(descriptor)
-                raise LocalError(f"an earlier {self.name} still runs in {self.folder}: stop it")
-            time.sleep(0.05)
+        if not lock_within(descriptor, _STOP_SECONDS):
+            os.close(descriptor)
+            raise LocalError(f"an earlier {self.name} still runs in {self.folder}: stop it")
         return descriptor
 
     def _signal_all(self, number: signal.Signals) -> None:

@@ -1,7 +1,7 @@
 """The local servers together, in one data folder."""
 
+import logging
 import os
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,12 +9,14 @@ from pathlib import Path
 
 from infra.local.clickhouse import ClickHouse
 from infra.local.errors import LocalError
-from infra.local.files import try_lock, write_private
+from infra.local.files import lock_within, write_private
 from infra.local.kafka import Kafka
 from infra.local.postgres import Postgres
 from infra.local.server import Server
 
 _FORMAT = "1"
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,23 +38,30 @@ class Services:
             **({"TICKWELL_KAFKA_SERVERS": self.kafka.servers} if self.kafka else {}),
         }
 
+    def tend(self) -> None:
+        """Start again a server that has died."""
+        for server in self.servers:
+            if not server.running:
+                _log.warning("%s has ended; starting it again", server.name)
+                server.start()
+
 
 @contextmanager
 def running_services(folder: Path, kafka: bool) -> Iterator[Services]:
-    """`folder/env` exists only while the servers that it names answer."""
+    with claimed(folder), running_in(folder, kafka) as services:
+        yield services
+
+
+@contextmanager
+def running_in(folder: Path, kafka: bool) -> Iterator[Services]:
+    """In a claimed folder. `folder/env` exists only while the servers that it names answer."""
+    (folder / "env").unlink(missing_ok=True)
+    services = Services(
+        Postgres(folder / "postgres"),
+        ClickHouse(folder / "clickhouse"),
+        Kafka(folder / "kafka") if kafka else None,
+    )
     with ExitStack() as stack:
-        try:
-            stack.enter_context(_claimed(folder))
-            (folder / "env").unlink(missing_ok=True)
-            services = Services(
-                Postgres(folder / "postgres"),
-                ClickHouse(folder / "clickhouse"),
-                Kafka(folder / "kafka") if kafka else None,
-            )
-        except OSError as error:
-            raise LocalError(
-                f"cannot keep data in {folder} ({error.strerror}): choose another --data"
-            ) from error
         for server in services.servers:
             stack.callback(server.stop)
             server.launch()
@@ -68,23 +77,25 @@ def read_env(folder: Path) -> dict[str, str]:
 
 
 @contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        # A process that was killed an instant ago may not have let go yet.
-        deadline = time.monotonic() + 1
-        while not try_lock(descriptor):
-            if time.monotonic() > deadline:
+def claimed(folder: Path) -> Iterator[None]:
+    """The folder, made if need be, for this process alone."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            # A process that was killed an instant ago may not have let go yet.
+            if not lock_within(descriptor, seconds=1):
                 raise LocalError(
                     f"{folder} is in use by another `tickwell dev` or `tickwell services`:"
                     " stop that one, or choose another --data"
                 )
-            time.sleep(0.05)
-        _check_format(folder)
+            _check_format(folder)
+        except OSError as error:
+            raise LocalError(
+                f"cannot keep data in {folder} ({error.strerror}): choose another --data"
+            ) from error
         yield
-    finally:
-        os.close(descriptor)
 
 
 def _check_format(folder: Path) -> None:

@@ -1,0 +1,39 @@
+"""`tickwell migrate`."""
+
+import os
+
+import click
+
+from infra import logs
+from infra.settings import Settings, SettingsError
+
+
+@click.command()
+def migrate() -> None:
+    """Bring the stores that the TICKWELL_* variables name up to date.
+
+    It is safe to repeat, and to run twice at once.
+    """
+    settings = Settings.from_env(os.environ, roles=())
+    if not (settings.cells or settings.clickhouse_url or settings.kafka_servers):
+        raise SettingsError(
+            "there is no store to migrate: set TICKWELL_POSTGRES_URL, TICKWELL_CLICKHOUSE_URL"
+            " or TICKWELL_KAFKA_SERVERS"
+        )
+    logs.configure(settings)
+    # Each store's library takes a while to load, so only those in use are.
+    for cell, url in settings.cells.items():
+        from infra.postgres import migrations as postgres
+
+        postgres.migrate(url)
+        click.echo(f"Postgres (cell {cell}) is up to date")
+    if settings.clickhouse_url:
+        from infra.clickhouse import migrations as clickhouse
+
+        clickhouse.migrate(settings)
+        click.echo("ClickHouse is up to date")
+    if settings.kafka_servers:
+        from infra.kafka import topics
+
+        topics.migrate(settings)
+        click.echo("Kafka is up to date")
