@@ -31,7 +31,10 @@ def spawn(
         die_with(parent, orphan_signal)
         signal.pthread_sigmask(signal.SIG_BLOCK, blocked)
 
-    return _spawner.submit(subprocess.Popen, command, preexec_fn=prepare, **options).result()
+    def start() -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(command, preexec_fn=prepare, **options)
+
+    return _spawner.submit(start).result()
 
 
 def python_module(name: str, *arguments: str) -> list[str]:

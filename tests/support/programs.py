@@ -1,0 +1,102 @@
+"""Other people's programs that tests run: `program("nginx")` gives a path, installing if need be.
+
+Run as a module, it fetches them all.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from infra.local.downloads import cached, conda_forge
+from infra.local.errors import LocalError
+from infra.local.kafka_programs import class_path, java
+from infra.local.postgres_programs import postgres_bin
+
+_UNPACK = Path(__file__).parents[2] / "scripts" / "unpack_debian.py"
+
+
+@dataclass(frozen=True)
+class Source:
+    debian: str | None = None
+    path: str | None = None  # within the Debian package, if it runs wherever it is unpacked
+    conda: str | None = None
+    # Root installs these for the whole system. The others would bring a daemon with them.
+    system_wide: bool = False
+
+
+_SOURCES = {
+    "chromium": Source("chromium", "usr/lib/chromium/chromium", system_wide=True),
+    "docker-compose": Source(conda="docker-compose"),
+    "faketime": Source("faketime", conda="libfaketime", system_wide=True),
+    "nginx": Source("nginx", "usr/sbin/nginx", conda="nginx"),
+    "pgbouncer": Source("pgbouncer", "usr/sbin/pgbouncer"),
+    "promtool": Source("prometheus", "usr/bin/promtool", conda="prometheus"),
+}
+
+
+@cache
+def program(name):
+    if found := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
+        return found
+    source = _SOURCES[name]
+    if shutil.which("apt-get"):
+        if source.system_wide and os.geteuid() == 0:
+            _install(source.debian)
+            return shutil.which(name)
+        if source.path:
+            return str(cached(f"debian-{name}", lambda folder: _unpack(folder, name)) / name)
+    if source.conda:
+        return str(conda_forge(name, source.conda) / "bin" / name)
+    raise LocalError(f"some tests need {name}: install it and put it on PATH")
+
+
+def zookeeper():
+    """The command of a lone ZooKeeper server, to which the path of a zoo.cfg is added."""
+    jars = ["/usr/share/java/zookeeper.jar"]
+    if not Path(jars[0]).exists():
+        if not shutil.which("apt-get"):
+            raise LocalError(f"some tests need ZooKeeper: install it as {jars[0]}")
+        folder = cached("debian-zookeeper", lambda folder: _extract(folder, "libzookeeper-java"))
+        jars = [str(folder / "usr/share/java/*")]
+    options = ["-Xmx256m", "-Dzookeeper.admin.enableServer=false", "-cp", *jars]
+    return [str(java()), *options, "org.apache.zookeeper.server.ZooKeeperServerMain"]
+
+
+def _install(package):
+    apt = ["apt-get", "--quiet", "--option=DPkg::Lock::Timeout=300"]
+    env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    for step in (["update"], ["install", "--yes", "--no-install-recommends", package]):
+        if subprocess.run([*apt, *step], env=env).returncode:
+            raise LocalError(f"apt-get could not install {package}")
+
+
+def _extract(folder, package):
+    if subprocess.run([sys.executable, _UNPACK, folder, package]).returncode:
+        raise LocalError(f"apt-get could not fetch {package}")
+
+
+def _unpack(folder, name):
+    """Leaves a script of that name, which runs the program with the libraries beside it."""
+    _extract(folder, _SOURCES[name].debian)
+    libraries = {str(path.parent) for path in folder.glob("**/lib*.so*")}
+    script = folder / name
+    script.write_text(
+        "#!/bin/sh\n"
+        + (f"export LD_LIBRARY_PATH={shlex.quote(':'.join(libraries))}\n" if libraries else "")
+        + f'exec {shlex.quote(str(folder / _SOURCES[name].path))} "$@"\n'
+    )
+    script.chmod(0o755)
+
+
+if __name__ == "__main__":
+    for fetch in (postgres_bin, class_path, zookeeper, *(partial(program, n) for n in _SOURCES)):
+        try:
+            fetch()
+        except LocalError as error:
+            # Only the tests that need it should fail.
+            print(f"warning: {error}", file=sys.stderr)
