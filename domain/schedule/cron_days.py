@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from datetime import date
 from functools import cached_property, lru_cache
 
-from domain.schedule.cron_fields import MONTH, MONTH_DAY, WEEKDAY, YEAR, bad_cron
+from domain.schedule.cron_fields import MONTH, MONTH_DAY, WEEKDAY, YEAR, bad_cron, items
 from domain.schedule.quoting import quote
 from domain.schedule.wall_clock import date_of, day_of
 
@@ -27,7 +27,7 @@ class MonthDays:
         self.before_last: set[int] = set()
         self.weekday_nearest: set[int] = set()
         self.last_weekday = False
-        for item in text.split(","):
+        for item in items(text):
             if item == "LW":
                 self.last_weekday = True
             elif item == "L":
@@ -55,7 +55,7 @@ class Weekdays:
         self.plain: set[int] = set()
         self.last: set[int] = set()
         self.nth: set[tuple[int, int]] = set()
-        for item in text.split(","):
+        for item in items(text):
             name, hash_sign, nth = item.partition("#")
             if item == "L":
                 raise bad_cron(

@@ -20,6 +20,11 @@ def bad_cron(message: str) -> Invalid:
     return Invalid("schedule.cron", message)
 
 
+def items(text: str) -> list[str]:
+    """The distinct items of a list."""
+    return list(dict.fromkeys(text.split(",")))
+
+
 @dataclass(frozen=True)
 class Field:
     name: str
@@ -35,7 +40,7 @@ class Field:
 
     def values(self, text: str) -> tuple[int, ...]:
         """The sorted values of a list of numbers, names, ranges and steps."""
-        return tuple(sorted({value for item in text.split(",") for value in self.expand(item)}))
+        return tuple(sorted({value for item in items(text) for value in self.expand(item)}))
 
     def expand(self, item: str) -> list[int]:
         """The values of one item of a list."""
@@ -49,7 +54,8 @@ class Field:
             raise self._malformed(item)
         first, last = self._ends(parts)
         steps = range(first, last + 1, self._step(parts))
-        return [(value - self.low) % self.size + self.low for value in steps]
+        low, size = self.low, self.size
+        return [(value - low) % size + low for value in steps]
 
     def value(self, word: str) -> int:
         """One number or name."""

@@ -9,6 +9,7 @@ from domain.schedule.cron_times import Times
 from domain.schedule.phrases import consecutive, counted, every, listed, ordinal, ranges
 
 _MOST_TIMES_LISTED = 6
+_MOST_HOURS_LISTED = 4
 _NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
@@ -16,7 +17,7 @@ def describe_cron(expression: str) -> str:
     times, days = parse_cron(expression)
     on_days = _days(days)
     in_years = f"in {listed(ranges(days.years))}" if days.years else ""
-    if times.per_day <= _MOST_TIMES_LISTED and len(times.hours) <= 4:
+    if times.per_day <= _MOST_TIMES_LISTED and len(times.hours) <= _MOST_HOURS_LISTED:
         return _joined(_clock_times(times), on_days or "every day", in_years)
     return _joined(_rhythm(times), on_days, in_years)
 
@@ -106,12 +107,15 @@ def _days(days: Days) -> str:
     in_month = ([] if any_date else dates) + monthly
     phrases = [f"on {listed(in_month)} {of_months}"] if in_month else []
     if weekly and not any_weekday:
-        phrases.append(_joined("every", listed(weekly), in_months))
+        lead = "on" if any(" to " in words for words in weekly) else "every"
+        phrases.append(_joined(lead, listed(weekly), in_months))
     return ", and ".join(phrases)
 
 
 def _month_days(field: MonthDays) -> list[str]:
     plain = ranges(sorted(field.plain), ordinal)
+    if field.plain == set(range(1, 32, 2)):
+        plain = ["odd-numbered days"]
     return [
         *(f"the {word}" if index == 0 else word for index, word in enumerate(plain)),
         *(f"the weekday nearest the {ordinal(day)}" for day in sorted(field.weekday_nearest)),
@@ -125,6 +129,9 @@ def _month_days(field: MonthDays) -> list[str]:
 
 def _weekly(field: Weekdays) -> list[str]:
     from_monday = sorted(weekday or 7 for weekday in field.plain)
+    if {0, 1} <= field.plain and len(spans := consecutive(from_monday)) == 2:
+        # One span across the weekend, such as Friday to Monday.
+        from_monday = list(range(spans[1][0], spans[0][1] + 8))
     return ranges(from_monday, lambda weekday: WEEKDAY_NAMES[weekday % 7])
 
 

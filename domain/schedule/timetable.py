@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from domain.refusals import Invalid
 from domain.schedule.quoting import quote
-from domain.schedule.recurrence import FixedRate, Once, Recurrence, zoned_cron
+from domain.schedule.recurrence import FixedRate, Once, Recurrence
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
-from domain.schedule.windows import bounded, windows
-from domain.times import SECOND, Duration, Instant, format_instant
+from domain.schedule.windows import windows
+from domain.schedule.zoned_cron import zoned_cron
+from domain.times import Duration, Instant, format_instant
 
 
 class Timetable(Struct, frozen=True, array_like=True, gc=False):
@@ -26,31 +27,33 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
     def next_after(self, after: Instant) -> Instant | None:
         """The first occurrence strictly after `after`."""
-        schedule, recurrence = self.schedule, self._recurrence
-        if not (schedule.except_dates or schedule.except_instants):
-            return recurrence.first(*bounded(schedule, after, LAST_OCCURRENCE))
-        return next(self.between(after, LAST_OCCURRENCE), None)
+        return self._recurrence.first_in(windows(self.schedule, after, LAST_OCCURRENCE))
 
     def between(self, after: Instant, until: Instant) -> Iterator[Instant]:
         """The occurrences in (after, until], oldest first."""
-        recurrence = self._recurrence
-        for position, end in windows(self.schedule, after, until):
-            while (occurrence := recurrence.first(position, end)) is not None:
-                yield occurrence
-                position = occurrence
+        while (occurrence := self.next_after(after)) is not None and occurrence <= until:
+            yield occurrence
+            after = occurrence
 
     def count(self, after: Instant, until: Instant) -> int:
         """How many occurrences lie in (after, until]. The cost is by the day, not by each."""
-        recurrence = self._recurrence
-        return sum(recurrence.count_in(*window) for window in windows(self.schedule, after, until))
+        return self._recurrence.count_in(windows(self.schedule, after, until))
 
     def last(self, after: Instant, until: Instant) -> Instant | None:
         """The latest occurrence in (after, until]."""
-        recurrence = self._recurrence
-        for window in reversed(list(windows(self.schedule, after, until))):
-            if (occurrence := _last(recurrence, *window)) is not None:
-                return occurrence
-        return None
+        # Look back in doubling strides, then halve the stride that holds an occurrence.
+        stride = self.spacing or until - after
+        while not (found := self.count(start := max(until - stride, after), until)):
+            if start == after:
+                return None
+            until, stride = start, stride * 2
+        while found > 1:
+            middle = (start + until) // 2
+            if later := self.count(middle, until):
+                start, found = middle, later
+            else:
+                until = middle
+        return self.next_after(start)
 
     @property
     def spacing(self) -> Duration | None:
@@ -79,7 +82,8 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     def require_live_cron(self, after: Instant) -> None:
         """Refuse a cron expression that, whatever the bounds, never fires after `after`."""
         cron, zone = self.schedule.cron, self.schedule.timezone
-        if cron and self._recurrence.first(max(after, -1), LAST_OCCURRENCE) is None:
+        unbounded = Timetable(Schedule(cron=cron, timezone=zone), self.set_at, 0)
+        if cron and unbounded.next_after(after) is None:
             raise Invalid(
                 "schedule.cron",
                 f"{quote(cron)} never fires after {format_instant(after)}; check that its years "
@@ -104,19 +108,3 @@ def timetable_of(schedule: Schedule, set_at: Instant, tenant: str, job_id: str) 
     # Another formula would move each job's due times at its next edit.
     digest = sha256(f"{tenant}/{job_id}".encode()).digest()
     return Timetable(schedule, set_at, int.from_bytes(digest[:8], "big") % schedule.jitter)
-
-
-def _last(recurrence: Recurrence, after: Instant, until: Instant) -> Instant | None:
-    # Look back in doubling strides, then halve the stride that holds an occurrence.
-    stride = recurrence.spacing or SECOND
-    while not (found := recurrence.count_in(start := max(until - stride, after), until)):
-        if start == after:
-            return None
-        until, stride = start, stride * 2
-    while found > 1:
-        middle = (start + until) // 2
-        if later := recurrence.count_in(middle, until):
-            start, found = middle, later
-        else:
-            until = middle
-    return recurrence.first(start, until)

@@ -8,11 +8,13 @@ from bisect import bisect_left
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from domain.schedule.zones import load_zone
 from domain.times import DAY, EPOCH, SECOND, Duration, Instant
 
 _EPOCH_ORDINAL = EPOCH.toordinal()
+_DAY_SECONDS = DAY // SECOND
 
 
 def day_of(local_date: date) -> int:
@@ -25,6 +27,8 @@ def date_of(day: int) -> date:
 
 # A year short of Python's last date, which leaves room to add a zone's offset and a job's jitter.
 LAST_OCCURRENCE: Instant = day_of(date(9999, 1, 1)) * DAY - 1
+# Nearer to the ends of Python's calendar, asking for an offset overflows.
+_FIRST_SAFE_DAY, _LAST_SAFE_DAY = day_of(date.min) + 3, day_of(date.max) - 3
 
 
 class ClockChange(NamedTuple):
@@ -50,12 +54,6 @@ def local_moment(zone: str, instant: Instant) -> datetime:
     return (EPOCH + timedelta(milliseconds=instant)).astimezone(load_zone(zone))
 
 
-def offset_at(zone: str, instant: Instant) -> Duration:
-    seconds = min(max(instant, -2 * DAY), LAST_OCCURRENCE) // SECOND
-    offset = datetime.fromtimestamp(seconds, load_zone(zone)).utcoffset()
-    return int(offset.total_seconds()) * SECOND if offset else 0
-
-
 @lru_cache(maxsize=16384)
 def clock_around(zone: str, day: int) -> ClockChange:
     """The change within a day of this day. With none, `before` equals `after`.
@@ -63,13 +61,24 @@ def clock_around(zone: str, day: int) -> ClockChange:
     zoneinfo does not list its changes, so they are found by bisection. No zone has had two
     in three days since 1970.
     """
-    start, end = (day - 1) * DAY, (day + 2) * DAY
-    before, after = offset_at(zone, start), offset_at(zone, end)
-    if before == after:
-        return ClockChange(start, before, after)
-    seconds = range(start, end, SECOND)
-    steady = bisect_left(seconds, True, key=lambda instant: offset_at(zone, instant) != before)
-    return ClockChange(start + steady * SECOND, before, after)
+    rules = load_zone(zone)
+    day = min(max(day, _FIRST_SAFE_DAY), _LAST_SAFE_DAY)
+    seconds = range((day - 1) * _DAY_SECONDS, (day + 2) * _DAY_SECONDS)
+    before, after = _offset(rules, seconds.start), _offset(rules, seconds.stop)
+    steady = 0
+    if before != after:
+        steady = bisect_left(seconds, True, key=lambda second: _offset(rules, second) != before)
+    return ClockChange((seconds.start + steady) * SECOND, before, after)
+
+
+def _offset(rules: ZoneInfo, second: int) -> Duration:
+    offset = rules.utcoffset(datetime.fromtimestamp(second, rules))
+    return int(offset.total_seconds()) * SECOND if offset else 0
+
+
+def offset_at(zone: str, instant: Instant) -> Duration:
+    at, before, after = clock_around(zone, instant // DAY)
+    return before if instant < at else after
 
 
 def stretches_of(zone: str, day: int, *, second_pass: bool = True) -> list[Stretch]:

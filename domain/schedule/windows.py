@@ -1,53 +1,51 @@
 """The time in which a schedule may fire: within its bounds, and outside its exceptions."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
 from datetime import date
 from functools import lru_cache
-from itertools import islice
 from operator import itemgetter
+from typing import TypeAlias
 
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, day_of, stretches_of
 from domain.times import Instant
 
+# The time after one instant, up to and including another.
+Window: TypeAlias = tuple[Instant, Instant]
 
-def bounded(schedule: Schedule, after: Instant, until: Instant) -> tuple[Instant, Instant]:
-    """The part of (after, until] from `starts_at` to `ends_at`. It may be empty."""
+
+def windows(schedule: Schedule, after: Instant, until: Instant) -> list[Window]:
+    """The open parts of (after, until], in order."""
+    after, until = max(after, (schedule.starts_at or 0) - 1), min(until, LAST_OCCURRENCE)
     if schedule.ends_at is not None:
         until = min(until, schedule.ends_at)
-    return max(after, (schedule.starts_at or 0) - 1), min(until, LAST_OCCURRENCE)
-
-
-def windows(
-    schedule: Schedule, after: Instant, until: Instant
-) -> Iterator[tuple[Instant, Instant]]:
-    """The open parts of (after, until], in order, each also as (after, until]."""
-    after, until = bounded(schedule, after, until)
-    closed = _closed(schedule.timezone, schedule.except_dates, schedule.except_instants)
-    for closes, reopens in islice(closed, bisect_right(closed, after, key=itemgetter(1)), None):
-        if closes >= until:
-            break
-        if after < closes:
-            yield after, closes
-        after = reopens
-    if after < until:
-        yield after, until
+    if after >= until:
+        return []
+    if not (schedule.except_dates or schedule.except_instants):
+        return [(after, until)]
+    every_one = _between_exceptions(
+        schedule.timezone, schedule.except_dates, schedule.except_instants
+    )
+    first = bisect_right(every_one, after, key=itemgetter(1))
+    found = every_one[first : bisect_left(every_one, until, key=itemgetter(0))]
+    if found:
+        found[0] = (max(found[0][0], after), found[0][1])
+        found[-1] = (found[-1][0], min(found[-1][1], until))
+    return found
 
 
 @lru_cache(maxsize=256)
-def _closed(
+def _between_exceptions(
     zone: str, dates: tuple[str, ...], instants: tuple[Instant, ...]
-) -> list[tuple[Instant, Instant]]:
-    """The exceptions as sorted ranges (after, until] that do not touch."""
-    ranges = [(instant - 1, instant) for instant in instants]
+) -> list[Window]:
+    closed = [(instant - 1, instant) for instant in instants]
     for text in dates:
         for midnight, start, end in stretches_of(zone, day_of(date.fromisoformat(text))):
-            ranges.append((midnight + start - 1, midnight + end - 1))
-    merged: list[tuple[Instant, Instant]] = []
-    for after, until in sorted(ranges):
-        if merged and after <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(until, merged[-1][1]))
-        else:
-            merged.append((after, until))
-    return merged
+            closed.append((midnight + start - 1, midnight + end - 1))
+    found = []
+    opens = -1
+    for closes, reopens in sorted(closed):
+        if opens < closes:
+            found.append((opens, closes))
+        opens = max(opens, reopens)
+    return [*found, (opens, max(opens, LAST_OCCURRENCE))]
