@@ -47,6 +47,8 @@ class Settings:
     event_days: float = 7
     token_secret: str | None = field(default=None, repr=False)
     jwks_url: str | None = None
+    token_audience: str | None = None
+    token_issuer: str | None = None
     trust_proxy: bool = False
     ca_file: str | None = None
     processes: int = 1
@@ -78,6 +80,8 @@ class Settings:
             event_days=env.days("TICKWELL_EVENT_DAYS", cls.event_days),
             token_secret=environ.get("TICKWELL_TOKEN_SECRET") or None,
             jwks_url=env.http_url("TICKWELL_JWKS_URL", "https://host/.well-known/jwks.json"),
+            token_audience=env.text("TICKWELL_TOKEN_AUDIENCE") or None,
+            token_issuer=env.text("TICKWELL_TOKEN_ISSUER") or None,
             trust_proxy=env.flag("TICKWELL_TRUST_PROXY"),
             ca_file=env.file("TICKWELL_CA_FILE"),
             processes=env.count("TICKWELL_PROCESSES", min(_usable_cores(), 8), most=256),

@@ -31,6 +31,8 @@ async def read_body(request: Request, limit: int) -> bytes:
     if len(body) > limit:
         await _discard(request)
         raise TooLarge("", f"the body is over this route's limit of {limit // MIB} MiB; send less")
+    if len(body) < (request.content_length or 0):
+        raise Unreadable("the body ended before its Content-Length; send the request again")
     body = body.removeprefix(codecs.BOM_UTF8)
     return b"{}" if not body or body.isspace() else body
 

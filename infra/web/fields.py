@@ -19,6 +19,7 @@ from domain.times import SECOND, Duration
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 JOB_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,127}")
+YEAR_SECONDS = 366 * 24 * 3600
 MOST_LABELS, LONGEST_LABEL_NAME, LONGEST_LABEL_VALUE = 32, 64, 255
 
 

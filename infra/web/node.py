@@ -27,7 +27,7 @@ class Node:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._draining = False
+        self.draining = False
         self._parts: list[Part] = []
 
     async def start(self) -> None:
@@ -42,12 +42,12 @@ class Node:
             await part.start()
 
     async def why_not_ready(self) -> list[str]:
-        if self._draining:
+        if self.draining:
             return ["the node is shutting down"]
         return [reason for part in self._parts if (reason := await part.ready())]
 
     def begin_drain(self) -> None:
-        self._draining = True
+        self.draining = True
         if self.settings.roles & WRITE_SIDE_ROLES:
             self.writes.begin_drain()
 

@@ -23,6 +23,8 @@ from infra.web.node import Node
 TENANT_PREFIX = "/v1/tenants/{tenant}"
 ALL_TENANTS = "-"
 MIB = 1024 * 1024
+LARGEST_BATCH = 1000
+LARGEST_BATCH_BODY = 32 * MIB
 
 Scope: TypeAlias = Literal["read", "write", "work"]
 

@@ -15,13 +15,15 @@ _MOST_FAULTS = 20
 class Schema(marshmallow.Schema):
     """Refuses an unknown field, with the nearest name, and ignores a read-only one."""
 
+    ignored: frozenset[str] = frozenset()
+
     @cached_property
-    def _writable(self) -> list[str]:
+    def writable(self) -> list[str]:
         return [field.data_key or name for name, field in self.load_fields.items()]
 
     @cached_property
     def _known(self) -> frozenset[str]:
-        return frozenset(field.data_key or name for name, field in self.fields.items())
+        return self.ignored.union(self.writable)
 
     def load(self, data: Any, **_: Any) -> Any:
         if not isinstance(data, dict):
@@ -32,7 +34,7 @@ class Schema(marshmallow.Schema):
         return super().load(data, unknown=marshmallow.EXCLUDE)
 
     def _unknown(self, name: str) -> str:
-        return f"{shown(name)} is not known here; {suggestion(name, self._writable)}"
+        return f"{shown(name)} is not known here; {suggestion(name, self.writable)}"
 
 
 class Query(Schema):

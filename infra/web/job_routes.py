@@ -1,0 +1,176 @@
+"""Commands on one job."""
+
+import asyncio
+import random
+from typing import Any
+
+from commands.requests import JobAction, JobWrite, Precondition, Written
+from domain.job.lifecycle import Draft
+from domain.refusals import PreconditionFailed, Refusal, Unavailable
+from infra.web import headers
+from infra.web.bodies import decode_keeping
+from infra.web.fields import Flag
+from infra.web.headers import IDEMPOTENCY_KEY, IF_MATCH, IF_NONE_MATCH
+from infra.web.job_forms import job_form
+from infra.web.job_patch import patched
+from infra.web.job_schemas import JobDefinitionSchema, JobPatchSchema, JobSchema
+from infra.web.routes import Answer, Call, Routes
+from infra.web.schema import Query, instance
+
+_PATCH_TRIES = 30
+
+routes = Routes("Jobs", roles={"commands"})
+
+
+class DryRunQuery(Query):
+    dry_run = Flag("Check and answer, but store nothing.", load_default=False)
+
+
+class WriteQuery(DryRunQuery):
+    paused = Flag("A new job starts paused.", load_default=False)
+
+
+def _read_members(text: bytes) -> dict[str, Any]:
+    return decode_keeping(text, "payload")
+
+
+def _read_job(text: bytes) -> Any:
+    return instance(JobDefinitionSchema).load(_read_members(text))
+
+
+_WRITE = {"scope": "write", "query": WriteQuery, "body": JobDefinitionSchema, "read": _read_job}
+_ACTION = {"scope": "write", "query": DryRunQuery, "headers": IF_MATCH}
+
+
+@routes.add(
+    "POST", "/jobs", answers={201: JobSchema, 200: JobSchema}, headers=IDEMPOTENCY_KEY, **_WRITE
+)
+async def create_job(call: Call) -> Answer:
+    """Create a job with a generated id.
+
+    With an idempotency key, the same body again gives 200 and that job; another body, 409.
+    """
+    return await _write(call, None, call.body, Precondition())
+
+
+@routes.add(
+    "PUT",
+    "/jobs/{job_id}",
+    answers={201: JobSchema, 200: JobSchema},
+    headers=IF_MATCH | IF_NONE_MATCH | IDEMPOTENCY_KEY,
+    **_WRITE,
+)
+async def put_job(call: Call) -> Answer:
+    """Create or replace a job.
+
+    The same definition again changes nothing. A paused job stays paused.
+    """
+    return await _write(call, call.path["job_id"], call.body, headers.precondition(call.request))
+
+
+@routes.add(
+    "PATCH",
+    "/jobs/{job_id}",
+    scope="write",
+    query=WriteQuery,
+    body=JobPatchSchema,
+    read=_read_members,
+    headers=IF_MATCH,
+    answers={200: JobSchema},
+)
+async def patch_job(call: Call) -> Answer:
+    """Change some of a job's fields."""
+    job_id, asked = call.path["job_id"], headers.precondition(call.request)
+    for tries in range(_PATCH_TRIES):
+        stored = await call.node.writes.get_job(call.tenant, job_id)
+        asked.check(stored.job)
+        # The stored key belongs to the request that brought it, and stays as it is.
+        form = job_form(stored) | {"idempotency_key": None}
+        draft = instance(JobDefinitionSchema).load(patched(form, call.body))
+        unchanged = Precondition(frozenset({stored.job.version}))
+        try:
+            return _answer(await _written(call, job_id, draft, draft.idempotency_key, unchanged))
+        except PreconditionFailed:
+            await asyncio.sleep(random.uniform(0, 0.01 * tries))
+    raise Unavailable("other requests keep changing this job; send the patch again")
+
+
+@routes.add(
+    "GET",
+    "/jobs/{job_id}",
+    scope="read",
+    headers={"If-None-Match": "An `ETag`: answer 304 if the job has not changed since."},
+    answers={200: JobSchema, 304: None},
+)
+async def get_job(call: Call) -> Answer:
+    """Read a job as it is now."""
+    written = await call.node.writes.get_job(call.tenant, call.path["job_id"])
+    known = headers.versions(call.request.get_header("If-None-Match") or "")
+    answer = _answer(written)
+    if known == "*" or written.job.version in known:
+        return Answer(None, 304, answer.headers)
+    return answer
+
+
+@routes.add("DELETE", "/jobs/{job_id}", answers={204: None}, **_ACTION)
+async def delete_job(call: Call) -> Answer:
+    """Delete a job.
+
+    Waiting runs are cancelled, and a running attempt is not retried. History stays.
+    """
+    await _change(call, "delete")
+    return Answer(None, 204)
+
+
+@routes.add("POST", "/jobs/{job_id}/pause", answers={200: JobSchema}, **_ACTION)
+async def pause_job(call: Call) -> Answer:
+    """Pause a job.
+
+    No attempt starts but a triggered one, and occurrences that pass are not made up.
+    """
+    return _answer(await _change(call, "pause"))
+
+
+@routes.add("POST", "/jobs/{job_id}/resume", answers={200: JobSchema}, **_ACTION)
+async def resume_job(call: Call) -> Answer:
+    """Resume a paused job."""
+    return _answer(await _change(call, "resume"))
+
+
+async def _change(call: Call, action: JobAction) -> Any:
+    precondition, dry_run = headers.precondition(call.request), call.query["dry_run"]
+    job_id = call.path["job_id"]
+    return await call.node.writes.change_job(call.tenant, job_id, action, precondition, dry_run)
+
+
+async def _write(call: Call, job_id: str | None, draft: Draft, asked: Precondition) -> Answer:
+    key = headers.idempotency_key(call.request, draft.idempotency_key)
+    written = await _written(call, job_id, draft, key, asked)
+    answer = _answer(written)
+    if written.created:
+        answer.status = 201
+    if not call.query["dry_run"] and (written.created or job_id is None):
+        answer.headers["Location"] = f"/v1/tenants/{call.tenant}/jobs/{written.job.id}"
+    return answer
+
+
+async def _written(
+    call: Call, job_id: str | None, draft: Draft, key: str | None, precondition: Precondition
+) -> Written:
+    write = JobWrite(
+        call.tenant,
+        job_id,
+        draft.definition,
+        draft.payload,
+        key,
+        precondition=precondition,
+        **call.query,
+    )
+    [outcome] = await call.node.writes.write_jobs(call.tenant, [write])
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
+
+
+def _answer(written: Written) -> Answer:
+    return Answer(job_form(written), headers={"ETag": headers.entity_tag(written.job.version)})

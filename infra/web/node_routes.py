@@ -1,0 +1,59 @@
+"""What an operator and its tools ask of a node."""
+
+import asyncio
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from domain.refusals import Unavailable
+from infra import metrics
+from infra.web.fields import Word
+from infra.web.node import WRITE_SIDE_ROLES
+from infra.web.routes import Answer, Call, Routes
+from infra.web.schema import Schema
+
+routes = Routes("Operations", prefix="")
+
+
+class HealthSchema(Schema):
+    status = Word(("alive", "ready"), required=True)
+
+
+class ClusterStatusSchema(Schema):
+    """For people to read. Its shape may change between releases."""
+
+
+@routes.add("GET", "/healthz", scope=None, answers={200: HealthSchema})
+async def check_health(call: Call) -> Answer:
+    """Whether the node is alive. It asks no store."""
+    return Answer({"status": "alive"})
+
+
+@routes.add("GET", "/readyz", scope=None, answers={200: HealthSchema})
+async def check_readiness(call: Call) -> Answer:
+    """Whether this node's roles can work.
+
+    503 says why not: a store is away, its schema is too old, or the node is shutting down.
+    """
+    if reasons := await call.node.why_not_ready():
+        raise Unavailable("; ".join(reasons))
+    return Answer({"status": "ready"})
+
+
+@routes.add("GET", "/metrics", scope=None, answers={200: "text/plain"})
+async def get_metrics(call: Call) -> Answer:
+    """This node's metrics, for Prometheus."""
+    text = await asyncio.to_thread(metrics.exposition)
+    return Answer(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@routes.add(
+    "GET",
+    "/v1/status",
+    scope="read",
+    operator_only=True,
+    roles=WRITE_SIDE_ROLES,
+    answers={200: ClusterStatusSchema},
+)
+async def get_status(call: Call) -> Answer:
+    """The cluster's nodes, leases and backlog."""
+    return Answer(await call.node.writes.status())

@@ -1,0 +1,32 @@
+"""The parameters that a route's path may have."""
+
+from marshmallow import ValidationError
+
+from domain.ids import is_run_id
+from domain.refusals import Invalid, NotFound
+from infra.web.fields import JobId, Name, Text, shown
+from infra.web.routes import ALL_TENANTS, Route
+
+PARAMETERS = {
+    "tenant": Name("A tenant exists once it is used.", examples=["acme"]),
+    "job_id": JobId(examples=["nightly"]),
+    "queue": Name(examples=["reports"]),
+    "run_id": Text("A UUID."),
+}
+
+
+def checked_path(route: Route, path: dict[str, str]) -> dict[str, str]:
+    for name, value in path.items():
+        if name == "run_id":
+            path[name] = value.lower()
+            if not is_run_id(path[name]):
+                raise NotFound(f"there is no run {shown(value)}; a run's id is a UUID")
+        elif name == "tenant" and value == ALL_TENANTS:
+            if not route.all_tenants:
+                raise Invalid(name, '"-" stands for all tenants, and this route needs one; name it')
+        elif name in PARAMETERS:
+            try:
+                PARAMETERS[name].deserialize(value)
+            except ValidationError as error:
+                raise ValidationError({name: error.messages}) from None
+    return path

@@ -1,0 +1,143 @@
+"""Commands that add runs, or change them."""
+
+from typing import Any, get_args
+
+from marshmallow import ValidationError, validates_schema
+
+from commands.requests import RunFilter
+from domain.job.target import TargetType
+from domain.run.public import public_form
+from domain.run.run import SkipReason, Trigger
+from infra.web import headers
+from infra.web.fields import Flag, JobId, Name, Text, Time, Whole, Word
+from infra.web.filters import FilterSchema
+from infra.web.job_routes import DryRunQuery
+from infra.web.routes import Answer, Call, Routes
+from infra.web.schema import Schema
+
+STATUSES = ("waiting", "running", "retrying", "succeeded", "failed", "cancelled", "skipped")
+
+routes = Routes("Runs", roles={"commands"})
+
+
+class RunSchema(Schema):
+    tenant = Name(required=True)
+    id = Text(required=True)
+    job_id = JobId(required=True)
+    job_version = Whole(required=True)
+    target_type = Word(get_args(TargetType), required=True)
+    trigger = Word(get_args(Trigger), required=True)
+    status = Word(STATUSES, required=True)
+    cancel_requested = Flag(required=True)
+    scheduled_at = Time("The nominal time.", required=True)
+    due_at = Time("The nominal time plus the job's jitter.", required=True)
+    started_at = Time("Of the first attempt.", required=True, allow_none=True)
+    ended_at = Time(required=True, allow_none=True)
+    attempt_count = Whole(required=True)
+    next_attempt_at = Time(required=True, allow_none=True)
+    error = Text("Of the latest attempt.", required=True, allow_none=True)
+    skip_reason = Word(get_args(SkipReason), required=True, allow_none=True)
+    occurrences = Whole("More than 1 if it stands for a skipped stretch.", required=True)
+
+
+class _Range(Schema):
+    @validates_schema
+    def _must_go_forward(self, data: dict[str, Any], **_: Any) -> None:
+        if "start" in data and "end" in data and data["end"] < data["start"]:
+            raise ValidationError('this is before "from"; swap them', "to")
+
+
+class BackfillSchema(_Range):
+    start = Time("Inclusive.", data_key="from", required=True)
+    end = Time("Exclusive.", data_key="to", required=True)
+
+
+class RunFilterSchema(FilterSchema, _Range):
+    """A run must match every part. With no part, `all` must be true."""
+
+    job_id = JobId()
+    trigger = Word(get_args(Trigger))
+    start = Time("The earliest `scheduled_at`.", data_key="from")
+    end = Time("`scheduled_at` is before this.", data_key="to")
+
+
+class RunCountSchema(Schema):
+    runs = Whole(required=True)
+
+
+@routes.add(
+    "POST",
+    "/jobs/{job_id}/trigger",
+    scope="write",
+    headers=headers.IDEMPOTENCY_KEY,
+    answers={202: RunSchema},
+)
+async def trigger_job(call: Call) -> Answer:
+    """Add one run now, even to a paused job."""
+    key = headers.idempotency_key(call.request)
+    run = await call.node.writes.trigger(call.tenant, call.path["job_id"], key)
+    return Answer(public_form(run), 202, {"Location": f"/v1/tenants/{run.tenant}/runs/{run.id}"})
+
+
+@routes.add(
+    "POST",
+    "/jobs/{job_id}/backfill",
+    scope="write",
+    query=DryRunQuery,
+    body=BackfillSchema,
+    answers={202: RunCountSchema},
+)
+async def backfill_job(call: Call) -> Answer:
+    """Add runs for the past occurrences in a range, 10,000 at most."""
+    count = await call.node.writes.backfill(
+        call.tenant,
+        call.path["job_id"],
+        call.body["start"],
+        call.body["end"],
+        call.query["dry_run"],
+    )
+    return Answer({"runs": count}, 202)
+
+
+@routes.add(
+    "POST", "/runs/{run_id}/cancel", scope="write", answers={200: RunSchema, 202: RunSchema}
+)
+async def cancel_run(call: Call) -> Answer:
+    """Cancel a run.
+
+    200 if it is cancelled, 202 if it is running and its holder will be told, 409 if it has ended.
+    """
+    run = await call.node.writes.cancel_run(call.tenant, call.path["run_id"])
+    return Answer(public_form(run), 202 if run.is_open else 200)
+
+
+@routes.add("POST", "/runs/{run_id}/retry", scope="write", answers={202: RunSchema})
+async def retry_run(call: Call) -> Answer:
+    """Run a failed or cancelled run again, under the same id."""
+    run = await call.node.writes.retry_run(call.tenant, call.path["run_id"])
+    return Answer(public_form(run), 202)
+
+
+_BY_FILTER = {
+    "scope": "write",
+    "all_tenants": True,
+    "query": DryRunQuery,
+    "body": RunFilterSchema,
+    "answers": {202: RunCountSchema},
+}
+
+
+@routes.add("POST", "/batch/runs/cancel", **_BY_FILTER)
+async def cancel_runs(call: Call) -> Answer:
+    """Cancel the open runs that match."""
+    matching = RunFilter(call.tenant_or_all, **call.body)
+    return Answer(
+        {"runs": await call.node.writes.cancel_runs(matching, call.query["dry_run"])}, 202
+    )
+
+
+@routes.add("POST", "/batch/runs/retry", **_BY_FILTER)
+async def retry_runs(call: Call) -> Answer:
+    """Retry the failed runs that match."""
+    matching = RunFilter(call.tenant_or_all, **call.body)
+    return Answer({"runs": await call.node.writes.retry_runs(matching, call.query["dry_run"])}, 202)

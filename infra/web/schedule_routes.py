@@ -1,0 +1,38 @@
+"""Trying a schedule out, with no job."""
+
+import asyncio
+import time
+
+from domain.schedule.preview import preview
+from domain.schedule.words import describe
+from domain.times import SECOND, format_instant
+from infra.web.fields import Inner, Items, Text, Time, Whole
+from infra.web.routes import Answer, Call, Routes
+from infra.web.schedule_schemas import ScheduleSchema
+from infra.web.schema import Schema
+
+routes = Routes("Schedules", prefix="/v1/schedules")
+
+
+class PreviewRequestSchema(Schema):
+    example = {"schedule": {"cron": "0 2 * * *", "timezone": "America/Chicago"}}
+
+    schedule = Inner(ScheduleSchema, required=True)
+    after = Time("By default, now.", allow_none=True)
+    count = Whole(least=1, most=1000, load_default=5)
+
+
+class PreviewSchema(Schema):
+    times = Items(Time(), "Nominal times, strictly after `after`.", required=True)
+    description = Text(required=True, examples=["At 02:00 every day"])
+
+
+@routes.add("POST", "/preview", scope=None, body=PreviewRequestSchema, answers={200: PreviewSchema})
+async def preview_schedule(call: Call) -> Answer:
+    """Show a schedule in words, with its next times."""
+    schedule, after = call.body["schedule"], call.body.get("after")
+    if after is None:
+        after = int(time.time() * SECOND)
+    # A thousand rare occurrences take long enough to make a waiting lease request late.
+    times = await asyncio.to_thread(preview, schedule, after, call.body["count"])
+    return Answer({"times": list(map(format_instant, times)), "description": describe(schedule)})

@@ -1,0 +1,66 @@
+"""A tenant's limits and signing secret."""
+
+from msgspec.structs import asdict
+
+from domain.tenant import Limits, Tenant
+from infra.web.fields import Number, Text, Whole
+from infra.web.routes import Answer, Call, Routes
+from infra.web.schema import Schema
+
+routes = Routes("Tenants", roles={"commands"})
+
+
+class LimitsSchema(Schema):
+    """Across the cluster. `null` is no limit, and 0 holds every run. Runs wait; none is dropped."""
+
+    max_in_flight = Whole(most=10**9, allow_none=True)
+    max_starts_per_second = Number(most=10**9, allow_none=True)
+
+
+class SigningSecretSchema(Schema):
+    secret = Text("`whsec_` and 24 to 64 bytes in base64.", allow_none=True)
+
+
+@routes.add("GET", "/limits", scope="read", answers={200: LimitsSchema})
+async def get_limits(call: Call) -> Answer:
+    """Read the tenant's limits."""
+    return Answer(asdict((await call.node.writes.get_tenant(call.tenant)).limits))
+
+
+@routes.add(
+    "PUT",
+    "/limits",
+    scope="write",
+    operator_only=True,
+    body=LimitsSchema,
+    answers={200: LimitsSchema},
+)
+async def put_limits(call: Call) -> Answer:
+    """Replace the tenant's limits."""
+    tenant = await call.node.writes.set_limits(call.tenant, Limits(**call.body))
+    return Answer(asdict(tenant.limits))
+
+
+@routes.add("GET", "/signing-secret", scope="write", answers={200: SigningSecretSchema})
+async def get_signing_secret(call: Call) -> Answer:
+    """Read the secret that signs the tenant's webhooks."""
+    return _secret(await call.node.writes.get_tenant(call.tenant))
+
+
+@routes.add(
+    "PUT",
+    "/signing-secret",
+    scope="write",
+    body=SigningSecretSchema,
+    answers={200: SigningSecretSchema},
+)
+async def put_signing_secret(call: Call) -> Answer:
+    """Replace the signing secret.
+
+    With no secret given, one is made. The former one also signs for 24 hours.
+    """
+    return _secret(await call.node.writes.set_secret(call.tenant, call.body.get("secret")))
+
+
+def _secret(tenant: Tenant) -> Answer:
+    return Answer({"secret": tenant.secret}, headers={"Cache-Control": "no-store"})

@@ -1,0 +1,103 @@
+"""How workers take runs from a queue, and say how they went."""
+
+import asyncio
+
+from msgspec import Raw
+
+from commands.requests import Leased
+from domain.refusals import Unavailable
+from domain.times import format_instant
+from infra.web import worker_schemas as schemas
+from infra.web.node import WRITE_SIDE_ROLES
+from infra.web.routes import LARGEST_BATCH_BODY, Answer, Call, Routes
+
+routes = Routes("Workers", roles=WRITE_SIDE_ROLES)
+
+
+@routes.add(
+    "POST",
+    "/queues/{queue}/leases",
+    scope="work",
+    all_tenants=True,
+    body=schemas.LeaseRequestSchema,
+    answers={200: schemas.LeasedRunsSchema},
+)
+async def lease_runs(call: Call) -> Answer:
+    """Wait for due runs, and take them.
+
+    The answer comes as soon as any is due, and is empty when the wait is over.
+    """
+    if call.node.draining:
+        raise Unavailable("this node is shutting down; ask another, or try again shortly")
+    asked, hung_up = call.body, asyncio.Event()
+    watch = asyncio.create_task(_watch(call, hung_up))
+    try:
+        leased = await call.node.writes.lease(
+            call.tenant_or_all,
+            call.path["queue"],
+            asked.get("worker"),
+            asked["max_runs"],
+            asked["wait"],
+            asked["lease_for"],
+            hung_up,
+        )
+    finally:
+        watch.cancel()
+    return Answer({"runs": [leased_form(run) for run in leased]})
+
+
+async def _watch(call: Call, hung_up: asyncio.Event) -> None:
+    # gunicorn would let the handler run on for 3 s, taking runs that nobody will get.
+    while (await call.receive())["type"] != "http.disconnect":
+        pass
+    hung_up.set()
+
+
+def leased_form(run: Leased) -> dict[str, object]:
+    return {
+        "tenant": run.tenant,
+        "run_id": run.run_id,
+        "job_id": run.job_id,
+        "attempt": run.attempt,
+        "scheduled_at": format_instant(run.scheduled_at),
+        "deadline": format_instant(run.deadline),
+        "lease_expires_at": format_instant(run.lease_expires_at),
+        "payload": Raw(run.payload),
+        "token": run.token,
+    }
+
+
+@routes.add(
+    "POST",
+    "/heartbeats",
+    scope="work",
+    all_tenants=True,
+    body=schemas.HeartbeatsSchema,
+    read=schemas.read_heartbeats,
+    answers={200: schemas.HeartbeatResultsSchema},
+)
+async def send_heartbeats(call: Call) -> Answer:
+    """Renew leases, and learn of cancellations."""
+    states = await call.node.writes.heartbeat(call.tenant_or_all, call.body)
+    pairs = zip(call.body, states, strict=True)
+    return Answer({"results": [{"token": token, "state": state} for token, state in pairs]})
+
+
+@routes.add(
+    "POST",
+    "/reports",
+    scope="work",
+    all_tenants=True,
+    body=schemas.ReportsSchema,
+    read=schemas.read_reports,
+    body_limit=LARGEST_BATCH_BODY,
+    answers={200: schemas.ReportResultsSchema},
+)
+async def send_reports(call: Call) -> Answer:
+    """Say how attempts ended.
+
+    A repeated report is `recorded` again, and changes nothing.
+    """
+    receipts = await call.node.writes.report(call.tenant_or_all, call.body)
+    pairs = zip(call.body, receipts, strict=True)
+    return Answer({"results": [{"token": token, "result": result} for (token, _), result in pairs]})
