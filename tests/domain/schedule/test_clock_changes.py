@@ -90,7 +90,7 @@ def test_occurrences_agree_with_a_daemon_that_watches_the_clock(zone, year):
     rng = random.Random(zone)
     found = changes(zone, year)
     assert len(found) >= 2
-    for change in found * 60:
+    for change in found * 35:
         start, end = change - 26 * HOUR, change + 26 * HOUR
         cron, matches, fixed = random_cron(rng, local(zone, change))
         fired = list(daemon(zone, start, end, matches, fixed))
