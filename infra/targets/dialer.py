@@ -70,19 +70,23 @@ class Dialer:
         return await self._connect(last, origin, protocol)
 
     async def _connect(self, address: str, origin: Origin, protocol: Callable[[], P]) -> P:
+        tls = await asyncio.shield(self._tls) if origin.scheme == "https" else None
         # To the very address that the guard saw: a second look-up could give another.
-        secure = origin.scheme == "https"
         _, connection = await asyncio.get_running_loop().create_connection(
             protocol,
             address,
             origin.port,
-            ssl=self._tls if secure else None,
-            server_hostname=origin.host.rstrip(".") if secure else None,
+            ssl=tls,
+            server_hostname=origin.host.rstrip(".") if tls else None,
         )
         return connection
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def _tls(self) -> asyncio.Future[ssl.SSLContext]:
+        # Reading the system's certificates would hold up the loop.
+        return asyncio.get_running_loop().run_in_executor(self._threads, self._load_tls)
+
+    def _load_tls(self) -> ssl.SSLContext:
         context = ssl.create_default_context()
         context.set_alpn_protocols(["http/1.1"])
         if self._settings.ca_file:

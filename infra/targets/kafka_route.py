@@ -149,7 +149,11 @@ class KafkaRoute:
             if result is not None and result.outcome == "failed":
                 # It may have been deleted.
                 self._ready.pop(call.topic, None)
-            if result is not None and call.stage == "written":
+            if call.stage != "written":
+                continue
+            if result is None:
+                self._calls.unsent(call)
+            else:
                 self._calls.end(call, result)
         self.serve()
 
@@ -166,7 +170,8 @@ class KafkaRoute:
     ) -> None:
         for producer, call in outgoing:
             done = partial(self._done, loop, call)
-            if call.stage == "written":
+            # For a topic that has gone, each `send` would block the thread that all tenants share.
+            if call.stage == "written" and call.topic in self._ready:
                 producer.send(call.topic, call.handover, call.await_report, done)
             else:
                 done(None)

@@ -1,0 +1,118 @@
+import socket
+
+from domain.job.target import HttpTarget
+from domain.run.attempt import Result
+from infra.targets import calls
+from tests.infra.targets.rig import OK, Notes, handover, until
+
+
+async def test_preparing_connects_but_only_a_release_sends(rig):
+    server = await rig.serve()
+    kept, dropped = handover(server.url + "/kept"), handover(server.url + "/dropped")
+    rig.sender.prepare([kept, dropped], rig.notes)
+    await until(lambda: server.accepted == 2)
+    assert server.paths == []
+    rig.sender.drop(dropped.run_id)
+    rig.sender.send([dropped.run_id, kept.run_id, kept.run_id, "unknown"])
+    await rig.results([kept.run_id])
+    await until(lambda: not server.open)
+    assert (server.paths, rig.notes.reports) == (["/kept"], [kept.run_id])
+
+
+async def test_a_connection_closed_before_the_loop_has_noticed_is_not_used(rig):
+    server = await rig.serve()
+    await rig.call(server.url)
+    for transport in server.open:
+        with socket.fromfd(transport.get_extra_info("socket").fileno(), 0, 0) as twin:
+            twin.shutdown(socket.SHUT_RDWR)
+    assert (await rig.call(server.url)).outcome == "succeeded"
+
+
+async def test_a_timeout_closes_the_connection_and_its_outcome_is_unknown(rig):
+    server = await rig.serve(None)
+    result = await rig.call(server.url, timeout=1000)
+    assert result == Result("timed_out", "no answer within 1 s", unknown=True)
+    await until(lambda: not server.open)
+
+
+async def test_cancel_ends_an_attempt_at_any_stage(rig):
+    rig.configure(slots=2)
+    server = await rig.serve(None)
+    (connecting,) = rig.release(server.url + "/connecting")
+    rig.sender.cancel(connecting)
+    written, waiting = rig.release(server.url, 2)
+    await until(lambda: server.paths)
+    assert rig.sender.backlog() == {"acme": 1}
+    for run_id in (waiting, written, written):
+        rig.sender.cancel(run_id)
+    assert await rig.results([connecting, waiting, written]) == [Result("cancelled")] * 3
+    await until(lambda: not server.open)
+    assert (server.paths, rig.sender.backlog()) == (["/"], {})
+
+
+async def test_nothing_is_written_once_the_lease_is_in_doubt(rig):
+    def answer(transport, _):
+        rig.notes.leased = len(server.paths) < 3
+        transport.write(OK)
+
+    rig.configure(slots=2)
+    server = await rig.serve(answer)
+    run_ids = rig.release(server.url, 6)
+    await until(lambda: len(rig.notes.reports) == 6)
+    assert (len(server.paths), rig.notes.given_back) == (3, run_ids[3:])
+
+
+async def test_a_drain_gives_back_what_is_not_written_and_lets_the_rest_end(rig):
+    rig.configure(slots=2)
+    server = await rig.serve(None)
+    written, *waiting = rig.release(server.url, 3)
+    other_cell = Notes()
+    rig.release(server.url, listener=other_cell)
+    await until(lambda: server.paths)
+    rig.sender.give_back(rig.notes)
+    assert (rig.notes.given_back, other_cell.reports) == (waiting, [])
+    for transport in server.open:
+        transport.write(OK)
+    assert (await rig.results([written]))[0].outcome == "succeeded"
+
+
+async def test_a_lost_lease_closes_its_own_attempts_and_reports_none(rig):
+    lost, kept, lost_cell = await rig.serve(None), await rig.serve(None), Notes()
+    rig.release(lost.url, 3, listener=lost_cell)
+    run_ids = rig.release(kept.url)
+    await until(lambda: len(lost.paths) == 3 and kept.paths)
+    rig.release(lost.url, 50, listener=lost_cell)
+    rig.sender.abort(lost_cell)
+    await until(lambda: not lost.open)
+    for transport in kept.open:
+        transport.write(OK)
+    assert (await rig.results(run_ids))[0].outcome == "succeeded"
+    assert (len(lost.paths), lost_cell.reports, rig.sender.backlog()) == (3, [], {})
+
+
+async def test_an_attempt_that_finds_no_slot_in_time_is_given_back(rig, monkeypatch):
+    monkeypatch.setattr(calls, "PATIENCE", 0.1)
+    rig.configure(slots=2)
+    _, *waiting = rig.release((await rig.serve(None)).url, 3)
+    await until(lambda: len(rig.notes.given_back) == 2)
+    assert (rig.notes.given_back, rig.sender.backlog()) == (waiting, {})
+
+
+async def test_an_attempt_that_cannot_be_built_fails_alone_and_only_when_released(rig):
+    server = await rig.serve()
+    bad = handover(HttpTarget(server.url, headers={"Content-Type": "text/csv"}))
+    unsigned, good = handover(server.url, signing_secrets=("whsec_é",)), handover(server.url)
+    rig.sender.prepare([bad, unsigned, good], rig.notes)
+    assert rig.notes.reports == []
+    run_ids = [bad.run_id, unsigned.run_id, good.run_id]
+    rig.sender.send(run_ids)
+    outcomes = [result.outcome for result in await rig.results(run_ids)]
+    assert outcomes == ["failed", "failed", "succeeded"]
+
+
+async def test_a_listener_that_raises_stops_no_other_attempt(rig):
+    server, broken = await rig.serve(), Notes()
+    broken.ended = None
+    rig.configure(slots=2)
+    rig.release(server.url, 3, listener=broken)
+    assert (await rig.call(server.url)).outcome == "succeeded"
