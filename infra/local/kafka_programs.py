@@ -46,6 +46,8 @@ def _fetch_jars(folder: Path) -> None:
     if not maven:
         maven = str(_downloaded_java() / "bin" / "mvn")
         environment["JAVA_HOME"] = str(_downloaded_java() / "lib" / "jvm")
-    command = [maven, "--batch-mode", _COPY, "-DincludeScope=runtime", "-DoutputDirectory=jars"]
-    if not run_download(command, cwd=folder, env=environment):
+    # Maven's usual repository is in the home of the account's passwd entry, which may not exist.
+    options = ["-DincludeScope=runtime", "-DoutputDirectory=jars", "-Dmaven.repo.local=scratch"]
+    if not run_download([maven, "--batch-mode", _COPY, *options], cwd=folder, env=environment):
         raise LocalError("Maven did not deliver Kafka's jars: check the network and try again")
+    shutil.rmtree(folder / "scratch")

@@ -29,6 +29,14 @@ def tickwell(*arguments, env=None, **options):
     )
 
 
+def refusal(*arguments, env=None):
+    """The one line with which the command must fail."""
+    result = tickwell(*arguments, env=env)
+    assert result.returncode != 0
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
 def alive(processes):
     def lives(process):
         with suppress(psutil.NoSuchProcess):
@@ -82,6 +90,14 @@ class Running:
         first = psutil.Process(self.process.pid)
         return [first, *first.children(recursive=True)]
 
+    def running(self, module):
+        """Those of its processes that run that Python module."""
+        found = []
+        for process in self.processes():
+            with suppress(psutil.NoSuchProcess):
+                found += [process] if module in process.cmdline() else []
+        return found
+
     def stop(self):
         """SIGTERM; gives the exit code."""
         self.process.terminate()
@@ -89,20 +105,21 @@ class Running:
 
     def interrupt(self):
         """Ctrl-C, which a terminal sends to the whole group; gives the exit code."""
-        self._signal_group(signal.SIGINT)
+        self.send(signal.SIGINT)
         return self.process.wait(120)
 
     def kill(self):
-        self._signal_group(signal.SIGKILL)
+        self.send(signal.SIGKILL)
         if self.process:
             self.process.wait()
 
     def freeze(self):
-        self._signal_group(signal.SIGSTOP)
+        self.send(signal.SIGSTOP)
 
     def thaw(self):
-        self._signal_group(signal.SIGCONT)
+        self.send(signal.SIGCONT)
 
-    def _signal_group(self, number):
+    def send(self, number):
+        """To the whole process group."""
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, number)
