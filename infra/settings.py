@@ -24,6 +24,8 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _POSTGRES_FORM = "postgresql://user:password@host:5432/database"
 _CLICKHOUSE_FORM = "http://user:password@host:8123"
+_KAFKA_PROTOCOLS = ("plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
+_SASL_MECHANISMS = ("plain", "scram-sha-256", "scram-sha-512")
 _LEVELS = ("debug", "info", "warning", "error")
 
 
@@ -38,8 +40,20 @@ class Settings:
     port: int = DEFAULT_PORT
     cells: dict[str, str] = field(default_factory=dict, repr=False)  # name to Postgres URL
     clickhouse_url: str | None = field(default=None, repr=False)
+    clickhouse_ca_file: str | None = None
+    clickhouse_cluster: str | None = None
     kafka_servers: tuple[str, ...] = ()
     kafka_prefix: str = "tickwell"
+    kafka_partitions: int = 4
+    kafka_replication: int | None = None  # None leaves it to the brokers
+    kafka_retention_days: float = 7
+    kafka_security_protocol: str = "PLAINTEXT"
+    kafka_ca_file: str | None = None
+    kafka_cert_file: str | None = None
+    kafka_key_file: str | None = None
+    kafka_sasl_mechanism: str = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: str | None = field(default=None, repr=False)
     lease: int = 10_000  # ms
     drain: int = 25_000  # ms
     allowed_networks: tuple[Network, ...] = ()
@@ -71,8 +85,24 @@ class Settings:
             port=port,
             cells=_cells(env),
             clickhouse_url=_clickhouse_url(env),
+            clickhouse_ca_file=env.file("TICKWELL_CLICKHOUSE_CA_FILE"),
+            clickhouse_cluster=_clickhouse_cluster(env),
             kafka_servers=_kafka_servers(env),
             kafka_prefix=env.name("TICKWELL_KAFKA_PREFIX", cls.kafka_prefix),
+            kafka_partitions=env.count("TICKWELL_KAFKA_PARTITIONS", cls.kafka_partitions, 1024),
+            kafka_replication=_kafka_replication(env),
+            kafka_retention_days=env.days(
+                "TICKWELL_KAFKA_RETENTION_DAYS", cls.kafka_retention_days
+            ),
+            kafka_security_protocol=_kafka_security_protocol(env),
+            kafka_ca_file=env.file("TICKWELL_KAFKA_CA_FILE"),
+            kafka_cert_file=env.file("TICKWELL_KAFKA_CERT_FILE"),
+            kafka_key_file=env.file("TICKWELL_KAFKA_KEY_FILE"),
+            kafka_sasl_mechanism=env.choice(
+                "TICKWELL_KAFKA_SASL_MECHANISM", "plain", _SASL_MECHANISMS
+            ).upper(),
+            kafka_username=env.text("TICKWELL_KAFKA_USERNAME") or None,
+            kafka_password=environ.get("TICKWELL_KAFKA_PASSWORD") or None,
             lease=env.duration("TICKWELL_LEASE_SECONDS", cls.lease, least=1),
             drain=env.duration("TICKWELL_DRAIN_SECONDS", cls.drain, least=0),
             allowed_networks=_allowed_networks(env),
@@ -242,6 +272,24 @@ def _clickhouse_url(env: _Environment) -> str | None:
             " and '_', or leave it out for 'tickwell'"
         )
     return url
+
+
+def _clickhouse_cluster(env: _Environment) -> str | None:
+    name = "TICKWELL_CLICKHOUSE_CLUSTER"
+    return env.name(name, "") if env.text(name) else None
+
+
+def _kafka_replication(env: _Environment) -> int | None:
+    name = "TICKWELL_KAFKA_REPLICATION"
+    return env.count(name, 1, most=15) if env.text(name) else None
+
+
+def _kafka_security_protocol(env: _Environment) -> str:
+    protocol = env.choice("TICKWELL_KAFKA_SECURITY_PROTOCOL", "plaintext", _KAFKA_PROTOCOLS)
+    login = ("TICKWELL_KAFKA_USERNAME", "TICKWELL_KAFKA_PASSWORD")
+    if protocol.startswith("sasl") and not all(map(env.text, login)):
+        raise SettingsError(f"Kafka's protocol {protocol} needs a login: set {' and '.join(login)}")
+    return protocol.upper()
 
 
 def _kafka_servers(env: _Environment) -> tuple[str, ...]:
