@@ -94,11 +94,12 @@ class _KeySet:
         self._fetch: asyncio.Task[None] | None = None
 
     async def named(self, key_id: object) -> jwt.PyJWK:
-        if not self._find(key_id):
-            # It may be a new key. Unknown names must not become a flood of fetches, though.
-            await asyncio.shield(self._refresh(_BETWEEN_FETCHES))
-        else:
-            self._refresh(_KEYS_FRESH_FOR)
+        # An unknown name may be a new key's, but must not bring a flood of fetches.
+        fresh_for = _KEYS_FRESH_FOR if self._find(key_id) else _BETWEEN_FETCHES
+        if time.monotonic() - self._fetched_at > fresh_for:
+            if self._fetch is None or self._fetch.done():
+                self._fetch = asyncio.create_task(self._fetch_keys())
+            await asyncio.shield(self._fetch)
         if self._keys is None:
             raise Unavailable("the keys that check tokens cannot be fetched; try again shortly")
         if key := self._find(key_id):
@@ -110,12 +111,6 @@ class _KeySet:
         if key_id is None and len(keys) == 1:
             return keys[0]
         return next((key for key in keys if key.key_id == key_id), None)
-
-    def _refresh(self, age: float) -> "asyncio.Task[None]":
-        stale = time.monotonic() - self._fetched_at > age
-        if self._fetch is None or (stale and self._fetch.done()):
-            self._fetch = asyncio.create_task(self._fetch_keys())
-        return self._fetch
 
     async def _fetch_keys(self) -> None:
         try:

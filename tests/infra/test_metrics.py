@@ -1,0 +1,62 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.command import environment
+
+ROOT = Path(__file__).parents[2]
+ALERTS = ROOT / "docker/alerts.yml"
+
+
+def in_process(folder, code):
+    """As one of the processes of the node that keeps its metrics in `folder`."""
+    return subprocess.run(
+        [sys.executable, "-c", f"from infra.metrics import *; {code}"],
+        env=environment({"PROMETHEUS_MULTIPROC_DIR": folder}),
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+
+
+def scrape(folder):
+    return in_process(folder, "print(exposition().decode(), end='')")
+
+
+def test_a_scrape_adds_up_the_nodes_processes(tmp_path):
+    in_process(tmp_path, "observe_lateness('http', [100, -3, 101, 10**6]); LOST_LEASES.inc(2)")
+    in_process(tmp_path, "observe_lateness('http', [5]); BACKLOG.labels('main').set(9)")
+    in_process(tmp_path, "observe_lateness('http', []); BACKLOG.labels('main').set(4)")
+    samples = {
+        (sample.name.removeprefix("tickwell_"), sample.labels.get("le")): sample.value
+        for family in text_string_to_metric_families(scrape(tmp_path))
+        for sample in family.samples
+        if sample.labels.get("target_type", "http") == "http"
+    }
+    buckets = [samples["lateness_seconds_bucket", le] for le in ("0.005", "0.1", "300.0", "+Inf")]
+    assert buckets == [2, 3, 4, 5]
+    assert round(samples["lateness_seconds_sum", None], 3) == 1000.206
+    assert samples["lost_leases_total", None] == 2
+    assert samples["backlog_runs", None] == 4
+
+
+def test_promtool_accepts_the_alert_rules():
+    result = subprocess.run(["promtool", "check", "rules", ALERTS], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_alerts_and_docs_name_the_metrics_that_exist():
+    from infra import metrics
+
+    exposed = re.findall(r"# TYPE (\w+)", metrics.exposition().decode())
+    exposed = {name for name in exposed if not name.endswith("_created")}
+    docs = (ROOT / "docs/monitoring.md").read_text()
+    in_alerts = re.findall(r"tickwell_\w+", ALERTS.read_text())
+    assert {name.removesuffix("_bucket") for name in in_alerts} <= exposed
+    assert set(re.findall(r"`(tickwell_\w+)`", docs)) == exposed
+    [group] = yaml.safe_load(ALERTS.read_text())["groups"]
+    assert [rule["alert"] for rule in group["rules"] if rule["alert"] not in docs] == []
