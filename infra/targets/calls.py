@@ -55,6 +55,10 @@ class Call(Struct, eq=False, gc=False):
     started_at: Instant = 0
     deadline: float = 0  # on the monotonic clock
 
+    def may_be_written(self) -> bool:
+        start_by = self.handover.start_by
+        return self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
+
 
 class Calls:
     """Every change of a call's stage, so that each is counted and reported once."""

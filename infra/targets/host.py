@@ -155,7 +155,7 @@ class Host:
         self.serve(_QUICK_LOOK)
 
     def _write(self, call: HttpCall, connection: Connection, now: float) -> None:
-        if call.listener.may_send():
+        if call.may_be_written():
             call.stage, call.via = "written", connection
             self._busy[connection] = call, now
             connection.write(call.request)

@@ -134,7 +134,7 @@ class KafkaRoute:
         self.serve()
 
     def _write(self, call: KafkaCall, producer: "Producer") -> None:
-        if call.listener.may_send():
+        if call.may_be_written():
             call.stage = "written"
             self._outgoing.append((producer, call))
         else:

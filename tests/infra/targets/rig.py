@@ -47,7 +47,7 @@ def handover(target, **changes):
 class Notes:
     def __init__(self):
         self.results, self.given_back, self.reports = {}, [], []
-        self.leased, self.clock_offset = True, 0
+        self.leased = True
 
     def ended(self, handover, result, started_at, ended_at):
         self.reports.append(handover.run_id)
@@ -61,7 +61,7 @@ class Notes:
         return self.leased
 
     def now(self):
-        return int(time.time() * 1000) + self.clock_offset
+        return int(time.time() * 1000)
 
 
 class Server:

@@ -1,8 +1,6 @@
 """The sender against a server that somebody else wrote, with and without TLS."""
 
 import asyncio
-import os
-import shutil
 import socket
 import subprocess
 from types import SimpleNamespace
@@ -10,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from domain.job.target import HttpTarget
+from tests.support.programs import program
 from tests.support.waiting import wait_until
 
 CONFIG = """
@@ -42,8 +41,6 @@ CERTIFICATE = (
 
 @pytest.fixture(scope="module")
 def nginx(tmp_path_factory):
-    program = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")
-    assert program, "these tests need nginx: apt-get install nginx-light"
     folder = tmp_path_factory.mktemp("nginx")
     subprocess.run(CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
     with (
@@ -52,7 +49,8 @@ def nginx(tmp_path_factory):
     ):
         ports = plain.getsockname()[1], secure.getsockname()[1]
     (folder / "nginx.conf").write_text(CONFIG % ports)
-    with subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
+    command = [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    with subprocess.Popen(command) as process:
         try:
             # It writes this file once it listens.
             wait_until(lambda: (folder / "nginx.pid").exists() or process.poll() is not None)

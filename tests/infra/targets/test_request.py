@@ -60,7 +60,7 @@ async def test_a_jobs_own_content_type_and_user_agent_stand_alone(rig, receiver)
 
 
 @pytest.mark.parametrize("payload", [b"null", '"é"'.encode(), b'"%s"' % (b"x" * 262_000)], ids=len)
-async def test_the_standard_library_for_webhooks_verifies_either_secret(rig, receiver, payload):
+async def test_standardwebhooks_verifies_either_secret(rig, receiver, payload):
     await rig.call(receiver.url, payload=payload, signing_secrets=(SECRET, OTHER_SECRET))
     (got,) = receiver.requests
     assert got.body == payload.removeprefix(b"null")

@@ -35,6 +35,12 @@ async def test_a_timeout_closes_the_connection_and_its_outcome_is_unknown(rig):
     await until(lambda: not server.open)
 
 
+async def test_a_timeout_before_anything_is_written_has_a_known_outcome(rig):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = await rig.call(f"https://127.0.0.1:{silent.getsockname()[1]}", timeout=200)
+    assert result == Result("timed_out", "no connection within 0.2 s")
+
+
 async def test_cancel_ends_an_attempt_at_any_stage(rig):
     rig.configure(slots=2)
     server = await rig.serve(None)
@@ -60,6 +66,14 @@ async def test_nothing_is_written_once_the_lease_is_in_doubt(rig):
     run_ids = rig.release(server.url, 6)
     await until(lambda: len(rig.notes.reports) == 6)
     assert (len(server.paths), rig.notes.given_back) == (3, run_ids[3:])
+
+
+async def test_an_attempt_whose_run_has_expired_goes_back_unsent(rig):
+    server, now = await rig.serve(), rig.notes.now()
+    expired = rig.release(server.url + "/expired", start_by=now - 1)
+    await rig.call(server.url, start_by=now + 600_000)
+    await until(lambda: rig.notes.given_back == expired)
+    assert server.paths == ["/"]
 
 
 async def test_a_drain_gives_back_what_is_not_written_and_lets_the_rest_end(rig):
