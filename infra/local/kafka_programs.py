@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
+import ssl
 import subprocess
+import warnings
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -46,8 +48,29 @@ def _fetch_jars(folder: Path) -> None:
     if not maven:
         maven = str(_downloaded_java() / "bin" / "mvn")
         environment["JAVA_HOME"] = str(_downloaded_java() / "lib" / "jvm")
+        if _write_trust_store(folder / "trusted.p12"):
+            trust = "-Djavax.net.ssl.trustStore=trusted.p12"
+            environment["MAVEN_OPTS"] = f"{trust} {environment.get('MAVEN_OPTS', '')}"
     # Maven's usual repository is in the home of the account's passwd entry, which may not exist.
     options = ["-DincludeScope=runtime", "-DoutputDirectory=jars", "-Dmaven.repo.local=scratch"]
     if not run_download([maven, "--batch-mode", _COPY, *options], cwd=folder, env=environment):
         raise LocalError("Maven did not deliver Kafka's jars: check the network and try again")
     shutil.rmtree(folder / "scratch")
+
+
+def _write_trust_store(path: Path) -> bool:
+    """The machine's certificate authorities: a downloaded Java knows none that a company added."""
+    # Loaded here, since `tickwell dev` would otherwise keep it in memory for one use.
+    from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+    from cryptography.x509 import load_der_x509_certificate
+
+    authorities = ssl.create_default_context().get_ca_certs(binary_form=True)
+    if not authorities:
+        return False
+    # Some old roots have serial numbers that the library warns of.
+    with warnings.catch_warnings(action="ignore"):
+        entries = [
+            pkcs12.PKCS12Certificate(load_der_x509_certificate(a), None) for a in authorities
+        ]
+    path.write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
+    return True
