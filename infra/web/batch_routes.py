@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import msgspec
 from marshmallow import ValidationError
+from msgspec import Raw, defstruct
 
 from commands.requests import JobAction, JobFilter, JobWrite, Written
 from domain.job.job import PausedReason
@@ -23,7 +24,14 @@ from infra.web.schema import Schema, instance
 
 # Seconds. Lease requests wait on this event loop, and must not wait for a whole batch to load.
 _SLICE = 0.002
-_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
+# A list of ten million tiny items would take a gigabyte before it could be counted. msgspec
+# passes over what does not fit these slots.
+_SLOTS = defstruct(
+    "Slots", [(f"job_{n}", Raw, Raw()) for n in range(LARGEST_BATCH + 1)], array_like=True
+)
+_BATCH: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
+    defstruct("Batch", [("jobs", _SLOTS)], forbid_unknown_fields=True)
+)
 _ID = JobId("With an id, this is a PUT; without, a POST.", allow_none=True)
 
 routes = Routes("Jobs", roles={"commands"})
@@ -58,17 +66,25 @@ class JobCountSchema(Schema):
     jobs = Whole(required=True)
 
 
-def _read_batch(text: bytes) -> list[msgspec.Raw]:
+def _read_batch(text: bytes) -> list[Raw]:
     """The jobs, still as text: each is loaded, and may be refused, alone."""
-    members = decode_keeping(text, "jobs")
-    listed: Any = members.get("jobs")
-    if listed is not None:
-        members["jobs"] = [] if memoryview(listed)[0] == ord("[") else decode(listed)
-    instance(JobBatchSchema).load(members)
-    jobs = decode(listed, _ITEMS)
+    try:
+        slots = decode(text, _BATCH).jobs
+    except Invalid:
+        if len(text) <= MIB:
+            instance(JobBatchSchema).load(_outline(decode(text)))  # For its better message.
+        raise
+    jobs = [job for job in msgspec.structs.astuple(slots) if job]
     if len(jobs) > LARGEST_BATCH:
-        raise Invalid("jobs", f"{len(jobs):,} jobs is over the limit of {LARGEST_BATCH:,}")
+        raise Invalid(
+            "jobs", f"this is over the limit of {LARGEST_BATCH:,} jobs; send more batches"
+        )
     return jobs
+
+
+def _outline(body: Any) -> Any:
+    listed = isinstance(body, dict) and isinstance(body.get("jobs"), list)
+    return body | {"jobs": []} if listed else body
 
 
 @routes.add(
@@ -106,7 +122,7 @@ async def write_jobs(call: Call) -> Answer:
     return Answer({"results": [_result(outcome) for outcome in outcomes]})
 
 
-def _load(call: Call, text: msgspec.Raw, spare_key: str | None) -> JobWrite:
+def _load(call: Call, text: Raw, spare_key: str | None) -> JobWrite:
     if len(text) > MIB:
         raise TooLarge("", "this job is over the limit of 1 MiB; send less")
     members = decode_keeping(text, "payload")

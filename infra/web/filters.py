@@ -1,11 +1,21 @@
-"""What the filters of the batch actions share."""
+"""What filters share."""
 
 from typing import Any
 
-from marshmallow import ValidationError, post_load, pre_load
+from marshmallow import ValidationError, post_load, pre_load, validates_schema
 
-from infra.web.fields import MOST_LABELS, Flag, Items, Label
+from infra.web.fields import MOST_LABELS, Flag, Items, Label, Time
 from infra.web.schema import Schema
+
+
+class RangeSchema(Schema):
+    start = Time("The earliest `scheduled_at`.", data_key="from")
+    end = Time("`scheduled_at` is before this.", data_key="to")
+
+    @validates_schema
+    def _must_go_forward(self, data: dict[str, Any], **_: Any) -> None:
+        if "start" in data and "end" in data and data["end"] < data["start"]:
+            raise ValidationError('this is before "from"; swap them', "to")
 
 
 class FilterSchema(Schema):

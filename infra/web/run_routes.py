@@ -1,8 +1,6 @@
 """Commands that add runs, or change them."""
 
-from typing import Any, get_args
-
-from marshmallow import ValidationError, validates_schema
+from typing import get_args
 
 from commands.requests import RunFilter
 from domain.job.target import TargetType
@@ -10,7 +8,7 @@ from domain.run.public import public_form
 from domain.run.run import SkipReason, Trigger
 from infra.web import headers
 from infra.web.fields import Flag, JobId, Name, Text, Time, Whole, Word
-from infra.web.filters import FilterSchema
+from infra.web.filters import FilterSchema, RangeSchema
 from infra.web.job_routes import DryRunQuery
 from infra.web.routes import Answer, Call, Routes
 from infra.web.schema import Schema
@@ -40,25 +38,16 @@ class RunSchema(Schema):
     occurrences = Whole("More than 1 if it stands for a skipped stretch.", required=True)
 
 
-class _Range(Schema):
-    @validates_schema
-    def _must_go_forward(self, data: dict[str, Any], **_: Any) -> None:
-        if "start" in data and "end" in data and data["end"] < data["start"]:
-            raise ValidationError('this is before "from"; swap them', "to")
-
-
-class BackfillSchema(_Range):
+class BackfillSchema(RangeSchema):
     start = Time("Inclusive.", data_key="from", required=True)
     end = Time("Exclusive.", data_key="to", required=True)
 
 
-class RunFilterSchema(FilterSchema, _Range):
+class RunFilterSchema(FilterSchema, RangeSchema):
     """A run must match every part. With no part, `all` must be true."""
 
     job_id = JobId()
     trigger = Word(get_args(Trigger))
-    start = Time("The earliest `scheduled_at`.", data_key="from")
-    end = Time("`scheduled_at` is before this.", data_key="to")
 
 
 class RunCountSchema(Schema):

@@ -17,7 +17,8 @@ from domain.times import SECOND
 from infra.web.bodies import decode
 from infra.web.fields import Flag, Inner, Items, JobId, Name, Seconds, Text, Time, Whole, Word
 from infra.web.job_schemas import Payload
-from infra.web.routes import LARGEST_BATCH
+from infra.web.problems import TooLarge
+from infra.web.routes import LARGEST_BATCH, MIB
 from infra.web.schema import Schema, instance
 
 Reported: TypeAlias = Literal["succeeded", "failed", "cancelled"]
@@ -128,6 +129,8 @@ def read_heartbeats(text: bytes) -> list[str]:
 
 
 def read_reports(text: bytes) -> list[tuple[str, Result]]:
+    if len(text) > MIB and not _is_mostly_text(text):
+        raise TooLarge("reports", f"this is more than {LARGEST_BATCH:,} reports hold; send fewer")
     try:
         reports = _REPORTS.decode(text).reports
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -144,6 +147,14 @@ def read_reports(text: bytes) -> list[tuple[str, Result]]:
         )
         for report in reports
     ]
+
+
+def _is_mostly_text(body: bytes) -> bool:
+    """Long outputs are cheap to decode. Millions of small values would stall the process."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A report has five names and four strings, each in two quotes.
+    parts = unescaped.split(b'"', 20 * LARGEST_BATCH)
+    return len(parts) <= 20 * LARGEST_BATCH and sum(map(len, parts[::2])) <= MIB
 
 
 def _load(schema: type[Schema], text: bytes) -> Any:
