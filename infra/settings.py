@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from infra.environment import NAME, Environment
+from infra.environment import SettingsError as SettingsError
+
 ROLES = ("commands", "queries", "scheduler", "relay", "projector")
 POSTGRES_ROLES = frozenset({"commands", "scheduler", "relay"})
 CLICKHOUSE_ROLES = frozenset({"queries", "projector"})
@@ -21,16 +24,11 @@ DEFAULT_PORT = 8420
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _POSTGRES_FORM = "postgresql://user:password@host:5432/database"
 _CLICKHOUSE_FORM = "http://user:password@host:8123"
 _KAFKA_PROTOCOLS = ("plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
 _SASL_MECHANISMS = ("plain", "scram-sha-256", "scram-sha-512")
 _LEVELS = ("debug", "info", "warning", "error")
-
-
-class SettingsError(Exception):
-    """A setting is wrong or missing. The message is one line, and never quotes a secret."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +76,7 @@ class Settings:
         port: int = DEFAULT_PORT,
     ) -> "Settings":
         """With no roles no store is required, which suits commands that take what is there."""
-        env = _Environment(environ)
+        env = Environment(environ)
         settings = cls(
             roles=_roles(roles),
             host=host,
@@ -155,79 +153,6 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class _Environment:
-    """Typed reads of variables. An empty one counts as unset, as compose files leave them."""
-
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
-
-    def text(self, name: str) -> str:
-        return self._environ.get(name, "").strip()
-
-    def wrong(self, name: str, wanted: str) -> SettingsError:
-        return SettingsError(f"{name} is {self.text(name)!r}: write {wanted}")
-
-    def name(self, name: str, default: str) -> str:
-        value = self.text(name) or default
-        if not _NAME.fullmatch(value):
-            raise self.wrong(name, "up to 64 letters, digits, '-' and '_'")
-        return value
-
-    def choice(self, name: str, default: str, choices: tuple[str, ...]) -> str:
-        value = self.text(name).lower() or default
-        if value not in choices:
-            raise self.wrong(name, "one of " + ", ".join(choices))
-        return value
-
-    def flag(self, name: str) -> bool:
-        value = self.text(name).lower()
-        if value not in ("", "true", "false", "1", "0", "yes", "no"):
-            raise self.wrong(name, "true or false")
-        return value in ("true", "1", "yes")
-
-    def count(self, name: str, default: int, most: int) -> int:
-        value = self._number(name, default)
-        if not (1 <= value <= most and value == int(value)):
-            raise self.wrong(name, f"a whole number from 1 to {most}")
-        return int(value)
-
-    def duration(self, name: str, default: int, least: int) -> int:
-        seconds = self._number(name, default / 1000)
-        if not least <= seconds <= 3600:
-            raise self.wrong(name, f"a number of seconds from {least} to 3600")
-        return round(seconds * 1000)
-
-    def days(self, name: str, default: float) -> float:
-        days = self._number(name, default)
-        if not 0 < days <= 18_250:
-            raise self.wrong(name, "a number of days above 0 and up to 18250, such as 7 or 0.5")
-        return days
-
-    def file(self, name: str) -> str | None:
-        value = self.text(name)
-        if value and not (os.access(value, os.R_OK) and Path(value).is_file()):
-            raise self.wrong(name, "the path of a file that can be read")
-        return value or None
-
-    def http_url(self, name: str, form: str) -> str | None:
-        value = self.text(name)
-        try:
-            url = urlsplit(value)
-            sound = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        except ValueError:
-            sound = False
-        if value and not sound:
-            raise SettingsError(f"{name} is not an http(s) URL: write {form}")
-        return value or None
-
-    def _number(self, name: str, default: float) -> float:
-        """NaN for what is no number, which then fails every range."""
-        try:
-            return float(self.text(name) or default)
-        except ValueError:
-            return math.nan
-
-
 def _roles(roles: Collection[str]) -> frozenset[str]:
     for role in roles:
         if role not in ROLES:
@@ -235,7 +160,7 @@ def _roles(roles: Collection[str]) -> frozenset[str]:
     return frozenset(roles)
 
 
-def _cells(env: _Environment) -> dict[str, str]:
+def _cells(env: Environment) -> dict[str, str]:
     main, further = env.text("TICKWELL_POSTGRES_URL"), env.text("TICKWELL_CELLS").split()
     if not main:
         if further:
@@ -244,7 +169,7 @@ def _cells(env: _Environment) -> dict[str, str]:
     cells = {MAIN_CELL: _postgres_url("TICKWELL_POSTGRES_URL", main)}
     for place, pair in enumerate(further, start=1):
         name, _, url = pair.partition("=")
-        if not (url and _NAME.fullmatch(name)):
+        if not (url and NAME.fullmatch(name)):
             raise SettingsError(
                 f"entry {place} of TICKWELL_CELLS is not name=URL: write eu={_POSTGRES_FORM},"
                 " with spaces between entries"
@@ -264,7 +189,7 @@ def _postgres_url(subject: str, url: str) -> str:
     return url
 
 
-def _clickhouse_url(env: _Environment) -> str | None:
+def _clickhouse_url(env: Environment) -> str | None:
     url = env.http_url("TICKWELL_CLICKHOUSE_URL", _CLICKHOUSE_FORM)
     if url and not re.fullmatch(r"/?([A-Za-z_]\w*)?/?", urlsplit(url).path, re.ASCII):
         raise SettingsError(
@@ -274,17 +199,17 @@ def _clickhouse_url(env: _Environment) -> str | None:
     return url
 
 
-def _clickhouse_cluster(env: _Environment) -> str | None:
+def _clickhouse_cluster(env: Environment) -> str | None:
     name = "TICKWELL_CLICKHOUSE_CLUSTER"
     return env.name(name, "") if env.text(name) else None
 
 
-def _kafka_replication(env: _Environment) -> int | None:
+def _kafka_replication(env: Environment) -> int | None:
     name = "TICKWELL_KAFKA_REPLICATION"
     return env.count(name, 1, most=15) if env.text(name) else None
 
 
-def _kafka_security_protocol(env: _Environment) -> str:
+def _kafka_security_protocol(env: Environment) -> str:
     protocol = env.choice("TICKWELL_KAFKA_SECURITY_PROTOCOL", "plaintext", _KAFKA_PROTOCOLS)
     login = ("TICKWELL_KAFKA_USERNAME", "TICKWELL_KAFKA_PASSWORD")
     if protocol.startswith("sasl") and not all(map(env.text, login)):
@@ -292,7 +217,7 @@ def _kafka_security_protocol(env: _Environment) -> str:
     return protocol.upper()
 
 
-def _kafka_servers(env: _Environment) -> tuple[str, ...]:
+def _kafka_servers(env: Environment) -> tuple[str, ...]:
     servers = tuple(env.text("TICKWELL_KAFKA_SERVERS").replace(",", " ").split())
     for server in servers:
         match = re.fullmatch(r"[\w.:\[\]-]+:(\d{1,5})", server, re.ASCII)
@@ -301,7 +226,7 @@ def _kafka_servers(env: _Environment) -> tuple[str, ...]:
     return servers
 
 
-def _allowed_networks(env: _Environment) -> tuple[Network, ...]:
+def _allowed_networks(env: Environment) -> tuple[Network, ...]:
     entries = env.text("TICKWELL_ALLOWED_NETWORKS").replace(",", " ").split()
     try:
         return tuple(ipaddress.ip_network(entry, strict=False) for entry in entries)

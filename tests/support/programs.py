@@ -4,10 +4,12 @@ Run as a module, it fetches them all.
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -18,6 +20,7 @@ from infra.local.kafka_programs import class_path, java
 from infra.local.postgres_programs import postgres_bin
 
 _UNPACK = Path(__file__).parents[2] / "scripts" / "unpack_debian.py"
+_ZOOKEEPER = "/usr/share/java/zookeeper.jar"
 
 
 @dataclass(frozen=True)
@@ -57,13 +60,16 @@ def program(name):
 
 def zookeeper():
     """The command of a lone ZooKeeper server, to which the path of a zoo.cfg is added."""
-    jars = ["/usr/share/java/zookeeper.jar"]
-    if not Path(jars[0]).exists():
+    jars = [_ZOOKEEPER]
+    if not Path(_ZOOKEEPER).exists():
         if not shutil.which("apt-get"):
-            raise LocalError(f"some tests need ZooKeeper: install it as {jars[0]}")
+            raise LocalError(f"some tests need ZooKeeper: install it as {_ZOOKEEPER}")
         folder = cached("debian-zookeeper", lambda folder: _extract(folder, "libzookeeper-java"))
-        jars = [str(folder / "usr/share/java/*")]
-    options = ["-Xmx256m", "-Dzookeeper.admin.enableServer=false", "-cp", *jars]
+        # Its manifest names the jars it needs where they would be installed.
+        manifest = zipfile.Path(f"{folder}{_ZOOKEEPER}", "META-INF/MANIFEST.MF").read_text()
+        needed = re.findall(r"/usr/\S+\.jar", manifest.replace("\n ", ""))
+        jars = [f"{folder}{jar}" for jar in (_ZOOKEEPER, *needed)]
+    options = ["-Xmx256m", "-Dzookeeper.admin.enableServer=false", "-cp", ":".join(jars)]
     return [str(java()), *options, "org.apache.zookeeper.server.ZooKeeperServerMain"]
 
 
