@@ -16,7 +16,7 @@ _LIBRARY_LEVELS = {
     "gunicorn.error": logging.WARNING,
     "kafka": logging.CRITICAL,
     "psycopg": logging.ERROR,
-    "urllib3": logging.ERROR,
+    "urllib3.connectionpool": logging.ERROR,
 }
 _BUILT_IN_FIELDS = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
 
