@@ -14,6 +14,7 @@ _COMMANDS = {
     "dev": ("infra.cli.dev:dev", "Run Tickwell with local servers of its own."),
     "services": ("infra.cli.services:services", "Run only the local servers."),
     "migrate": ("infra.cli.migrate:migrate", "Bring the configured stores up to date."),
+    "rebuild": ("infra.cli.rebuild:rebuild", "Fill the read models again from the events."),
     "serve": ("infra.cli.serve:serve", "Run one node on the configured stores."),
 }
 

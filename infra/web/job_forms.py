@@ -7,14 +7,19 @@ from msgspec.structs import asdict
 
 from commands.requests import Written
 from domain.job.definition import Definition
+from domain.job.job import Job
 from domain.job.target import MASK, HttpTarget, Target, type_of
 from domain.schedule.schedule import Schedule
-from domain.times import format_instant
+from domain.times import Instant, format_instant
 from infra.web.fields import seconds
 
 
 def job_form(written: Written) -> dict[str, Any]:
-    job, next_run_at = written.job, written.next_run_at
+    form = job_form_without_payload(written.job, written.next_run_at)
+    return form | {"payload": Raw(written.payload)}
+
+
+def job_form_without_payload(job: Job, next_run_at: Instant | None) -> dict[str, Any]:
     return {
         "tenant": job.tenant,
         "id": job.id,
@@ -24,7 +29,6 @@ def job_form(written: Written) -> dict[str, Any]:
         "outcome": job.outcome,
         "next_run_at": None if next_run_at is None else format_instant(next_run_at),
         **definition_form(job.definition),
-        "payload": Raw(written.payload),
         "idempotency_key": job.idempotency_key,
         "created_at": format_instant(job.created_at),
         "updated_at": format_instant(job.updated_at),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 from infra.settings import Settings
 
 if TYPE_CHECKING:
+    from infra.clickhouse.reads import Reads
     from infra.node.write_side import WriteSide
 
 WRITE_SIDE_ROLES = frozenset({"commands", "scheduler"})
@@ -24,6 +25,7 @@ class Node:
     """A part is there whenever a route that names its role is served."""
 
     writes: "WriteSide"
+    reads: "Reads"
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -37,7 +39,11 @@ class Node:
 
             self.writes = WriteSide(self.settings)
             self._parts.append(self.writes)
-        # The read side's part goes here, for the role "queries", as `self.reads`.
+        if self.settings.needs_clickhouse:
+            from infra.clickhouse.reads import Reads
+
+            self.reads = Reads(self.settings)
+            self._parts.append(self.reads)
         for part in self._parts:
             await part.start()
 

@@ -1,0 +1,89 @@
+"""`tickwell rebuild`."""
+
+import os
+from uuid import UUID
+
+import click
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from domain.ids import FIRST_ID
+from domain.refusals import Unavailable
+from domain.times import format_instant
+from infra import logs
+from infra.cli.stopping import stoppable
+from infra.clickhouse.projecting import Projector
+from infra.postgres.outbox import Outbox
+from infra.postgres.store import PostgresStore
+from infra.relay import rebuilding
+from infra.settings import Settings, SettingsError
+
+_INTERRUPTED = 130
+
+
+@click.command()
+@click.option("--resume", metavar="PLACE", help="Go on from where an interrupted rebuild said.")
+@click.option("--set-aside", is_flag=True, help="Only try again what could not be projected.")
+def rebuild(resume: str | None, set_aside: bool) -> None:
+    """Fill the read models again from the event store, while the system runs.
+
+    History that is older than the store's events is kept. It is safe to interrupt and to repeat.
+    """
+    settings = Settings.from_env(os.environ, roles=())
+    if not (settings.clickhouse_url and (settings.cells or set_aside)):
+        raise SettingsError(
+            "a rebuild needs both stores: set TICKWELL_POSTGRES_URL and TICKWELL_CLICKHOUSE_URL"
+        )
+    logs.configure(settings)
+    projector = Projector(settings)
+    projector.check()
+    outboxes = {
+        cell: Outbox(PostgresStore(url, lease=settings.lease, connections=1))
+        for cell, url in sorted(settings.cells.items())
+    }
+    if set_aside:
+        replayed, left = rebuilding.replay_set_aside(outboxes, projector)
+        click.echo(f"Projected {replayed:,}; still set aside: {left:,}")
+        raise SystemExit(1 if left else 0)
+    first_cell, stream = _place(resume, list(outboxes)) if resume else ("", FIRST_ID)
+    for cell, outbox in outboxes.items():
+        if cell >= first_cell:
+            _rebuild(cell, outbox, projector, stream if cell == first_cell else FIRST_ID)
+
+
+def _rebuild(cell: str, outbox: Outbox, projector: Projector, stream: str) -> None:
+    progress, code = None, _INTERRUPTED
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with stoppable(), Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        try:
+            estimate = outbox.estimated_events()
+            task = bar.add_task(f"Cell {cell}", total=estimate or None)
+            for progress in rebuilding.rebuild(cell, outbox, projector, stream):
+                stream = progress.stream
+                bar.update(task, completed=progress.events, total=max(estimate, progress.events))
+            code = 0
+        except Unavailable as error:
+            click.echo(f"Error: {error}", err=True)
+            code = 1
+    if code or progress is None:
+        click.echo(f"Stopped. To go on: tickwell rebuild --resume {cell}/{stream}", err=True)
+        raise SystemExit(code)
+    click.echo(f"Cell {cell}: read {progress.events:,} events")
+    if progress.oldest is not None:
+        click.echo(
+            f"  They reach back to a run of {format_instant(progress.oldest)}."
+            " Runs that Postgres has pruned stay in history as they were."
+        )
+    if progress.set_aside:
+        click.echo(f"  {progress.set_aside:,} could not be projected: see the table set_aside")
+
+
+def _place(text: str, cells: list[str]) -> tuple[str, str]:
+    cell, _, stream = text.partition("/")
+    try:
+        return cells[cells.index(cell)], str(UUID(stream))
+    except ValueError:
+        raise click.BadParameter(
+            f"{text!r} is not a cell and an id; write what the interrupted rebuild printed",
+            param_hint="--resume",
+        ) from None

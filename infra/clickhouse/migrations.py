@@ -1,0 +1,73 @@
+"""Brings ClickHouse's schema up to date, and tells whether it is."""
+
+import time
+from contextlib import closing
+
+from domain.refusals import Unavailable
+from domain.times import DAY, Duration
+from infra.clickhouse.client import ClickHouse, OldSchema
+from infra.settings import Settings
+from projections import tables
+from projections.views import create_views
+
+_TRIES = 5
+_PATIENCE_SECONDS = 600
+
+
+def migrate(settings: Settings) -> None:
+    """Every step is safe to repeat, so two may run at once, and one may be interrupted."""
+    with closing(ClickHouse(settings, _PATIENCE_SECONDS)) as clickhouse:
+        clickhouse.execute("SELECT 1")
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                _migrate(clickhouse, round(settings.history_days * DAY))
+                return
+            except Unavailable:
+                # ClickHouse refuses some changes while another migration makes the same one.
+                if not tries_left:
+                    raise
+                time.sleep(0.2)
+
+
+def require_schema(clickhouse: ClickHouse) -> Duration:
+    """Refuse a schema that is too old, and give how long history is kept. A newer one will do."""
+    version, history = _state(clickhouse)
+    if version < tables.VERSION:
+        raise OldSchema
+    return history
+
+
+def _migrate(clickhouse: ClickHouse, history: Duration) -> None:
+    layout = clickhouse.layout
+    clickhouse.execute(f"CREATE DATABASE IF NOT EXISTS `{layout.database}` {layout.everywhere}")
+    for statement in layout.create(tables.SCHEMA):
+        clickhouse.execute(statement)
+    found = _state(clickhouse)
+    # A later release's views and expiries are its own to set.
+    if found[0] > tables.VERSION or found == (tables.VERSION, history):
+        return
+    statements = [
+        statement
+        for migration in tables.MIGRATIONS[found[0] :]
+        for item in migration
+        for statement in layout.create(item)
+    ]
+    statements += [
+        f"ALTER TABLE {layout.stored(table)} {layout.everywhere} MODIFY TTL {expiry}"
+        for table, expiry in tables.expiries(history).items()
+    ]
+    statements += create_views(layout, history)
+    statements.append(
+        f"INSERT INTO `{layout.database}`.{tables.SCHEMA.name} (version, history)"
+        f" SELECT {tables.VERSION}, {history}"
+    )
+    for statement in statements:
+        clickhouse.execute(statement)
+
+
+def _state(clickhouse: ClickHouse) -> tuple[int, Duration]:
+    rows = clickhouse.rows(
+        f"SELECT version, history FROM {tables.SCHEMA.name}"
+        " ORDER BY version DESC, migrated_at DESC LIMIT 1"
+    )
+    return (rows[0]["version"], rows[0]["history"]) if rows else (0, 0)

@@ -1,0 +1,122 @@
+"""The read side as a web process sees it: queries off the event loop, each with its `as_of`."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
+
+from domain.refusals import Refusal, Unavailable
+from domain.times import SECOND, Duration, Instant, format_instant
+from infra import metrics
+from infra.clickhouse.client import ClickHouse
+from infra.clickhouse.migrations import require_schema
+from infra.settings import Settings
+from queries.freshness import freshness
+from queries.reading import Reading
+
+Result = TypeVar("Result")
+
+_THREADS = 12
+# So that one tenant's queries leave threads, and ClickHouse's memory, for the others.
+_THREADS_PER_TENANT = 3
+_WAIT_SECONDS = 5
+_LOOK_SECONDS = 0.1
+_SCHEMA_SECONDS = 2
+_PATIENCE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Answered(Generic[Result]):
+    result: Result
+    as_of: Instant
+    now: Instant
+
+
+@dataclass(frozen=True)
+class _Look:
+    """At how fresh the tables are. Requests share one for a moment, to save a query each."""
+
+    as_of: Instant
+    history: Duration
+    clock: Instant
+    taken: float
+
+    def now(self, monotonic: float) -> Instant:
+        """By ClickHouse's clock."""
+        return self.clock + round((monotonic - self.taken) * SECOND)
+
+
+class Reads:
+    def __init__(self, settings: Settings) -> None:
+        self._clickhouse = ClickHouse(settings, _PATIENCE_SECONDS)
+        self._threads = ThreadPoolExecutor(_THREADS, "query")
+        self._turns: WeakValueDictionary[str | None, asyncio.Semaphore] = WeakValueDictionary()
+        self._looking: asyncio.Future[_Look] | None = None
+        self._history: Duration = 0
+        self._schema_seen = -float("inf")
+
+    async def start(self) -> None: ...
+
+    async def ready(self) -> str | None:
+        try:
+            await self._look(time.monotonic() + 2)
+        except Refusal as refusal:
+            return str(refusal)
+        return None
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._clickhouse.close()
+
+    async def ask(
+        self, tenant: str | None, query: Callable[[Reading], Result], *, fresh: bool
+    ) -> Answered[Result]:
+        """With `fresh`, the answer holds all that was committed before this call."""
+        arrival = time.monotonic()
+        deadline = arrival + _WAIT_SECONDS
+        look = await self._look(deadline)
+        while fresh and look.as_of <= look.now(arrival):
+            if time.monotonic() + 2 * _LOOK_SECONDS > deadline:
+                raise Unavailable(
+                    f"history is complete only up to {format_instant(look.as_of)};"
+                    " try again, or do without `fresh`"
+                )
+            await asyncio.sleep(_LOOK_SECONDS / 2)
+            look = await self._look(deadline + 1)
+        turn = self._turns.setdefault(tenant, asyncio.Semaphore(_THREADS_PER_TENANT))
+        try:
+            await asyncio.wait_for(turn.acquire(), _PATIENCE_SECONDS)
+        except TimeoutError:
+            raise Unavailable("too many of this tenant's queries are waiting; send fewer") from None
+        reading = Reading(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
+        running = asyncio.get_running_loop().run_in_executor(self._threads, query, reading)
+        # The query goes on if its caller hangs up, so it keeps its turn until it has ended.
+        running.add_done_callback(lambda _: turn.release())
+        return Answered(await asyncio.shield(running), look.as_of, reading.now)
+
+    async def _look(self, deadline: float) -> _Look:
+        looking = self._looking
+        if looking is None or (looking.done() and not _is_recent(looking)):
+            looking = self._looking = asyncio.ensure_future(asyncio.to_thread(self._take_look))
+        try:
+            return await asyncio.wait_for(asyncio.shield(looking), deadline - time.monotonic())
+        except TimeoutError:
+            raise Unavailable("ClickHouse does not answer") from None
+
+    def _take_look(self) -> _Look:
+        if time.monotonic() - self._schema_seen > _SCHEMA_SECONDS:
+            self._history = require_schema(self._clickhouse)
+            self._schema_seen = time.monotonic()
+        # The clock is read after this, so a time worked out from the pair is never too early.
+        taken = time.monotonic()
+        as_of, clock = freshness(self._clickhouse)
+        if as_of:
+            metrics.READ_LAG.set(max(clock - as_of, 0) / SECOND)
+        return _Look(as_of, self._history, clock, taken)
+
+
+def _is_recent(done: "asyncio.Future[_Look]") -> bool:
+    return not done.exception() and time.monotonic() - done.result().taken < _LOOK_SECONDS

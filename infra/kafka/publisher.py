@@ -1,0 +1,107 @@
+"""Writes batches to the event topic."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+from zlib import crc32
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaError
+from msgspec.structs import replace
+
+from domain.refusals import Unavailable
+from infra.kafka.clients import client_config
+from infra.kafka.topics import events_topic
+from infra.settings import Settings
+from projections.batch import Batch, encode
+
+Row = TypeVar("Row")
+
+_RECORD_ROWS = 500
+# Half of what a broker takes by default.
+_RECORD_BYTES = 500_000
+_PATIENCE_SECONDS = 10
+
+
+class Publisher:
+    """A record holds many rows, since each record costs more than a row does."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._topic = events_topic(settings)
+        self._producer: KafkaProducer | None = None
+
+    def send(self, batch: Batch) -> None:
+        """Return once the brokers have it all."""
+        try:
+            producer = self._producer = self._producer or self._connect()
+            count = len(producer.partitions_for(self._topic))
+            shares = _shares(batch, count)
+            # Marks wait for the rows, so that no failure can leave one ahead of them.
+            self._deliver(producer, shares)
+            marks = [
+                Batch(marks=[replace(mark, partition=n, partitions=count) for mark in batch.marks])
+                for n in range(count)
+            ]
+            self._deliver(producer, marks)
+        except (KafkaError, OSError) as error:
+            # With the producer go the records that it holds, so memory stays flat.
+            self.close()
+            raise Unavailable(
+                f"Kafka did not take the events ({type(error).__name__}); if it is up and lacks"
+                f" the topic {self._topic}, run `tickwell migrate`"
+            ) from error
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            with suppress(KafkaError):
+                producer.close(timeout=0)
+
+    def _deliver(self, producer: KafkaProducer, shares: list[Batch]) -> None:
+        sent = [
+            producer.send(self._topic, record, partition=partition)
+            for partition, share in enumerate(shares)
+            for record in _records(share)
+        ]
+        for acknowledgement in sent:
+            acknowledgement.get(_PATIENCE_SECONDS)
+
+    def _connect(self) -> KafkaProducer:
+        return KafkaProducer(
+            **client_config(self._settings),
+            compression_type="lz4",
+            allow_auto_create_topics=False,
+            max_block_ms=5000,
+            metadata_max_age_ms=30_000,
+            metrics_enabled=False,
+        )
+
+
+def _shares(batch: Batch, count: int) -> list[Batch]:
+    """Each partition's rows. All of a job's go down the same one."""
+    shares = [Batch() for _ in range(count)]
+    for run in batch.runs:
+        shares[crc32(f"{run.tenant}/{run.job_id}".encode()) % count].runs.append(run)
+    for job in batch.jobs:
+        shares[crc32(f"{job.tenant}/{job.job_id}".encode()) % count].jobs.append(job)
+    shares[0].set_aside = batch.set_aside
+    return shares
+
+
+def _records(batch: Batch) -> Iterator[bytes]:
+    yield from _fitted(batch.jobs, lambda rows: Batch(jobs=rows))
+    yield from _fitted(batch.runs, lambda rows: Batch(runs=rows))
+    yield from _fitted(batch.set_aside, lambda rows: Batch(set_aside=rows))
+    yield from _fitted(batch.marks, lambda rows: Batch(marks=rows))
+
+
+def _fitted(rows: list[Row], wrap: Callable[[list[Row]], Batch]) -> Iterator[bytes]:
+    """Records that are small enough. The API's limits keep any one row well below that."""
+    for start in range(0, len(rows), _RECORD_ROWS):
+        some = rows[start : start + _RECORD_ROWS]
+        if len(record := encode(wrap(some))) <= _RECORD_BYTES or len(some) == 1:
+            yield record
+        else:
+            yield from _fitted(some[: len(some) // 2], wrap)
+            yield from _fitted(some[len(some) // 2 :], wrap)

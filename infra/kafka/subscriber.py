@@ -1,0 +1,89 @@
+"""Feeds the projector from the event topic, as one of a consumer group."""
+
+import time
+from contextlib import suppress
+
+from kafka import KafkaConsumer
+from kafka.errors import CommitFailedError, KafkaError, RebalanceInProgressError
+
+from domain.refusals import Unavailable
+from infra.clickhouse.projecting import Projector
+from infra.kafka.clients import client_config
+from infra.kafka.topics import events_topic
+from infra.settings import Settings
+from projections.batch import Batch, decode
+
+# The relay's records for one pass arrive within moments of each other, and make one insert.
+_GATHER_SECONDS = 0.05
+_MOST_BYTES = 16_000_000
+_COMMIT_SECONDS = 2
+_LEAST_SESSION = 6000  # what brokers allow by default
+
+
+class Subscriber:
+    def __init__(self, settings: Settings, projector: Projector) -> None:
+        self._settings, self._projector = settings, projector
+        self._consumer: KafkaConsumer | None = None
+        self._committed = 0.0
+
+    def step(self) -> float:
+        """Project what has arrived, waiting a moment for some. Gives the seconds to pause."""
+        try:
+            consumer = self._consumer = self._consumer or self._join()
+            if (batch := _gather(consumer)) is not None:
+                self._projector.write(batch)
+                self._commit(consumer)
+        except BaseException as error:
+            # Leaving the group drops what was fetched: it is read again, here or by another node.
+            self.close()
+            if isinstance(error, KafkaError | OSError):
+                raise Unavailable(f"Kafka cannot be read ({type(error).__name__})") from error
+            raise
+        return 0
+
+    def close(self) -> None:
+        consumer, self._consumer = self._consumer, None
+        if consumer:
+            with suppress(KafkaError):
+                consumer.close(autocommit=False, timeout_ms=2000)
+
+    def _join(self) -> KafkaConsumer:
+        # A projector that cannot write must not take partitions from one that can.
+        self._projector.check()
+        session = max(self._settings.lease, _LEAST_SESSION)
+        return KafkaConsumer(
+            events_topic(self._settings),
+            **client_config(self._settings),
+            group_id=f"{self._settings.kafka_prefix}.projectors",
+            auto_offset_reset="earliest",
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            session_timeout_ms=session,
+            heartbeat_interval_ms=1000,
+            max_poll_records=32,
+            fetch_max_bytes=4_000_000,
+            metadata_max_age_ms=10_000,
+            metrics_enabled=False,
+        )
+
+    def _commit(self, consumer: KafkaConsumer) -> None:
+        """Only ever after the rows are written. One that is left out costs a harmless repeat."""
+        if time.monotonic() - self._committed > _COMMIT_SECONDS:
+            with suppress(CommitFailedError, RebalanceInProgressError):
+                consumer.commit(timeout_ms=5000)
+            self._committed = time.monotonic()
+
+
+def _gather(consumer: KafkaConsumer) -> Batch | None:
+    polled = consumer.poll(timeout_ms=1000)
+    if not polled:
+        return None
+    batch, size = Batch(), 0
+    time.sleep(_GATHER_SECONDS)
+    while polled:
+        for records in polled.values():
+            for record in records:
+                batch.extend(decode(record.value or b""))
+                size += len(record.value or b"")
+        polled = consumer.poll(timeout_ms=20) if size < _MOST_BYTES else {}
+    return batch

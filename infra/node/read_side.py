@@ -1,0 +1,113 @@
+"""The process of the roles relay and projector: a thread for each cell, and one for Kafka."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from domain.refusals import Unavailable
+from domain.times import SECOND
+from infra import metrics
+from infra.clickhouse.projecting import Projector
+from infra.settings import Settings
+from projections.batch import Batch
+from queries.freshness import freshness
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
+_CLOSE_SECONDS = 3
+_LAG_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _Loop:
+    name: str
+    # One pass. It gives the seconds to wait before the next.
+    step: Callable[[], float]
+    finish: Callable[[], None] = lambda: None
+
+
+def main(settings: Settings) -> None:
+    # Blocked before the threads start, so that only `sigwait` below hears of it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    stopping = threading.Event()
+    threads = [
+        threading.Thread(target=_run, args=(loop, stopping), name=loop.name, daemon=True)
+        for loop in _loops(settings)
+    ]
+    for thread in threads:
+        thread.start()
+    signal.sigwait({signal.SIGTERM})
+    stopping.set()
+    # A thread that waits on a store is left behind: nothing is lost, whenever this process ends.
+    deadline = time.monotonic() + _CLOSE_SECONDS
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
+def _loops(settings: Settings) -> Iterator[_Loop]:
+    """Each library is imported only where it is used, to save a small node's memory."""
+    if "relay" in settings.roles:
+        yield from (_relay(settings, cell) for cell in settings.cells)
+    if "projector" in settings.roles and settings.kafka_servers:
+        from infra.kafka.subscriber import Subscriber
+
+        subscriber = Subscriber(settings, Projector(settings))
+        yield _Loop("The projector", subscriber.step, subscriber.close)
+    if settings.needs_clickhouse:
+        yield _lag_gauge(Projector(settings))
+
+
+def _relay(settings: Settings, cell: str) -> _Loop:
+    from infra.postgres.store import PostgresStore
+    from infra.relay.relay import Relay
+
+    send: Callable[[Batch], object]
+    if settings.kafka_servers:
+        from infra.kafka.publisher import Publisher
+
+        send = Publisher(settings).send
+    else:
+        send = Projector(settings).write
+    store = PostgresStore(settings.cells[cell], lease=settings.lease, connections=1)
+    relay = Relay(cell, tuple(settings.cells), store, send)
+
+    def finish() -> None:
+        # The outcomes of the attempts that this node has just drained.
+        relay.step()
+        relay.resign()
+
+    return _Loop(f"The relay of the cell {cell}", relay.step, finish)
+
+
+def _lag_gauge(projector: Projector) -> _Loop:
+    def step() -> float:
+        # The loop that writes is the one to report an outage.
+        with suppress(Unavailable):
+            as_of, now = freshness(projector.clickhouse)
+            if as_of:
+                metrics.READ_LAG.set(max(now - as_of, 0) / SECOND)
+        return _LAG_SECONDS
+
+    return _Loop("The gauge of the read lag", step)
+
+
+def _run(loop: _Loop, stopping: threading.Event) -> None:
+    trouble, pause = None, 0.0
+    while not stopping.wait(pause):
+        try:
+            pause = loop.step()
+            if trouble:
+                log.info("%s is working again", loop.name)
+            trouble = None
+        except Exception as error:
+            if str(error) != trouble:
+                expected = isinstance(error, Unavailable)
+                log.warning("%s is waiting: %s", loop.name, error, exc_info=not expected)
+            trouble, pause = str(error), _RETRY_SECONDS
+    with suppress(Unavailable):
+        loop.finish()

@@ -1,0 +1,101 @@
+"""The relay's side of a cell: what is waiting in the outbox, and the events that it names."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from domain.times import Instant
+from infra.postgres.store import PostgresStore
+
+# A stream's id, a version, the event's stored name and its bytes.
+Stored: TypeAlias = tuple[str, int, str, bytes]
+
+_ROWS_IN_VIEW = 2000
+# A transaction of no more events than this goes ahead of a backlog.
+_SMALL = 100
+_COLUMNS = "originator_id::text, originator_version, topic, state"
+
+
+@dataclass(frozen=True)
+class Portion:
+    """The outbox rows of one pass."""
+
+    ids: list[int]
+    # With these passed on, so is everything that was committed up to this time.
+    complete_to: Instant
+    is_all: bool
+    depth: int
+
+
+class Outbox:
+    def __init__(self, store: PostgresStore) -> None:
+        self._store = store
+
+    def next_portion(self, budget: int) -> Portion:
+        """The oldest rows, up to about `budget` events, and as much again of small later ones.
+
+        Rows do not commit in the order of their ids, so there is no cursor.
+        """
+        # The time first: whatever had committed by then is in the rows that are read next.
+        now = self._store.now()
+        with self._store.connection() as connection:
+            select = "SELECT id, size, recorded_at FROM outbox ORDER BY id"
+            oldest = connection.execute(f"{select} LIMIT {_ROWS_IN_VIEW}").fetchall()
+            taken = _within(oldest, budget)
+            if len(taken) == len(oldest) < _ROWS_IN_VIEW:
+                return Portion(taken, now, True, len(oldest))
+            newest = connection.execute(f"{select} DESC LIMIT {_ROWS_IN_VIEW}").fetchall()
+        # One tenant's flood comes in large transactions, and should not hide the others' runs.
+        small = [row for row in newest if row[1] <= _SMALL and row[0] > taken[-1]]
+        # A row got its id after its time was read, and no later row committed before that.
+        first_left = oldest[min(len(taken), len(oldest) - 1)]
+        depth = len(oldest) if len(oldest) < _ROWS_IN_VIEW else newest[0][0] - oldest[0][0] + 1
+        return Portion(taken + _within(small, budget), min(now, first_left[2] - 1), False, depth)
+
+    def events(self, ids: Sequence[int]) -> Iterator[Stored]:
+        # LIMIT keeps the plan to one look-up for each event, whatever the statistics say.
+        return self._stream(
+            f"""SELECT {_COLUMNS} FROM outbox, unnest(ids, versions) AS named(stream, version),
+                LATERAL (
+                    SELECT * FROM events
+                    WHERE originator_id = stream AND originator_version = version LIMIT 1
+                ) AS event
+            WHERE outbox.id = ANY(%s::bigint[])""",
+            [list(ids)],
+        )
+
+    def delete(self, ids: Sequence[int]) -> None:
+        with self._store.connection() as connection:
+            connection.execute("DELETE FROM outbox WHERE id = ANY(%s::bigint[])", [list(ids)])
+
+    def events_after(self, stream: str, version: int, count: int) -> Iterator[Stored]:
+        """From the whole store, in the order of its key."""
+        return self._stream(
+            f"""SELECT {_COLUMNS} FROM events
+            WHERE (originator_id, originator_version) > (%s::uuid, %s)
+            ORDER BY events.originator_id, originator_version LIMIT %s""",
+            [stream, version, count],
+        )
+
+    def estimated_events(self) -> int:
+        with self._store.connection() as connection:
+            rows = connection.execute(
+                "SELECT reltuples FROM pg_class WHERE oid = 'events'::regclass"
+            )
+            return max(int(rows.fetchall()[0][0]), 0)
+
+    def _stream(self, query: str, parameters: Sequence[object]) -> Iterator[Stored]:
+        """A few at a time, since a job's event may hold a payload of 256 KiB."""
+        with self._store.connection() as connection:
+            yield from connection.cursor().stream(query, parameters, binary=True, size=200)
+
+
+def _within(rows: Sequence[tuple[int, ...]], budget: int) -> list[int]:
+    """The ids of the first rows, up to the one with which the budget is used up."""
+    ids = []
+    for row_id, size, _ in rows:
+        if budget <= 0:
+            break
+        ids.append(row_id)
+        budget -= size
+    return ids

@@ -1,0 +1,28 @@
+"""Stored events to a batch."""
+
+from collections.abc import Iterable
+
+from domain.job.events import JobEvent
+from domain.run.events import RunEvent
+from infra.postgres.mapper import decode
+from infra.postgres.outbox import Stored
+from projections.batch import Batch, SetAside, without_superseded
+from projections.published import job_row, run_row
+
+
+def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
+    """An event that cannot be read is set aside. Tenants and stretches are not published."""
+    batch = Batch()
+    for stream, version, topic, state in events:
+        try:
+            event = decode(topic, state)
+            if isinstance(event, RunEvent) and event.run.status != "stretch":
+                batch.runs.append(run_row(event.run))
+            elif isinstance(event, JobEvent):
+                batch.jobs.append(job_row(event.job))
+        except Exception as error:
+            # Only the kind of error, since its message may quote the event.
+            reason = f"{topic} could not be published: {type(error).__name__}"
+            batch.set_aside.append(SetAside("event", f"{cell}/{stream}/{version}", reason))
+    batch.runs = without_superseded(batch.runs)
+    return batch

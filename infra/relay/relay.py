@@ -1,0 +1,67 @@
+"""Moves a cell's events from its outbox to Kafka, or straight to the projector."""
+
+import logging
+import time
+from collections.abc import Callable
+from uuid import uuid4
+
+from domain.refusals import Unavailable
+from infra import metrics
+from infra.postgres.outbox import Outbox
+from infra.postgres.store import PostgresStore
+from infra.relay.publishing import batch_of
+from projections.batch import Batch, Mark
+
+log = logging.getLogger(__name__)
+
+_DUTY = "relay"
+_EVENTS_IN_A_PASS = 10_000
+# Each insert costs ClickHouse a part in every table, so events are left to gather for this long.
+_PAUSE_SECONDS = 0.5
+
+
+class Relay:
+    """One for each cell leads, and the others stand by. Two at once would only repeat events."""
+
+    def __init__(
+        self,
+        cell: str,
+        cells: tuple[str, ...],
+        store: PostgresStore,
+        send: Callable[[Batch], object],
+    ) -> None:
+        """`send` returns once the batch is safe, or raises Unavailable."""
+        self._cell, self._cells, self._store, self._send = cell, cells, store, send
+        self._outbox = Outbox(store)
+        self._holder = str(uuid4())
+        self._budget = _EVENTS_IN_A_PASS
+
+    def step(self) -> float:
+        """Pass on a portion, if this one leads. Gives the seconds to wait before the next."""
+        began = time.monotonic()
+        if not self._store.lead(_DUTY, self._holder):
+            # The leader reports the depth, and a last reading must not stand here for ever.
+            metrics.OUTBOX_DEPTH.labels(self._cell).set(0)
+            return _PAUSE_SECONDS
+        # After a failure, a single row finds out whether the way is clear again.
+        budget, self._budget = self._budget, 1
+        portion = self._outbox.next_portion(budget)
+        metrics.OUTBOX_DEPTH.labels(self._cell).set(portion.depth)
+        batch = batch_of(self._cell, self._outbox.events(portion.ids) if portion.ids else ())
+        batch.marks.append(Mark(self._cell, portion.complete_to, self._cells))
+        try:
+            self._send(batch)
+        except Unavailable:
+            # A standby may be able to reach what this node cannot.
+            self.resign()
+            raise
+        if portion.ids:
+            self._outbox.delete(portion.ids)
+        for aside in batch.set_aside:
+            log.error("Set aside the event %s: %s", aside.body, aside.error)
+            metrics.SET_ASIDE.labels("relay").inc()
+        self._budget = _EVENTS_IN_A_PASS
+        return max(began + _PAUSE_SECONDS - time.monotonic(), 0) if portion.is_all else 0
+
+    def resign(self) -> None:
+        self._store.resign(_DUTY, self._holder)

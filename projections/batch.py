@@ -1,0 +1,107 @@
+"""What the relay hands to a projector, directly or as the JSON of a Kafka record."""
+
+from base64 import b64encode
+from contextlib import suppress
+from typing import Any, Literal
+
+from msgspec import DecodeError, Raw, Struct, json
+
+from projections.published import JobRow, RunRow
+
+
+class Mark(Struct, frozen=True):
+    """All that the cell committed up to `as_of` has gone down this partition."""
+
+    cell: str
+    as_of: int
+    # Every cell that the relay knows, so that one whose relay is silent holds `as_of` back too.
+    cells: tuple[str, ...]
+    partition: int = 0
+    partitions: int = 1
+
+
+class SetAside(Struct, frozen=True):
+    """What could not be projected, and why.
+
+    The body of a "record" is its bytes in base64. That of an "event" is only where to find it,
+    `cell/stream/version`, because what cannot be read cannot be cleared of secrets.
+    """
+
+    kind: Literal["record", "event"]
+    body: str
+    error: str
+
+    @classmethod
+    def record(cls, record: bytes, error: Exception) -> "SetAside":
+        return cls("record", b64encode(record).decode(), str(error)[:1000])
+
+
+class Batch(Struct):
+    # A change that adds no mere field takes a new number, which older projectors set aside.
+    format: Literal[1] = 1
+    runs: list[RunRow] = []
+    jobs: list[JobRow] = []
+    set_aside: list[SetAside] = []
+    marks: list[Mark] = []
+
+    def extend(self, other: "Batch") -> None:
+        self.runs += other.runs
+        self.jobs += other.jobs
+        self.set_aside += other.set_aside
+        self.marks += other.marks
+
+
+def without_superseded(rows: list[RunRow]) -> list[RunRow]:
+    """Each run's latest row, and the earlier ones that alone tell of an attempt."""
+    latest: dict[str, int] = {}
+    for row in rows:
+        if row.version > latest.get(row.id, 0):
+            latest[row.id] = row.version
+    return [row for row in rows if row.version == latest[row.id] or row.has_setback]
+
+
+_decoder = json.Decoder(Batch)
+_loose_decoder = json.Decoder(dict[str, int | list[Raw]])
+
+
+def encode(batch: Batch) -> bytes:
+    return json.encode(batch)
+
+
+def decode(record: bytes) -> Batch:
+    """Never fails: what cannot be read comes back as set aside."""
+    try:
+        _require_format(record)
+        return _decoder.decode(record)
+    except (DecodeError, ValueError, RecursionError) as error:
+        pieces = _pieces(record)
+        if len(pieces) < 2:
+            return Batch(set_aside=[SetAside.record(record, error)])
+    batch = Batch()
+    for piece in pieces:
+        batch.extend(decode(piece))
+    return batch
+
+
+class _Head(Struct):
+    format: Literal[1]
+
+
+def _require_format(record: bytes) -> None:
+    """Any JSON object would otherwise pass for an empty batch, and be dropped in silence."""
+    if not record.startswith(b'{"format":'):
+        json.decode(record, type=_Head)
+
+
+def _pieces(record: bytes) -> list[bytes]:
+    """A record of its own for each row, so that a bad one takes no other with it."""
+    with suppress(DecodeError, ValueError, RecursionError):
+        json.decode(record, type=_Head)
+        parts: dict[str, Any] = _loose_decoder.decode(record)
+        return [
+            json.encode({"format": 1, name: [row]})
+            for name, rows in parts.items()
+            if isinstance(rows, list)
+            for row in rows
+        ]
+    return []

@@ -1,0 +1,213 @@
+"""The ClickHouse tables, as numbered migrations. One that has been released never changes.
+
+    run rows -> runs_by_time -> runs_by_job, setbacks, last_occurrences
+    job rows -> job_versions -> job_states
+
+Readers go through `shown.py`, since a table also holds versions that were superseded.
+"""
+
+from domain.times import DAY, SECOND, Duration
+from projections.layout import Feed, Table
+
+_TIME = "DateTime64(3, 'UTC') CODEC(Delta, ZSTD)"
+_MAYBE_TIME = "Nullable(DateTime64(3, 'UTC')) CODEC(Delta, ZSTD)"
+_WORD = "LowCardinality(String) CODEC(ZSTD)"
+_MAYBE_WORD = "LowCardinality(Nullable(String)) CODEC(ZSTD)"
+
+# `filed_at` is the time in the run's id, which is recent even for a backfill, so an insert touches
+# few partitions. Queries rely on its never being before `scheduled_at`, as a stretch's id may be.
+_RUN = f"""
+    tenant {_WORD},
+    job_id String CODEC(ZSTD),
+    id UUID CODEC(ZSTD),
+    filed_at DateTime64(3, 'UTC')
+        DEFAULT greatest(
+            fromUnixTimestamp64Milli(toInt64(bitShiftRight(toUInt128(id), 80))), scheduled_at)
+        CODEC(Delta, ZSTD),
+    version UInt32 CODEC(ZSTD),
+    job_version UInt32 CODEC(ZSTD),
+    target_type {_WORD},
+    trigger {_WORD},
+    status {_WORD},
+    scheduled_at {_TIME},
+    due_at {_TIME},
+    occurrences UInt64 CODEC(ZSTD),
+    cancel_requested Bool CODEC(ZSTD),
+    started_at {_MAYBE_TIME},
+    ended_at {_MAYBE_TIME},
+    next_attempt_at {_MAYBE_TIME},
+    skip_reason {_MAYBE_WORD},
+    error Nullable(String) CODEC(ZSTD),
+    attempt UInt32 CODEC(ZSTD),
+    attempt_started_at {_MAYBE_TIME}"""
+_ATTEMPT_END = f"""
+    holder {_WORD},
+    attempt_ended_at {_MAYBE_TIME},
+    outcome {_MAYBE_WORD},
+    http_status Nullable(UInt16) CODEC(ZSTD),
+    output Nullable(String) CODEC(ZSTD)"""
+# `rank` lets a job id that is used again outrank its earlier life, even one that was pruned.
+_JOB = f"""
+    tenant {_WORD},
+    job_id String CODEC(ZSTD),
+    version UInt32 CODEC(ZSTD),
+    status {_WORD},
+    created_at {_TIME},
+    updated_at {_TIME},
+    rank UInt128
+        DEFAULT bitShiftLeft(toUInt128(toUnixTimestamp64Milli(created_at)), 32) + version
+        CODEC(ZSTD),
+    planned_at {_TIME},
+    jitter_offset Int64 CODEC(ZSTD),
+    first_occurrence Nullable(Int64) CODEC(ZSTD),
+    state String CODEC(ZSTD),
+    target_type {_WORD},
+    target String CODEC(ZSTD),
+    timezone {_WORD},
+    priority {_WORD},
+    timeout Int64 CODEC(ZSTD),
+    max_attempts UInt32 CODEC(ZSTD),
+    catch_up {_WORD},
+    overlap {_WORD},
+    delivery {_WORD},
+    cron Nullable(String) CODEC(ZSTD),
+    every Nullable(Int64) CODEC(ZSTD),
+    paused_reason {_MAYBE_WORD},
+    outcome {_MAYBE_WORD},
+    description String CODEC(ZSTD),
+    labels Map(String, String) CODEC(ZSTD)"""
+
+# By week: a page of a job's history opens every part that might hold some of it.
+_WEEK = "toMonday(filed_at)"
+_EXPIRY_IS_CHEAP = "materialize_ttl_recalculate_only = 1"
+_HISTORY = f"index_granularity = 4096, ttl_only_drop_parts = 1, {_EXPIRY_IS_CHEAP}"
+# These lose single rows, and a row must have replaced its elders before it goes.
+_CURRENT = f"index_granularity = 2048, min_age_to_force_merge_seconds = 86400, {_EXPIRY_IS_CHEAP}"
+
+SCHEMA = Table(
+    name="schema_state",
+    columns="version UInt32, history Int64, migrated_at DateTime64(6, 'UTC') DEFAULT now64(6)",
+    key="version",
+    rank="migrated_at",
+    shard="version",
+)
+
+_FIRST: list[Table | Feed] = [
+    Table(
+        name="runs_by_time",
+        columns=f"""{_RUN}, {_ATTEMPT_END},
+            queue {_MAYBE_WORD},
+            following Nullable(Int64) CODEC(Delta, ZSTD),
+            INDEX statuses status TYPE set(0) GRANULARITY 2,
+            INDEX filed filed_at TYPE minmax GRANULARITY 1""",
+        key="tenant, scheduled_at, filed_at, id",
+        rank="version",
+        partition=_WEEK,
+        settings=_HISTORY,
+    ),
+    Table(
+        name="runs_by_job",
+        columns=_RUN,
+        key="tenant, job_id, scheduled_at, filed_at, id",
+        rank="version",
+        partition=_WEEK,
+        settings=_HISTORY,
+    ),
+    Feed(
+        source="runs_by_time",
+        target="runs_by_job",
+        columns="""tenant, job_id, id, filed_at, version, job_version, target_type, trigger, status,
+            scheduled_at, due_at, occurrences, cancel_requested, started_at, ended_at,
+            next_attempt_at, skip_reason, error, attempt, attempt_started_at""",
+    ),
+    # Attempts that ended without success. Any other is its run's latest, and stands in the run's
+    # row: so the usual run costs no row here, and a claim that is taken back leaves nothing.
+    Table(
+        name="setbacks",
+        columns=f"""tenant {_WORD}, job_id String CODEC(ZSTD), id UUID CODEC(ZSTD),
+            filed_at {_TIME}, version UInt32 CODEC(ZSTD), attempt UInt32 CODEC(ZSTD),
+            attempt_started_at {_MAYBE_TIME}, error Nullable(String) CODEC(ZSTD), {_ATTEMPT_END}""",
+        key="tenant, filed_at, id, attempt",
+        rank="version",
+        partition=_WEEK,
+        settings=_HISTORY,
+    ),
+    Feed(
+        source="runs_by_time",
+        target="setbacks",
+        columns="""tenant, job_id, id, filed_at, version, attempt, attempt_started_at, error,
+            holder, attempt_ended_at, outcome, http_status, output""",
+        where="outcome != 'succeeded'",
+    ),
+    # Each job's latest occurrence that has ended. Before its time one could still be withdrawn.
+    Table(
+        name="last_occurrences",
+        columns=f"""tenant {_WORD}, job_id String CODEC(ZSTD), scheduled_at {_TIME},
+            due_at {_TIME}, following Nullable(Int64) CODEC(ZSTD)""",
+        key="tenant, job_id",
+        rank="due_at",
+        settings=_CURRENT,
+    ),
+    Feed(
+        source="runs_by_time",
+        target="last_occurrences",
+        columns="tenant, job_id, scheduled_at, due_at, following",
+        where="""trigger IN ('schedule', 'catch_up') AND due_at <= ended_at
+            AND status IN ('succeeded', 'failed', 'cancelled', 'skipped')""",
+    ),
+    Table(
+        name="job_versions",
+        columns=_JOB,
+        key="tenant, job_id, rank",
+        rank="version",
+        settings=_CURRENT,
+    ),
+    Table(name="job_states", columns=_JOB, key="tenant, job_id", rank="rank", settings=_CURRENT),
+    Feed(source="job_versions", target="job_states", columns="*"),
+    Table(
+        name="marks",
+        columns="""cell String, partition UInt32, partitions UInt16, cells Array(String),
+            as_of Int64""",
+        key="cell, partition",
+        rank="as_of",
+        shard="cityHash64(cell)",
+        # Merged parts would otherwise stay for eight minutes, and these come by the second.
+        settings="old_parts_lifetime = 10",
+    ),
+    Table(
+        name="set_aside",
+        columns="""kind String, body String CODEC(ZSTD), error String,
+            digest UInt64 DEFAULT sipHash64(body),
+            set_aside_at DateTime64(3, 'UTC') DEFAULT now64(3)""",
+        key="digest",
+        rank="set_aside_at",
+        shard="sipHash64(body)",
+    ),
+]
+
+MIGRATIONS = [_FIRST]
+VERSION = len(MIGRATIONS)
+
+
+def expiries(history: Duration) -> dict[str, str]:
+    """Each table's TTL. It frees the disk; what readers see ends at `history` exactly."""
+    seconds = -(-history // SECOND)
+    later = seconds + 7 * DAY // SECOND
+    runs = f"toDateTime(filed_at) + toIntervalSecond({seconds})"
+    ended = "status IN ('completed', 'deleted')"
+    return {
+        "runs_by_time": runs,
+        "runs_by_job": runs,
+        "setbacks": runs,
+        "job_states": f"toDateTime(updated_at) + toIntervalSecond({later}) WHERE {ended}",
+        # A row cannot know that its job has ended since, so a recurring job's versions stay.
+        "job_versions": f"{_latest('updated_at', 'first_occurrence')} + toIntervalSecond({later})"
+        f" WHERE {ended} OR (cron IS NULL AND every IS NULL)",
+        "last_occurrences": f"{_latest('due_at', 'following')} + toIntervalSecond({later})",
+    }
+
+
+def _latest(time: str, maybe_instant: str) -> str:
+    # Capped in 2050, so that the longest history still ends within the range of a DateTime.
+    seconds = f"least(intDiv(ifNull({maybe_instant}, 0), 1000), 2524608000)"
+    return f"toDateTime(greatest(toInt64(toDateTime({time})), {seconds}))"

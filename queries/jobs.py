@@ -1,0 +1,96 @@
+"""The list of jobs, and a job's versions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from domain.job.job import Job
+from domain.times import format_instant
+from projections import shown
+from projections.published import job_of
+from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
+from queries.runs import last_runs
+
+
+@dataclass(frozen=True)
+class JobFilter:
+    statuses: Sequence[str] = ()
+    labels: Sequence[Label] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    job: Job
+    last_run: Row | None
+
+
+@dataclass(frozen=True)
+class JobVersion:
+    job: Job
+    # None for a job's first version, and where the one before has expired.
+    before: Job | None
+
+
+def list_jobs(
+    reading: Reading, wanted: JobFilter, limit: int, cursor: str | None
+) -> Page[ListedJob]:
+    """In order of tenant and id."""
+    where = [reading.scope, shown.job_is_kept(reading.history), labelled(wanted.labels)]
+    where.append("j.status IN %(statuses)s" if wanted.statuses else "j.status != 'deleted'")
+    if wanted.text:
+        where.append(
+            "(positionCaseInsensitive(j.job_id, %(text)s)"
+            " OR positionCaseInsensitiveUTF8(j.description, %(text)s))"
+        )
+    last_tenant, last_id = key_in(cursor, tuple[str, str]) if cursor else ("", "")
+    where.append(
+        "(j.tenant > %(last_tenant)s OR j.tenant = %(last_tenant)s AND j.job_id > %(last_id)s)"
+    )
+    rows = reading.rows(
+        f"SELECT state FROM job_states AS j FINAL WHERE {' AND '.join(where)}"
+        f" ORDER BY tenant, job_id LIMIT {limit + 1}",
+        statuses=list(wanted.statuses),
+        labels=list(wanted.labels),
+        text=wanted.text,
+        last_tenant=last_tenant,
+        last_id=last_id,
+    )
+    jobs = page([job_of(row["state"]) for row in rows], limit, lambda job: (job.tenant, job.id))
+    runs = last_runs(reading, [(job.tenant, job.id) for job in jobs.items])
+    listed = [ListedJob(job, _own(job, runs.get((job.tenant, job.id)))) for job in jobs.items]
+    return Page(listed, jobs.next_cursor)
+
+
+def list_versions(
+    reading: Reading, job_id: str, limit: int, cursor: str | None
+) -> Page[JobVersion]:
+    """Newest first, through every life that the id has had."""
+    older = "true"
+    if cursor:
+        created_at, version = key_in(cursor, tuple[CursorInstant, CursorInstant])
+        older = f"(toUnixTimestamp64Milli(created_at), version) < ({created_at}, {version})"
+    rows = reading.rows(
+        f"SELECT state FROM job_versions FINAL WHERE {reading.scope} AND job_id = %(job_id)s"
+        f" AND {older} ORDER BY rank DESC LIMIT {limit + 1}",
+        job_id=job_id,
+    )
+    jobs = [job_of(row["state"]) for row in rows]
+    by_rank = {(job.created_at, job.version): job for job in jobs}
+    versions = [JobVersion(job, by_rank.get((job.created_at, job.version - 1))) for job in jobs]
+    return page(versions, limit, lambda found: (found.job.created_at, found.job.version))
+
+
+def jobs_by_key(reading: Reading, keys: Sequence[tuple[str, str]]) -> list[Job]:
+    """Those of these tenants' jobs that are active."""
+    rows = reading.rows(
+        "SELECT state FROM job_states FINAL"
+        " WHERE (tenant, job_id) IN %(keys)s AND status = 'active'",
+        keys=list(keys),
+    )
+    return [job_of(row["state"]) for row in rows]
+
+
+def _own(job: Job, run: Row | None) -> Row | None:
+    """Not a run of the deleted job that had this id before."""
+    ended_at = run and run["ended_at"]
+    return None if ended_at and ended_at < format_instant(job.created_at) else run

@@ -1,0 +1,179 @@
+"""Run history."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from domain.ids import time_of
+from domain.times import DAY, HOUR, MINUTE, SECOND, Instant
+from projections import shown
+from projections.shown import time
+from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
+
+_RUN = shown.selected(shown.RUN)
+_NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
+# A page is looked for close by first, since most of its cost is in the parts that are opened.
+# No table is in order of time over all tenants, so there the steps are smaller.
+_STEPS = (DAY,)
+_STEPS_OVER_ALL = (10 * SECOND, 5 * MINUTE, 2 * HOUR, DAY, 7 * DAY)
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    job_id: str | None = None
+    statuses: Sequence[str] = ()
+    triggers: Sequence[str] = ()
+    labels: Sequence[Label] = ()
+    start: Instant | None = None
+    end: Instant | None = None
+
+
+def list_runs(reading: Reading, wanted: RunFilter, limit: int, cursor: str | None) -> Page[Row]:
+    where = conditions(reading, wanted)
+    newest = min(reading.now, reading.now if wanted.end is None else wanted.end)
+    if cursor:
+        scheduled_at, run = key_in(cursor, tuple[CursorInstant, UUID])
+        where += f" AND {_after(scheduled_at, str(run))}"
+        newest = min(newest, scheduled_at)
+    found: list[Row] = []
+    for window in _windows(newest, wanted.start, _STEPS if reading.tenant else _STEPS_OVER_ALL):
+        found += reading.rows(
+            f"SELECT {_RUN}, toUnixTimestamp64Milli(r.scheduled_at) AS instant"
+            f" FROM {table_for(wanted)} AS r FINAL WHERE {where} AND {window}"
+            f" ORDER BY {_NEWEST_FIRST} LIMIT {limit + 1 - len(found)}",
+            **parameters(wanted),
+        )
+        if len(found) > limit:
+            break
+    runs = page(found, limit, lambda run: (run["instant"], run["id"]))
+    for row in runs.items:
+        del row["instant"]
+    return runs
+
+
+def get_run(reading: Reading, run_id: str) -> Row | None:
+    """The run with its attempts, unless it is not history."""
+    # An id's time goes beyond what ClickHouse's do.
+    if time_of(run_id) > reading.now + DAY:
+        return None
+    this, filed = f"{reading.scope} AND r.id = %(id)s", time(time_of(run_id))
+    for place in (
+        # Most runs are scheduled for the time in their id, and then the whole key is known.
+        f"r.filed_at = {filed} AND r.scheduled_at = {filed}",
+        f"r.filed_at = {filed}",
+        # A stretch that was cancelled after some of it had been made into runs.
+        f"r.filed_at > {filed} AND r.status = 'cancelled'",
+    ):
+        runs = reading.rows(
+            f"SELECT {_RUN}, {shown.HOLDS_ATTEMPT} AS holds_attempt,"
+            f" tuple({', '.join(shown.ATTEMPT.values())}) AS latest FROM runs_by_time AS r FINAL"
+            f" WHERE {this} AND {place} AND {shown.run_is_history(reading.history)}",
+            id=run_id,
+        )
+        if runs:
+            return _with_attempts(reading, runs[0], f"{this} AND r.filed_at = {filed}")
+    return None
+
+
+def last_runs(reading: Reading, jobs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Row]:
+    """The newest run of each of these tenants' jobs that has any."""
+    if not jobs:
+        return {}
+    # Nothing before a job's last ended occurrence need be read, however long its history.
+    ended = reading.rows(
+        "SELECT tenant, job_id, toUnixTimestamp64Milli(max(scheduled_at)) AS instant"
+        " FROM last_occurrences WHERE (tenant, job_id) IN %(jobs)s GROUP BY tenant, job_id",
+        jobs=list(jobs),
+    )
+    since = {(row["tenant"], row["job_id"]): row["instant"] for row in ended}
+    # A condition for each job would take longer to plan than to run, so jobs are grouped by age.
+    groups: dict[int, list[tuple[str, str]]] = {}
+    for job in jobs:
+        age = max(reading.now - since.get(job, 0), MINUTE)
+        groups.setdefault(-(-age.bit_length() // 3) * 3, []).append(job)
+    where = " OR ".join(
+        f"(r.tenant, r.job_id) IN %(jobs{bits})s"
+        + (f" AND {_since(reading.now - 2**bits)}" if 2**bits < reading.now else "")
+        for bits in groups
+    )
+    runs = reading.rows(
+        f"SELECT {_RUN} FROM runs_by_job AS r FINAL"
+        f" WHERE ({where}) AND {shown.run_is_history(reading.history)}"
+        f" ORDER BY {_NEWEST_FIRST} LIMIT 1 BY r.tenant, r.job_id",
+        **{f"jobs{bits}": group for bits, group in groups.items()},
+    )
+    return {(run["tenant"], run["job_id"]): run for run in runs}
+
+
+def table_for(wanted: RunFilter) -> str:
+    return "runs_by_job" if wanted.job_id else "runs_by_time"
+
+
+def conditions(reading: Reading, wanted: RunFilter) -> str:
+    """On the runs `r`. They refer to `parameters`."""
+    where = [reading.scope, shown.run_is_history(reading.history)]
+    if wanted.job_id:
+        where.append("r.job_id = %(job_id)s")
+    if wanted.statuses:
+        # The stored status can use an index; the shown one decides.
+        where.append(f"r.status IN %(stored)s AND {shown.RUN['status']} IN %(statuses)s")
+    if wanted.triggers:
+        where.append("r.trigger IN %(triggers)s")
+    if wanted.labels:
+        where.append(
+            "(r.tenant, r.job_id) GLOBAL IN (SELECT tenant, job_id FROM job_states AS j FINAL"
+            f" WHERE {reading.scope} AND {labelled(wanted.labels)})"
+        )
+    if wanted.start is not None:
+        where.append(_since(wanted.start))
+    if wanted.end is not None:
+        where.append(f"r.scheduled_at < {time(wanted.end)}")
+    return " AND ".join(where)
+
+
+def parameters(wanted: RunFilter) -> dict[str, object]:
+    return {
+        "job_id": wanted.job_id,
+        "statuses": list(wanted.statuses),
+        "stored": shown.stored_statuses(wanted.statuses),
+        "triggers": list(wanted.triggers),
+        "labels": list(wanted.labels),
+    }
+
+
+def _with_attempts(reading: Reading, run: Row, this: str) -> Row:
+    latest = dict(zip(shown.ATTEMPT, run.pop("latest"), strict=True))
+    attempts = [latest] if run.pop("holds_attempt") else []
+    if run["attempt_count"] > len(attempts):
+        attempts[:0] = reading.rows(
+            f"SELECT {shown.selected(shown.ATTEMPT)} FROM setbacks AS r FINAL"
+            f" WHERE {this} AND r.attempt <= {run['attempt_count'] - len(attempts)}"
+            " ORDER BY r.attempt",
+            id=run["id"],
+        )
+    return run | {"attempts": attempts}
+
+
+def _windows(newest: Instant, oldest: Instant | None, steps: Sequence[int]) -> Iterator[str]:
+    """Conditions that cut history into ever longer stretches, newest first."""
+    before = "true"
+    for start in (newest - step for step in steps):
+        if oldest is not None and start <= oldest:
+            break
+        yield f"{before} AND {_since(start)}"
+        before = f"r.scheduled_at < {time(start)}"
+    yield before
+
+
+def _since(start: Instant) -> str:
+    # The second half follows from the first, and leaves out whole partitions.
+    return f"r.scheduled_at >= {time(start)} AND r.filed_at >= {time(max(start, 0))}"
+
+
+def _after(scheduled_at: Instant, run: str) -> str:
+    """Spelled out, since the primary index does not understand a comparison of tuples."""
+    scheduled, filed = time(scheduled_at), time(max(time_of(run), scheduled_at))
+    return (
+        f"(r.scheduled_at < {scheduled} OR r.scheduled_at = {scheduled}"
+        f" AND (r.filed_at < {filed} OR r.filed_at = {filed} AND r.id < toUUID('{run}')))"
+    )
