@@ -20,6 +20,12 @@ class Handover(Struct, frozen=True, gc=False):
     payload: Payload
     # `whsec_…` secrets, the current one first.
     signing_secrets: tuple[str, ...]
+    # The run expires after this: it must go back unsent.
+    start_by: Instant | None = None
+    # What lateness counts from. `starts_at` is later if the claim itself was late.
+    ready_at: Instant = 0
+    # Other runs wait for this one's outcome, because of overlap or a limit.
+    is_awaited: bool = False
 
     def __repr__(self) -> str:
         # The payload, the token and the secrets must not reach a log.

@@ -35,3 +35,9 @@ STORED_NAMES: dict[type[Event], str] = {
     tenant.LimitsSet: "tenant.limits_set",
     tenant.SecretSet: "tenant.secret_set",
 }
+
+
+def tenant_of(event: Event) -> str:
+    if isinstance(event, run.RunEvent):
+        return event.run.tenant
+    return event.job.tenant if isinstance(event, job.JobEvent) else event.tenant.name

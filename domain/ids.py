@@ -49,9 +49,13 @@ def tenant_stream(tenant: str) -> str:
     return _uuid("fe" + _digest(tenant, 15))
 
 
-def key_id(tenant: str, key: str, job_id: str = "") -> str:
-    """Stands for an idempotency key: a tenant's, or with `job_id` that of one job's triggers."""
-    return _uuid(_digest(f"{tenant}/{job_id}/{key}", 16))
+def is_tenant_stream(stream: str) -> bool:
+    return stream.startswith("fe")
+
+
+def key_id(tenant: str, key: str, job: str = "") -> str:
+    """Stands for an idempotency key: a tenant's, or with `job` that of one job's triggers."""
+    return _uuid(_digest(f"{tenant}/{job}/{key}", 16))
 
 
 @lru_cache(maxsize=65_536)

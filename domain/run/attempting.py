@@ -73,8 +73,9 @@ def take_back(run: Run, now: Instant, not_before: Instant = 0) -> AttemptTakenBa
 
 def accept(run: Run, result: Result, started_at: Instant) -> AttemptAccepted:
     attempt, held = _held(run)
+    started_at = max(started_at, attempt.started_at)
+    deadline = held.deadline + started_at - attempt.started_at
     attempt = replace(attempt, started_at=started_at, http_status=result.http_status)
-    deadline = held.deadline + started_at - _held(run)[0].started_at
     return AttemptAccepted(
         replace(
             run,
@@ -140,7 +141,8 @@ def end(
     else:
         run = replace(run, failures=run.failures + 1)
     delay = _delay(run, result, definition, chance) if definition else None
-    if delay is None or (run.start_by is not None and ended_at + delay > run.start_by):
+    start_by = run.start_by_under(definition) if definition else None
+    if delay is None or (start_by is not None and ended_at + delay > start_by):
         return AttemptEnded(replace(run, status="failed"))
     return AttemptEnded(replace(run, status="retrying", ready_at=ended_at + delay, ended_at=None))
 

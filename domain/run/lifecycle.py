@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from domain.job.definition import Definition
 from domain.refusals import WrongState
 from domain.run.events import (
     CancelRequested,
@@ -13,7 +14,7 @@ from domain.run.events import (
     RunWithdrawn,
 )
 from domain.run.run import Run, SkipReason
-from domain.times import Duration, Instant, format_instant
+from domain.times import Instant, format_instant
 
 
 def stage(run: Run, former: Run | None) -> RunStaged | None:
@@ -52,12 +53,13 @@ def cancel(run: Run, now: Instant) -> RunCancelled | CancelRequested | None:
     return RunCancelled(replace(_ended(run, now), status="cancelled"))
 
 
-def retry(run: Run, expires_after: Duration | None, now: Instant) -> RunRetried:
+def retry(run: Run, definition: Definition, now: Instant) -> RunRetried:
     if run.status not in ("failed", "cancelled"):
         raise WrongState(f"only a failed or cancelled run can be retried; this one is {run.status}")
-    if expires_after is not None and now > run.due_at + expires_after:
+    start_by = run.start_by_under(definition)
+    if start_by is not None and now > start_by:
         raise WrongState(
-            f"the run expired at {format_instant(run.due_at + expires_after)};"
+            f"the run expired at {format_instant(start_by)};"
             " raise the job's expires_after_seconds, or trigger a new run"
         )
     return RunRetried(

@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from domain.ids import job_stream
-from domain.job.definition import Payload, Priority
+from domain.ids import job_stream, key_id
+from domain.job.definition import Definition, Payload, Priority
 from domain.job.target import TargetType
 from domain.run.attempt import Attempt
 from domain.schedule.timetable import Timetable
@@ -107,6 +107,12 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         return job_stream(self.tenant, self.job_id)
 
     @property
+    def key_id(self) -> str | None:
+        if self.idempotency_key is None:
+            return None
+        return key_id(self.tenant, self.idempotency_key, f"{self.job_id}/{self.job_created_at}")
+
+    @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
@@ -122,3 +128,9 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         if self.waits_for == "time":
             return self.due_at
         return None if self.start_by is None else self.start_by + 1
+
+    def start_by_under(self, definition: Definition) -> Instant | None:
+        """The latest start of an attempt, by that definition of its job."""
+        if definition.expires_after is None or self.notice:
+            return None
+        return self.due_at + definition.expires_after

@@ -36,3 +36,8 @@ def read_token(text: str) -> Token | None:
         return None
     run_id, secret, handed_at = match.groups()
     return Token(run_id, secret, int(handed_at) if handed_at else None)
+
+
+def split_token(text: str) -> Token:
+    """For a token from `token_of`, which needs no checking."""
+    return Token(text[:36], text[37:])

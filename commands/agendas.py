@@ -1,0 +1,131 @@
+"""The locked jobs of one transaction: fetches what their rules need, stores what they decide."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from commands.ports import Recall, Session
+from commands.transactions import append_all
+from domain.agenda import changing, overlap, settling
+from domain.agenda.agenda import Agenda, Cursor
+from domain.job.job import Job
+from domain.run import attempting
+from domain.run.events import CancelRequested
+from domain.run.run import Run
+from domain.run.token import token_of
+from domain.times import MINUTE
+
+log = logging.getLogger(__name__)
+
+
+class Agendas:
+    def __init__(self, session: Session, cursors: dict[str, Cursor]) -> None:
+        """`cursors` are those of the jobs that the transaction has just locked."""
+        self._session = session
+        self._stored = cursors
+        # Read after the locks, so that these are no older than what the last holder left.
+        jobs = session.jobs.read(cursors)
+        self.present = session.present()
+        self.now = self.present.now
+        self._agendas = {stream: Agenda(job, cursors[stream]) for stream, job in jobs.items()}
+        self._faulty = cursors.keys() - jobs.keys()
+        self._whole: set[str] = set()
+        self._recalls: list[Recall] = []
+
+    def __iter__(self) -> Iterator[Agenda]:
+        return iter(self._agendas.values())
+
+    def get(self, stream: str) -> Agenda | None:
+        return self._agendas.get(stream)
+
+    def add(self, job: Job) -> Agenda:
+        """For a job that is not stored yet. Its first version is its lock."""
+        stream = job.stream
+        self._agendas[stream] = agenda = Agenda(job)
+        self._whole.add(stream)
+        return agenda
+
+    def take(self, runs: Iterable[Run]) -> dict[str, Agenda]:
+        """Put locked runs in hand. Gives the agenda of each, by the run's id."""
+        taken = {}
+        for run in runs:
+            if agenda := self._agendas.get(run.job_stream):
+                agenda.runs.setdefault(run.id, run)
+                taken[run.id] = agenda
+        return taken
+
+    def take_all_runs(self, agendas: Collection[Agenda]) -> None:
+        """Before a change to a job: put all of its open runs in hand, with none claimed ahead."""
+        streams = {agenda.job.stream for agenda in agendas} - self._whole
+        self._whole |= streams
+        self.take(self._session.runs.lock_all_of(streams))
+        for agenda in agendas:
+            agenda.has_more_runs = False
+        self.take_back_unreleased(agendas)
+
+    def take_back_unreleased(self, agendas: Iterable[Agenda]) -> None:
+        """Undo the claims in hand that their nodes have not released, and now cannot."""
+        claims = [
+            (agenda, run, run.claim.lease, run.attempt.started_at)
+            for agenda in agendas
+            for run in agenda.runs.values()
+            if run.claim and run.claim.lease is not None and run.attempt
+        ]
+        marks = self._session.leases.marks({lease for _, _, lease, _ in claims})
+        for agenda, run, lease, starts_at in claims:
+            if starts_at > marks.get(lease, starts_at):
+                self._recalls.append(Recall(lease, token_of(run), "taken_back"))
+                agenda.record(attempting.take_back(run, self.now))
+
+    def for_each(self, rule: Callable[[Agenda], None]) -> None:
+        """In a pass over many jobs, one whose rule breaks is set aside and the others go on."""
+        for stream, agenda in list(self._agendas.items()):
+            try:
+                rule(agenda)
+            except Exception:
+                extra = {"tenant": agenda.job.tenant, "job": agenda.job.id}
+                log.exception("set a job aside for a minute", extra=extra)
+                self._faulty.add(stream)
+                del self._agendas[stream]
+
+    def save(self) -> None:
+        self._settle(list(self))
+        if more := [a for a in self if a.has_more_runs and overlap.nobody_has_the_turn(a)]:
+            self.take_all_runs(more)
+            self._settle(more)
+        if failing := [agenda for agenda in self if agenda.pause_for]:
+            self.take_all_runs(failing)
+            for agenda in failing:
+                changing.pause_for_failures(agenda, self.now)
+            self._settle(failing)
+        self._store()
+
+    def _settle(self, agendas: list[Agenda]) -> None:
+        runs = self._session.runs
+        stored = runs.latest([run.id for agenda in agendas for run in agenda.wanted])
+        in_line = {a.job.stream for a in agendas if settling.needs_its_line(a)} - self._whole
+        lines, longer = runs.lock_lines_of(in_line)
+        self.take(lines)
+        for stream in longer:
+            self._agendas[stream].has_more_runs = True
+        for agenda in agendas:
+            if agenda.wanted:
+                settling.stage_wanted(agenda, stored)
+            settling.settle(agenda, self.present)
+
+    def _store(self) -> None:
+        session = self._session
+        events = [event for agenda in self for event in agenda.events]
+        append_all(session, events)
+        session.jobs.set_cursors(
+            [
+                (agenda.job, agenda.cursor)
+                for stream, agenda in self._agendas.items()
+                # A new schedule may begin with the same occurrence, at another due time.
+                if agenda.cursor != self._stored.get(stream) or agenda.job.planned_at == self.now
+            ]
+        )
+        session.jobs.postpone(self._faulty, self.now + MINUTE)
+        for event in events:
+            if type(event) is CancelRequested and (claim := event.run.claim) and claim.lease:
+                self._recalls.append(Recall(claim.lease, token_of(event.run), "cancel"))
+        session.leases.recall(self._recalls)

@@ -1,0 +1,55 @@
+"""Runs that someone asks for: a trigger, a backfill."""
+
+import secrets
+
+from commands.agendas import Agendas
+from commands.job_writes import no_such_job
+from commands.ports import Session, Store
+from commands.transactions import transact
+from domain.agenda import new_runs
+from domain.agenda.agenda import Agenda
+from domain.ids import job_stream
+from domain.run.run import Run
+from domain.times import Instant
+
+
+def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
+    def work(session: Session) -> Run:
+        agendas, agenda = _lock(session, tenant, job_id)
+        run = new_runs.triggered(agenda.job, secrets.token_hex(16), key, agendas.now)
+        if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
+            return session.runs.latest([earlier])[earlier]
+        _add(agendas, agenda, [run])
+        return agenda.runs[run.id]
+
+    return transact(store, work)
+
+
+def backfill(
+    store: Store, tenant: str, job_id: str, start: Instant, end: Instant, dry_run: bool
+) -> int:
+    def work(session: Session) -> int:
+        agendas, agenda = _lock(session, tenant, job_id)
+        runs = new_runs.backfilled(agenda.job, start, end, secrets.token_hex(16), agendas.now)
+        if not dry_run:
+            _add(agendas, agenda, runs)
+        return len(runs)
+
+    return transact(store, work)
+
+
+def _lock(session: Session, tenant: str, job_id: str) -> tuple[Agendas, Agenda]:
+    stream = job_stream(tenant, job_id)
+    agendas = Agendas(session, session.jobs.lock([stream]))
+    agenda = agendas.get(stream)
+    if agenda is None or agenda.job.status == "deleted":
+        raise no_such_job(job_id)
+    return agendas, agenda
+
+
+def _add(agendas: Agendas, agenda: Agenda, runs: list[Run]) -> None:
+    if agenda.job.definition.overlap != "allow":
+        # A run that is claimed ahead must give up the turn.
+        agendas.take_all_runs([agenda])
+    agenda.wanted += runs
+    agendas.save()

@@ -1,0 +1,138 @@
+"""Creating and replacing jobs. A single write is a batch of one."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from commands.agendas import Agendas
+from commands.ports import Session, Store
+from commands.requests import JobWrite, Written
+from commands.tenants import ensure_tenants
+from commands.transactions import transact
+from domain.agenda import changing
+from domain.agenda.agenda import Agenda
+from domain.ids import job_stream, key_id
+from domain.job import lifecycle
+from domain.job.events import JobCreated, JobEvent
+from domain.job.job import Job
+from domain.refusals import KeyReused, NotFound, Refusal
+from domain.times import Duration, Instant
+
+_WHOLE = 1 << 40
+
+
+def write_jobs(
+    store: Store, writes: Sequence[JobWrite], memory: Duration
+) -> list[Written | Refusal]:
+    """`memory` is how long ended runs are kept. Each write succeeds or is refused alone."""
+    results: list[Written | Refusal] = []
+    for batch in _without_repeats(writes):
+        results += transact(store, partial(_write, writes=batch, memory=memory))
+    return results
+
+
+def get_job(store: Store, tenant: str, job_id: str) -> Written:
+    with store.session() as session:
+        return read_job(session, tenant, job_id, session.present().now)
+
+
+def read_job(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+    stream = job_stream(tenant, job_id)
+    job, payload = session.jobs.read_with_payloads([stream], _WHOLE).get(stream, (None, None))
+    if job is None or payload is None or job.status == "deleted":
+        raise no_such_job(job_id)
+    return Written(job, payload, False, job.next_run_at(now))
+
+
+def no_such_job(job_id: str) -> NotFound:
+    return NotFound(f"there is no job {job_id}")
+
+
+def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
+    """A write must see an earlier one of the same job or key, so it starts a new transaction."""
+    batch: list[JobWrite] = []
+    seen: set[tuple[str, str, str]] = set()
+    for write in writes:
+        names = (("id", write.job_id), ("key", write.idempotency_key))
+        subjects = {(write.tenant, kind, name) for kind, name in names if name is not None}
+        if seen & subjects:
+            yield batch
+            batch, seen = [], set()
+        batch.append(write)
+        seen |= subjects
+    if batch:
+        yield batch
+
+
+def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[Written | Refusal]:
+    ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
+    named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
+    agendas = Agendas(session, session.jobs.lock(named))
+    owners = _key_owners(session, writes)
+    now = agendas.now
+    results: list[Written | Refusal] = []
+    changes: list[tuple[Agenda, JobEvent]] = []
+    for write in writes:
+        try:
+            owner = owners.get((write.tenant, write.idempotency_key))
+            if owner and _is_a_repeat(write, owner):
+                results.append(read_job(session, owner.tenant, owner.id, now))
+                continue
+            job_id = write.job_id or secrets.token_hex(12)
+            agenda = agendas.get(job_stream(write.tenant, job_id))
+            job, event = _decide(write, job_id, agenda.job if agenda else None, now, memory)
+        except Refusal as refusal:
+            results.append(refusal)
+            continue
+        created = isinstance(event, JobCreated)
+        results.append(Written(job, write.payload, created, job.next_run_at(now)))
+        if event and not write.dry_run:
+            changes.append((agenda or agendas.add(job), event))
+    agendas.take_all_runs([agenda for agenda, _ in changes])
+    for agenda, event in changes:
+        changing.change(agenda, event, now)
+    agendas.save()
+    return results
+
+
+def _decide(
+    write: JobWrite, job_id: str, stored: Job | None, now: Instant, memory: Duration
+) -> tuple[Job, JobEvent | None]:
+    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
+    live = stored if stored and stored.status != "deleted" else None
+    write.precondition.check(live)
+    if live:
+        redefined = lifecycle.redefine(live, draft, now, memory)
+        return (redefined.job if redefined else live), redefined
+    created = lifecycle.create(
+        write.tenant, job_id, draft, paused=write.paused, deleted=stored, now=now, memory=memory
+    )
+    return created.job, created
+
+
+def _key_owners(session: Session, writes: list[JobWrite]) -> dict[tuple[str, str | None], Job]:
+    keys = {
+        key_id(write.tenant, write.idempotency_key): (write.tenant, write.idempotency_key)
+        for write in writes
+        if write.idempotency_key is not None
+    }
+    streams = session.keys.owners(keys)
+    jobs = session.jobs.read(streams.values())
+    return {keys[key]: jobs[stream] for key, stream in streams.items() if stream in jobs}
+
+
+def _is_a_repeat(write: JobWrite, owner: Job) -> bool:
+    """False for a write to the key's own job, which is an ordinary replacement."""
+    if owner.status == "deleted":
+        raise KeyReused(f"this idempotency key's job, {owner.id}, was deleted; use a new key")
+    if owner.idempotency_key != write.idempotency_key:
+        raise KeyReused(
+            f"this idempotency key's job, {owner.id}, was deleted or given another key;"
+            " use a new key"
+        )
+    if write.job_id == owner.id:
+        return False
+    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
+    if write.job_id is not None or draft.fingerprint != owner.fingerprint:
+        raise KeyReused(f"this idempotency key made the job {owner.id} from another request")
+    return True

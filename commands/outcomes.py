@@ -1,0 +1,129 @@
+"""What holders say of their attempts: outcomes, heartbeats, and attempts that they give back."""
+
+import random
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from commands.agendas import Agendas
+from commands.ports import Session, Store
+from commands.requests import HeartbeatState, Receipt
+from commands.transactions import transact
+from domain.agenda.agenda import Agenda
+from domain.run import attempting
+from domain.run.attempt import Result
+from domain.run.events import AttemptEnded
+from domain.run.run import Run
+from domain.run.token import Token
+from domain.times import Duration, Instant
+
+
+class Ended(Struct, frozen=True, gc=False):
+    token: Token
+    result: Result
+    # A worker's word counts only for its own tenant's runs. None counts for all.
+    tenant: str | None = None
+    started_at: Instant | None = None
+    ended_at: Instant | None = None
+
+
+class Accepted(Struct, frozen=True, gc=False):
+    token: Token
+    result: Result
+    started_at: Instant
+
+
+class Unsent(Struct, frozen=True, gc=False):
+    token: Token
+    # Keeps a run that found no room from being claimed again at once.
+    rest: Duration = 0
+
+
+Word = Ended | Accepted | Unsent
+
+
+def record(store: Store, words: Sequence[Word]) -> list[bool]:
+    """Whether each word changed its run. A repeated or superseded one does not."""
+    return transact(store, partial(_record, words=words))
+
+
+def receipt_for_repeat(store: Store, word: Ended) -> Receipt:
+    """For a report that changed nothing: was it this token's word that ended the attempt?"""
+    repeated = any(
+        isinstance(event, AttemptEnded) and _speaks_for(word.token, word.tenant, event.run)
+        for event in store.history(word.token.run_id)
+    )
+    return "recorded" if repeated else "stale"
+
+
+def heartbeat(store: Store, beats: Sequence[tuple[str | None, Token]]) -> list[HeartbeatState]:
+    """Each beat is a token, with the tenant that it is limited to."""
+
+    def work(session: Session) -> list[HeartbeatState]:
+        ids = {token.run_id for _, token in beats}
+        session.jobs.lock_owners(ids)
+        runs = {run.id: run for run in session.runs.lock(ids)}
+        now = session.present().now
+        states: list[HeartbeatState] = []
+        expiries = {}
+        for tenant, token in beats:
+            run = runs.get(token.run_id)
+            if run and run.claim and now < run.claim.deadline and _speaks_for(token, tenant, run):
+                states.append("cancel_requested" if run.cancel_requested else "running")
+                if until := attempting.renewed_until(run, now):
+                    expiries[run.id] = until
+            else:
+                states.append("stale")
+        session.runs.renew(expiries)
+        return states
+
+    return transact(store, work)
+
+
+def end_attempt(
+    agenda: Agenda, run: Run, result: Result, started_at: Instant | None, ended_at: Instant
+) -> None:
+    agenda.record(
+        attempting.end(
+            run,
+            result,
+            agenda.definition_for(run),
+            started_at=started_at,
+            ended_at=ended_at,
+            chance=random.random(),
+        )
+    )
+
+
+def _record(session: Session, words: Sequence[Word]) -> list[bool]:
+    ids = {word.token.run_id for word in words}
+    agendas = Agendas(session, session.jobs.lock_owners(ids))
+    owners = agendas.take(session.runs.lock(ids))
+    changed = [
+        (agenda := owners.get(word.token.run_id)) is not None and _apply(agenda, word, agendas.now)
+        for word in words
+    ]
+    agendas.save()
+    return changed
+
+
+def _apply(agenda: Agenda, word: Word, now: Instant) -> bool:
+    run = agenda.runs[word.token.run_id]
+    tenant = word.tenant if isinstance(word, Ended) else None
+    if run.claim is None or not _speaks_for(word.token, tenant, run):
+        return False
+    if isinstance(word, Ended):
+        started_at = word.started_at or word.token.handed_at
+        end_attempt(agenda, run, word.result, started_at, min(word.ended_at or now, now))
+    elif run.claim.lease is None:
+        return False
+    elif isinstance(word, Accepted):
+        agenda.record(attempting.accept(run, word.result, word.started_at))
+    else:
+        agenda.record(attempting.take_back(run, now, now + word.rest if word.rest else 0))
+    return True
+
+
+def _speaks_for(token: Token, tenant: str | None, run: Run) -> bool:
+    return tenant in (None, run.tenant) and token.is_for(run)

@@ -1,0 +1,193 @@
+"""What the write side needs of its store.
+
+Lock order: tenant, job, run, lease. A job is locked through its cursor. Only a claim locks runs
+without their job, and a claim never waits for a lock.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Literal, NamedTuple, Protocol
+
+from domain.agenda.agenda import Cursor
+from domain.agenda.catch_up import Outage, Present
+from domain.events import Event
+from domain.job.definition import Payload
+from domain.job.job import Job
+from domain.run.run import Run
+from domain.tenant import Tenant
+from domain.times import Duration, Instant
+
+# Work waits in lanes. A queue's lane has the queue's name, which cannot begin with "@".
+PUSH_LANE = "@push"
+PLAN_LANE = "@plan"
+STRETCH_LANE = "@stretch"
+
+
+class Conflict(Exception):
+    """Another transaction got there first. This one is undone, and may be tried again."""
+
+
+class Share(NamedTuple):
+    """Up to `most` of a tenant's things that are ready by `until`."""
+
+    tenant: str
+    most: int
+    until: Instant
+
+
+class Recall(NamedTuple):
+    """Word to a node about an attempt that it holds."""
+
+    lease: int
+    token: str
+    reason: Literal["taken_back", "cancel"]
+
+
+class Release(NamedTuple):
+    now: Instant
+    recalls: Mapping[int, Recall]
+
+
+class Soonest(NamedTuple):
+    """When a lane may have work: the longest overdue, and the first that is still ahead."""
+
+    due: Instant | None
+    ahead: Instant | None
+
+
+class Jobs(Protocol):
+    def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]: ...
+    def lock_owners(self, run_ids: Collection[str]) -> dict[str, Cursor]:
+        """Lock the jobs of those open runs."""
+
+    def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
+        """Tenant, stream and cursor, in the order of the shares. Skips what is locked."""
+
+    def read(self, streams: Collection[str]) -> dict[str, Job]: ...
+    def read_with_payloads(
+        self, streams: Collection[str], budget: int
+    ) -> dict[str, tuple[Job, Payload | None]]:
+        """Large payloads come only as far as `budget` bytes allow."""
+
+    def page(self, tenant: str | None, after: str, most: int) -> list[Job]: ...
+    def set_cursors(self, cursors: Sequence[tuple[Job, Cursor]]) -> None: ...
+    def postpone(self, streams: Collection[str], until: Instant) -> None:
+        """Keep those jobs and their runs out of every pass until then."""
+
+
+class Runs(Protocol):
+    def pick(self, lane: str, shares: Sequence[Share], most: int, *, lock: bool) -> list[Run]:
+        """The best runs of each share, in the order of the shares. Skips what is locked."""
+
+    def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]: ...
+    def lock_all_of(self, streams: Collection[str]) -> list[Run]: ...
+    def lock_lines_of(self, streams: Collection[str]) -> tuple[list[Run], set[str]]:
+        """The oldest few of each kind of open run, and the jobs that have more."""
+
+    def latest(self, ids: Collection[str]) -> dict[str, Run]:
+        """From the events, so ended runs too."""
+
+    def to_review(self, most: int, *, running_too: bool) -> list[Run]: ...
+    def held_under(self, lease: int) -> list[Run]: ...
+    def starting_after(self, tenant: str, after: Instant) -> list[Run]: ...
+    def in_flight(self, tenants: Collection[str]) -> dict[str, int]: ...
+    def renew(self, expiries: Mapping[str, Instant]) -> None: ...
+    def open_page(self, tenant: str | None, after: str, most: int) -> list[Run]: ...
+    def dead_letter_page(self, tenant: str | None, after: str, most: int) -> list[Run]: ...
+
+
+class Heads(Protocol):
+    """Which tenants have work in a lane, and whose turn it is."""
+
+    def tenants(
+        self, lane: str, until: Instant, most: int, only: str | None, but: Collection[str]
+    ) -> list[str]: ...
+    def soonest(
+        self, lanes: Sequence[tuple[str, str | None]], ahead: Duration, but: Collection[str]
+    ) -> tuple[Instant, list[Soonest]]:
+        """The time, and an answer for each lane and tenant, or lane and all tenants."""
+
+    def pass_turn(self, lane: str, tenants: Collection[str]) -> None:
+        """Bring those tenants' heads up to date, and send them to the back."""
+
+
+class Tenants(Protocol):
+    def read(self, names: Collection[str]) -> dict[str, Tenant]: ...
+    def lock_rates(self, names: Collection[str]) -> dict[str, float]:
+        """When each one's rate next allows a start. Skips what is locked."""
+
+    def set_rates(self, rates: Mapping[str, float]) -> None: ...
+
+
+class Keys(Protocol):
+    def owners(self, keys: Collection[str]) -> dict[str, str]:
+        """The stream of the job or run that each idempotency key made."""
+
+
+class Leases(Protocol):
+    def lock_outages(self) -> None: ...
+    def add_outage(self, outage: Outage) -> None: ...
+    def take(self, node: str, *, scheduler: bool) -> int: ...
+    def keep(self, lease: int) -> bool:
+        """Whether it stands. If so it cannot be reaped until the transaction ends."""
+
+    def release(self, lease: int, seen: Collection[int]) -> Release | None:
+        """Renew, move the mark to now and drop the `seen` recalls. None if the lease is gone."""
+
+    def recalls(self, lease: int) -> Mapping[int, Recall]: ...
+    def marks(self, leases: Collection[int]) -> dict[int, Instant]:
+        """How far each has released. None can release more until the transaction ends."""
+
+    def recall(self, recalls: Sequence[Recall]) -> None: ...
+    def wait_for_claims(self) -> None:
+        """Return once every claim that had begun is over."""
+
+    def end(self, lease: int) -> None: ...
+    def reap(self) -> tuple[int, dict[int, Instant]]:
+        """Declare the expired ones dead. Gives their number, and the mark of every dead one."""
+
+    def forget(self, lease: int) -> None:
+        """Spares the one that holds the schedulers' last sign of life."""
+
+
+class Archive(Protocol):
+    """What has ended, for the pruner."""
+
+    def runs_between(self, after: str, before: str, most: int) -> list[Run]: ...
+    def jobs_ended_before(self, time: Instant, most: int) -> list[str]: ...
+    def unrelayed_since(self) -> Instant | None: ...
+    def forget_runs(self, runs: Sequence[Run]) -> None:
+        """Spares a run that has a later version by now."""
+
+    def forget_jobs(self, streams: Collection[str]) -> None: ...
+
+
+class Session(Protocol):
+    @property
+    def jobs(self) -> Jobs: ...
+    @property
+    def runs(self) -> Runs: ...
+    @property
+    def heads(self) -> Heads: ...
+    @property
+    def tenants(self) -> Tenants: ...
+    @property
+    def keys(self) -> Keys: ...
+    @property
+    def leases(self) -> Leases: ...
+    @property
+    def archive(self) -> Archive: ...
+    def present(self) -> Present: ...
+    def append(self, events: Sequence[Event]) -> list[Event]:
+        """Store the events whose versions are free, and what follows from them. Gives those."""
+
+
+class Store(Protocol):
+    """One cell. Every method raises Unavailable when it is away."""
+
+    def transaction(self) -> AbstractContextManager[Session]: ...
+    def session(self) -> AbstractContextManager[Session]:
+        """Each statement commits by itself."""
+
+    def run(self, run_id: str) -> Run | None: ...
+    def history(self, stream: str) -> list[Event]: ...

@@ -1,0 +1,125 @@
+"""Cancelling and retrying runs, one by one or by filter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from commands.agendas import Agendas
+from commands.ports import Session, Store
+from commands.requests import RunFilter
+from commands.transactions import chunks, transact
+from domain.agenda.agenda import Agenda
+from domain.ids import FIRST_ID, is_run_id
+from domain.refusals import NotFound, WrongState
+from domain.run import lifecycle
+from domain.run.events import RunEvent
+from domain.run.run import Run
+from domain.times import Instant
+
+Decision = Callable[[Agenda, Run, Instant], RunEvent | None]
+
+_PAGE = 2000
+_CHUNK = 500
+
+
+def cancel_run(store: Store, tenant: str, run_id: str) -> Run:
+    return _act_on_one(store, tenant, run_id, _cancel)
+
+
+def retry_run(store: Store, tenant: str, run_id: str) -> Run:
+    return _act_on_one(store, tenant, run_id, _retry)
+
+
+def cancel_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
+    return _act_on_many(store, _matches(store, filter, failed=False), _cancel, dry_run)
+
+
+def retry_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
+    return _act_on_many(store, _matches(store, filter, failed=True), _retry, dry_run)
+
+
+def _cancel(agenda: Agenda, run: Run, now: Instant) -> RunEvent | None:
+    return lifecycle.cancel(run, now)
+
+
+def _retry(agenda: Agenda, run: Run, now: Instant) -> RunEvent | None:
+    definition = agenda.definition_for(run)
+    if definition is None:
+        raise _job_is_deleted(run)
+    return lifecycle.retry(run, definition, now)
+
+
+def _job_is_deleted(run: Run) -> WrongState:
+    return WrongState(f"the run has ended, and its job, {run.job_id}, was deleted")
+
+
+def _act_on_one(store: Store, tenant: str, run_id: str, decide: Decision) -> Run:
+    found = store.run(run_id) if is_run_id(run_id) else None
+    if found is None or found.tenant != tenant or found.status in ("withdrawn", "stretch"):
+        raise NotFound(f"there is no run {run_id}, or it ended too long ago")
+    (outcome,) = transact(store, partial(_act, runs=[found], decide=decide))
+    if isinstance(outcome, WrongState):
+        raise outcome
+    return outcome
+
+
+def _act_on_many(
+    store: Store, pages: Iterator[list[tuple[Agenda, Run]]], decide: Decision, dry_run: bool
+) -> int:
+    count = 0
+    for page in pages:
+        with store.session() as session:
+            now = session.present().now
+        runs = [run for agenda, run in page if _would_change(decide, agenda, run, now)]
+        if dry_run:
+            count += len(runs)
+            continue
+        for chunk in chunks(runs, _CHUNK):
+            outcomes = transact(store, partial(_act, runs=chunk, decide=decide))
+            count += sum(isinstance(outcome, Run) for outcome in outcomes)
+    return count
+
+
+def _would_change(decide: Decision, agenda: Agenda, run: Run, now: Instant) -> bool:
+    try:
+        # A run that is only staged is not history yet, so no filter means it.
+        return run.due_at <= now and decide(agenda, run, now) is not None
+    except WrongState:
+        return False
+
+
+def _matches(
+    store: Store, filter: RunFilter, *, failed: bool
+) -> Iterator[list[tuple[Agenda, Run]]]:
+    """Pages of the failed or the open runs that match, each with its job as it was read."""
+    after = FIRST_ID
+    while True:
+        with store.session() as session:
+            read = session.runs.dead_letter_page if failed else session.runs.open_page
+            page = read(filter.tenant, after, _PAGE)
+            runs = [run for run in page if filter.matches(run)]
+            jobs = session.jobs.read({run.job_stream for run in runs})
+        if not page:
+            return
+        after = page[-1].id
+        agendas = {stream: Agenda(job) for stream, job in jobs.items() if filter.matches_job(job)}
+        yield [(agendas[run.job_stream], run) for run in runs if run.job_stream in agendas]
+
+
+def _act(session: Session, runs: Sequence[Run], decide: Decision) -> list[Run | WrongState]:
+    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
+    ids = [run.id for run in runs]
+    owners = agendas.take(session.runs.lock(ids))
+    # An attempt that is only claimed ahead is not running yet.
+    agendas.take_back_unreleased(agendas)
+    owners |= agendas.take(session.runs.latest([id for id in ids if id not in owners]).values())
+    refusals = {}
+    for run in runs:
+        try:
+            if run.id not in owners:
+                raise _job_is_deleted(run)
+            agenda = owners[run.id]
+            agenda.record(decide(agenda, agenda.runs[run.id], agendas.now))
+        except WrongState as refusal:
+            refusals[run.id] = refusal
+    agendas.save()
+    return [refusals.get(id) or owners[id].runs[id] for id in ids]

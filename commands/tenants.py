@@ -1,0 +1,70 @@
+"""A tenant's limits and signing secret."""
+
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+from commands.agendas import Agendas
+from commands.ports import Session, Store
+from commands.transactions import append_all, chunks, transact
+from domain.run.run import Run
+from domain.tenant import Limits, Tenant, TenantEvent, create_tenant, secret_from
+from domain.times import Instant
+
+_SECRET_BYTES = 32
+_CHUNK = 500
+
+
+def ensure_tenants(session: Session, names: Collection[str]) -> dict[str, Tenant]:
+    """A tenant exists once it is used."""
+    tenants = session.tenants.read(names)
+    new = [create_tenant(name, _entropy()) for name in names if name not in tenants]
+    append_all(session, new)
+    return tenants | {event.tenant.name: event.tenant for event in new}
+
+
+def get_tenant(store: Store, name: str) -> Tenant:
+    return transact(store, lambda session: ensure_tenants(session, [name])[name])
+
+
+def set_limits(store: Store, name: str, limits: Limits) -> Tenant:
+    return _change(store, name, lambda tenant, _: tenant.set_limits(limits))
+
+
+def set_secret(store: Store, name: str, secret: str | None) -> Tenant:
+    new = secret_from(_entropy()) if secret is None else secret
+    return _change(
+        store,
+        name,
+        lambda tenant, now: None if tenant.secret == new else tenant.set_secret(new, now),
+    )
+
+
+def _change(
+    store: Store, name: str, decide: Callable[[Tenant, Instant], TenantEvent | None]
+) -> Tenant:
+    def work(session: Session) -> Tenant:
+        tenant = ensure_tenants(session, [name])[name]
+        event = decide(tenant, session.present().now)
+        append_all(session, [event] if event else [])
+        return event.tenant if event else tenant
+
+    tenant = transact(store, work)
+    # What was claimed ahead under the former limits or secret is claimed again.
+    with store.session() as session:
+        session.leases.wait_for_claims()
+        ahead = session.runs.starting_after(name, session.present().now)
+    for chunk in chunks(ahead, _CHUNK):
+        transact(store, partial(_take_back, runs=chunk))
+    return tenant
+
+
+def _take_back(session: Session, runs: Sequence[Run]) -> None:
+    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
+    agendas.take(session.runs.lock([run.id for run in runs]))
+    agendas.take_back_unreleased(agendas)
+    agendas.save()
+
+
+def _entropy() -> bytes:
+    return secrets.token_bytes(_SECRET_BYTES)

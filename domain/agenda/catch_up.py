@@ -1,0 +1,94 @@
+"""Which occurrences an outage missed, and what the job's policy makes of them."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from domain.agenda import new_runs
+from domain.agenda.agenda import Agenda
+from domain.job.job import Job
+from domain.run import lifecycle
+from domain.run.run import Run
+from domain.schedule.timetable import Timetable
+from domain.times import Instant
+
+
+class Outage(Struct, frozen=True, gc=False):
+    began: Instant
+    ended: Instant
+
+
+class Present(Struct, frozen=True, gc=False):
+    """The database's time, and the outages before it."""
+
+    now: Instant
+    past_outages: tuple[Outage, ...] = ()
+    # The schedulers' last sign of life, if none of them has a lease now.
+    silent_since: Instant | None = None
+
+    @property
+    def outages(self) -> tuple[Outage, ...]:
+        if self.silent_since is None:
+            return self.past_outages
+        return (Outage(self.silent_since, self.now), *self.past_outages)
+
+
+def is_missed(run: Run, job: Job, present: Present) -> bool:
+    return run.missable and not run.attempt and _missed_until(run.due_at, job, present) is not None
+
+
+def apply_policy(agenda: Agenda, run: Run, present: Present) -> None:
+    """Skip a missed run, or make it a catch-up run."""
+    job = agenda.job
+    policy = job.definition.catch_up
+    offset = run.due_at - run.scheduled_at
+    until = _missed_until(run.due_at, job, present) or 0
+    is_latest = run.following is None or run.following + offset > until
+    if policy == "all" or (policy == "once" and is_latest):
+        agenda.revise(replace(run, trigger="catch_up", missable=False, background=True))
+    else:
+        agenda.record(lifecycle.skip(run, "missed", present.now))
+
+
+def expand(agenda: Agenda, run: Run, most: int, present: Present) -> None:
+    """Want up to `most` runs for the oldest occurrences of a stretch, and shorten it by them."""
+    if run.stretch is None or run.status != "stretch":
+        return
+    timetable, until = run.stretch.timetable, run.stretch.until
+    at: Instant | None = run.scheduled_at
+    for _ in range(most):
+        if at is None or at > until:
+            break
+        last = _last_to_share_a_run(at, until, timetable, agenda.job, present)
+        following = timetable.next_after(last)
+        new = new_runs.occurrence(agenda.job, at, at + timetable.offset, following)
+        count = 1 if last == at else timetable.count(at - 1, last)
+        agenda.wanted.append(replace(new, missable=True, occurrences=count))
+        at = following
+    if at is None or at > until:
+        agenda.record(lifecycle.withdraw(run, present.now))
+    else:
+        agenda.revise(replace(run, scheduled_at=at, due_at=at + timetable.offset))
+
+
+def _last_to_share_a_run(
+    at: Instant, until: Instant, timetable: Timetable, job: Job, present: Present
+) -> Instant:
+    """Occurrences that will be skipped together stand as one run."""
+    missed_until = _missed_until(at + timetable.offset, job, present)
+    if missed_until is None or job.definition.catch_up == "all":
+        return at
+    missed_until -= timetable.offset
+    if job.definition.catch_up == "once":
+        missed_until = (timetable.last(at - 1, missed_until) or at) - 1
+    return max(at, min(missed_until, until))
+
+
+def _missed_until(due_at: Instant, job: Job, present: Present) -> Instant | None:
+    """If an outage missed this due time, the last due time that it missed."""
+    grace = job.definition.catch_up_grace
+    if present.now - due_at <= grace:
+        return None
+    for outage in present.outages:
+        if outage.began < due_at < outage.ended - grace:
+            return outage.ended - grace - 1
+    return None

@@ -1,0 +1,55 @@
+"""What a change to a job does to its plan. All of the job's open runs must be in hand."""
+
+from domain.agenda import health, planning
+from domain.agenda.agenda import Agenda, Cursor
+from domain.job import lifecycle as jobs
+from domain.job.events import JobCreated, JobEvent
+from domain.job.job import Job
+from domain.run import lifecycle as runs
+from domain.run.run import Run
+from domain.times import SECOND, Duration, Instant
+
+# So soon an occurrence is staged by the command itself, and does not wait for the planner.
+_IMMINENT: Duration = 2 * SECOND
+
+
+def change(agenda: Agenda, event: JobEvent, now: Instant) -> None:
+    before, after = agenda.job, event.job
+    if isinstance(event, JobCreated):
+        agenda.record_job(event)
+        _plan_anew(agenda, 0, now)
+    elif (before.status, before.definition.schedule) == (after.status, after.definition.schedule):
+        agenda.record_job(event)
+    else:
+        if not before.definition.schedule.is_one_off:
+            # The planner may be behind, and what was already due must not be dropped.
+            planning.plan(agenda, now, now)
+        agenda.record_job(event)
+        for run in list(agenda.runs.values()):
+            if _is_no_longer_wanted(run, before, after, now):
+                agenda.record(runs.withdraw(run, now))
+        _plan_anew(agenda, agenda.cursor.streak, now)
+
+
+def pause_for_failures(agenda: Agenda, now: Instant) -> None:
+    run, agenda.pause_for = agenda.pause_for, None
+    if run and (event := jobs.pause(agenda.job, "failures", now)):
+        change(agenda, event, now)
+        health.notify(agenda, "paused", run, now)
+
+
+def _plan_anew(agenda: Agenda, streak: int, now: Instant) -> None:
+    agenda.cursor = Cursor(agenda.job.first_occurrence(), streak)
+    planning.plan(agenda, now + _IMMINENT, now)
+
+
+def _is_no_longer_wanted(run: Run, before: Job, after: Job, now: Instant) -> bool:
+    if not run.is_occurrence or run.status != "waiting":
+        return False
+    schedule = before.definition.schedule
+    replaced = (
+        schedule.is_one_off
+        and schedule != after.definition.schedule
+        and run.scheduled_at == before.timetable.next_after(before.plans_after)
+    )
+    return replaced or run.due_at > now

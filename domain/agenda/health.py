@@ -1,0 +1,48 @@
+"""A job's failures in a row, and the notices and the pause that `on_failure` asks for."""
+
+from typing import Literal
+
+from msgspec import json
+from msgspec.structs import replace
+
+from domain.agenda import new_runs
+from domain.agenda.agenda import Agenda
+from domain.run.events import RunStaged
+from domain.run.public import public_form
+from domain.run.run import Run
+from domain.times import Instant
+
+
+def take_in_endings(agenda: Agenda, now: Instant) -> None:
+    ended, agenda.ended = agenda.ended, []
+    for run in sorted(ended, key=lambda run: (run.ended_at, run.id)):
+        if run.notice or not agenda.owns(run):
+            continue
+        agenda.last_status = run.status
+        if agenda.job.definition.on_failure and run.status in ("failed", "succeeded"):
+            _count(agenda, run, now)
+
+
+def notify(
+    agenda: Agenda, event: Literal["failed", "recovered", "paused"], run: Run, now: Instant
+) -> None:
+    if target := agenda.job.definition.notify:
+        payload = json.encode({"event": event, "run": public_form(run)})
+        cause = f"{run.id}/{run.version}/{event}"
+        agenda.record(RunStaged(new_runs.notice(agenda.job, target, payload, cause, now)))
+
+
+def _count(agenda: Agenda, run: Run, now: Instant) -> None:
+    job, before = agenda.job, agenda.cursor.streak
+    streak = 0
+    if run.status == "failed":
+        # A paused job's count stands still, so that it gets a whole new one when resumed.
+        streak = max(before, 1) if job.status == "paused" else before + 1
+    agenda.cursor = replace(agenda.cursor, streak=streak)
+    agenda.revise(replace(run, streak=streak))
+    if bool(streak) != bool(before):
+        notify(agenda, "failed" if streak else "recovered", run, now)
+    pause_after = job.definition.on_failure and job.definition.on_failure.pause_after
+    can_pause = job.status == "active" and not job.definition.schedule.is_one_off
+    if streak and pause_after and can_pause and streak % pause_after == 0:
+        agenda.pause_for = run

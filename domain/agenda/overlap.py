@@ -1,0 +1,90 @@
+"""Which of a job's runs may be claimed: the rules of pause and of overlap.
+
+Under any overlap policy but `allow`, one run at a time has the turn. The others are marked with
+what they wait for, which keeps them out of every claim.
+"""
+
+from msgspec.structs import replace
+
+from domain.agenda.agenda import Agenda
+from domain.run import lifecycle
+from domain.run.run import CLAIMABLE, Run, WaitsFor
+from domain.times import Instant
+
+
+def give_turns(agenda: Agenda, now: Instant) -> None:
+    policy = agenda.job.definition.overlap
+    if policy == "skip":
+        _skip_overlapped(agenda, now)
+    elif policy == "replace":
+        _cancel_replaced(agenda, now)
+    line = [] if policy == "allow" else _line(agenda)
+    first = min(line, key=lambda run: _place(run, now)) if line else None
+    for run in list(agenda.runs.values()):
+        if run.status not in CLAIMABLE:
+            continue
+        waits_for: WaitsFor | None = None
+        if _is_held(agenda, run):
+            waits_for = "resume"
+        elif first and run is not first and not run.notice:
+            waits_for = "time" if run.due_at > now else "turn"
+        if waits_for != run.waits_for:
+            agenda.revise(replace(run, waits_for=waits_for))
+
+
+def nobody_has_the_turn(agenda: Agenda) -> bool:
+    return agenda.job.status == "active" and not _line(agenda)
+
+
+def _line(agenda: Agenda) -> list[Run]:
+    return [
+        run
+        for run in agenda.runs.values()
+        if (run.status == "running" or (run.status in CLAIMABLE and not _is_held(agenda, run)))
+        and not run.notice
+        and agenda.owns(run)
+    ]
+
+
+def _is_held(agenda: Agenda, run: Run) -> bool:
+    return agenda.job.status == "paused" and run.trigger not in ("manual", "notification")
+
+
+def _place(run: Run, now: Instant) -> tuple[bool, bool, bool, bool, Instant, Instant]:
+    # A run that is not yet due comes last. It has the turn if it is alone, to be claimed ahead.
+    return (
+        run.status != "running",
+        run.due_at > now,
+        run.background,
+        run.attempt is None,
+        run.due_at,
+        run.scheduled_at,
+    )
+
+
+def _on_time_and_due(agenda: Agenda, now: Instant) -> list[Run]:
+    """Background runs only wait their turn: they neither skip nor replace, nor are they."""
+    return [run for run in _line(agenda) if not run.background and run.due_at <= now]
+
+
+def _skip_overlapped(agenda: Agenda, now: Instant) -> None:
+    # A run that has just ended was still going when those due before its end fell due.
+    free_since = max(
+        (run.ended_at or 0 for run in agenda.ended if _was_in_line(agenda, run)), default=0
+    )
+    taken = False
+    for run in sorted(_on_time_and_due(agenda, now), key=lambda run: _place(run, now)):
+        if run.attempt is None and (taken or run.due_at < free_since):
+            agenda.record(lifecycle.skip(run, "overlap", now))
+        else:
+            taken = True
+
+
+def _was_in_line(agenda: Agenda, run: Run) -> bool:
+    return bool(run.attempt) and not run.background and not run.notice and agenda.owns(run)
+
+
+def _cancel_replaced(agenda: Agenda, now: Instant) -> None:
+    due = sorted(_on_time_and_due(agenda, now), key=lambda run: (run.due_at, run.attempt is None))
+    for run in due[:-1]:
+        agenda.record(lifecycle.cancel(run, now))

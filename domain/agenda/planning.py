@@ -1,0 +1,89 @@
+"""Which occurrences get their runs now, and when the planner must look again."""
+
+from collections.abc import Iterable
+
+from domain.agenda import new_runs
+from domain.agenda.agenda import Agenda, Cursor
+from domain.job.job import Job
+from domain.run.run import Run
+from domain.times import SECOND, Duration, Instant
+
+# Herds gather on round times, so the rarer a schedule, the earlier its runs are staged.
+_LEAST_LEAD: Duration = 8 * SECOND
+_MOST_LEAD: Duration = 100 * SECOND
+# A fast job gets several runs at each visit.
+_WINDOW: Duration = 5 * SECOND
+# Older occurrences are set aside in a stretch, so that they cannot hold up the new ones.
+_OVERDUE: Duration = 5 * SECOND
+
+
+def plan_at(job: Job, cursor: Cursor) -> Instant | None:
+    if cursor.next_at is None:
+        return None
+    return cursor.next_at + job.jitter_offset - _lead(job)
+
+
+def plan_ahead(agenda: Agenda, now: Instant) -> None:
+    plan(agenda, now + _lead(agenda.job) + _WINDOW, now)
+
+
+def plan(agenda: Agenda, until: Instant, now: Instant) -> None:
+    """Want a run for each occurrence that is due by `until`, and move the cursor past them."""
+    job, at = agenda.job, agenda.cursor.next_at
+    timetable, offset = job.timetable, job.jitter_offset
+    if at is None or at + offset > until:
+        return
+    # Whole seconds, so that jobs with the same schedule share the answer.
+    overdue = (now - _OVERDUE - offset) // SECOND * SECOND
+    if at <= overdue and not job.definition.schedule.is_one_off:
+        first, at = at, timetable.next_after(overdue)
+        agenda.wanted.append(new_runs.stretch(job, first, overdue, at))
+    while at is not None and at + offset <= until:
+        following = timetable.next_after(at)
+        agenda.wanted.append(new_runs.occurrence(job, at, at + offset, following))
+        at = following
+    agenda.cursor = Cursor(at, agenda.cursor.streak)
+
+
+def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
+    """The cursor that follows from the job and its stored runs."""
+    planned, counted = deciding_runs(job, runs)
+    return Cursor(
+        planned.following if planned and job.status == "active" else job.first_occurrence(),
+        (counted and counted.streak) or 0,
+    )
+
+
+def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
+    """The latest run of the job's present plan, and the latest that counted for its health."""
+    own = [run for run in runs if run.job_created_at == job.created_at]
+    counted = [run for run in own if run.streak is not None]
+    planned = [run for run in own if run.is_occurrence and run.status != "withdrawn"]
+    if job.definition.schedule.is_one_off:
+        planned = [run for run in planned if run.scheduled_at == job.first_occurrence()]
+    else:
+        planned = [run for run in planned if run.scheduled_at > job.plans_after]
+    return (
+        max(planned, key=lambda run: run.scheduled_at, default=None),
+        max(counted, key=_end_order, default=None),
+    )
+
+
+def holds_the_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
+    """Whether the cursor would be rebuilt from this run, so that it must not be pruned."""
+    return (
+        run.is_occurrence
+        and run.status != "withdrawn"
+        and run.job_created_at == job.created_at
+        and job.status != "deleted"
+        and run.following == cursor.next_at
+    )
+
+
+def _lead(job: Job) -> Duration:
+    spacing = job.timetable.spacing
+    return _MOST_LEAD if spacing is None else min(max(spacing // 2, _LEAST_LEAD), _MOST_LEAD)
+
+
+def _end_order(run: Run) -> tuple[Instant, str]:
+    return run.ended_at or 0, run.id

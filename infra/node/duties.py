@@ -1,0 +1,109 @@
+"""The duties process: for each cell, a thread for each background pass."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from time import monotonic
+
+from commands.duties import expander, planner, reaper
+from commands.duties.pruner import Pruner
+from domain.refusals import Unavailable
+from domain.times import DAY, SECOND
+from infra import metrics
+from infra.node.absence import Absence
+from infra.node.interpreter import tune_interpreter
+from infra.node.own_lease import process_name
+from infra.postgres import status, upkeep
+from infra.postgres.store import PostgresStore
+from infra.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Seconds. Postgres was away, rather than one connection cut, if it did not answer for so long.
+_AWAY = 0.5
+
+
+def main(settings: Settings) -> None:
+    tune_interpreter()
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    for cell in settings.cells:
+        _Duties(cell, settings, stopping).start()
+    # Each pass is one transaction, so it may be cut off anywhere.
+    stopping.wait()
+
+
+class _Duties:
+    def __init__(self, cell: str, settings: Settings, stopping: threading.Event) -> None:
+        self._cell = cell
+        self._settings = settings
+        self._stopping = stopping
+        self._store = PostgresStore(settings.cells[cell], lease=settings.lease, connections=5)
+        self._pruner = Pruner(self._store, round(settings.event_days * DAY))
+        self._absence = Absence(cell)
+        self._reap_from = 0.0
+
+    def start(self) -> None:
+        # Each pass, the seconds between passes that find nothing, and the rest that it takes
+        # between full ones, as a multiple of their time.
+        for duty, pause, rest in (
+            (self._plan, 0.1, 0),
+            (self._reap, 0.1, 0),
+            (self._expand, 0.5, 2),
+            (self._prune, 2, 1),
+            (self._vacuum, 1, 0),
+            (self._take_stock, 15, 0),
+        ):
+            threading.Thread(target=self._repeat, args=(duty, pause, rest), daemon=True).start()
+
+    def _repeat(self, duty: Callable[[], bool | None], pause: float, rest: float) -> None:
+        may_work = False
+        while not self._stopping.is_set():
+            began, more = monotonic(), None
+            try:
+                may_work = may_work or self._a_scheduler_is_back()
+                more = may_work and duty()
+            except Unavailable as error:
+                self._absence.note(error)
+                may_work = False
+            except Exception:
+                log.exception("a background pass failed", extra={"cell": self._cell})
+                self._stopping.wait(1)
+            self._stopping.wait((monotonic() - began) * rest if more else pause)
+
+    def _a_scheduler_is_back(self) -> bool:
+        """An outage must be on record before anything is planned."""
+        with self._store.session() as session:
+            silent = session.present().silent_since is not None
+        away = self._absence.end()
+        if away >= _AWAY:
+            # Nobody could renew meanwhile, so holders get one lease to do so.
+            self._reap_from = monotonic() + self._settings.lease / SECOND
+        return not silent
+
+    def _plan(self) -> bool:
+        return planner.plan(self._store)
+
+    def _reap(self) -> bool:
+        may_reap = monotonic() >= self._reap_from
+        if may_reap:
+            metrics.LOST_LEASES.inc(reaper.reap_leases(self._store))
+        return reaper.review_runs(self._store, running_too=may_reap)
+
+    def _expand(self) -> bool:
+        return expander.expand(self._store)
+
+    def _prune(self) -> bool:
+        return self._leads("pruner") and self._pruner.prune()
+
+    def _vacuum(self) -> None:
+        upkeep.vacuum(self._store, self._settings.cells[self._cell])
+
+    def _take_stock(self) -> None:
+        metrics.BACKLOG.labels(self._cell).set(status.backlog(self._store)[0])
+        upkeep.tidy_heads(self._store)
+
+    def _leads(self, duty: str) -> bool:
+        return self._store.lead(duty, process_name(self._settings))

@@ -1,0 +1,90 @@
+"""Records what a process has to say of its attempts, in batches, however long that takes."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from time import monotonic
+
+from commands import outcomes
+from commands.outcomes import Word
+from domain.refusals import Unavailable
+from infra import metrics
+from infra.node.fair_queue import FairQueue
+from infra.node.store_threads import StoreThreads
+
+log = logging.getLogger(__name__)
+
+_BATCH = 1000
+# All in seconds.
+_GATHER_URGENT = 0.005
+_GATHER = 0.1
+_STEP_ASIDE = 3
+_RETRY = 0.2
+
+
+class Recorder:
+    def __init__(self, threads: StoreThreads, is_sending: Callable[[], bool]) -> None:
+        self._threads = threads
+        self._is_sending = is_sending
+        self._urgent: FairQueue[Word] = FairQueue()
+        self._patient: FairQueue[Word] = FairQueue()
+        self._patient_since = 0.0
+        self._hurry = False
+        self._task: asyncio.Task[None] | None = None
+
+    def __len__(self) -> int:
+        return len(self._urgent) + len(self._patient)
+
+    def add(self, tenant: str, word: Word, *, urgent: bool) -> None:
+        if not urgent and not self._patient:
+            self._patient_since = monotonic()
+        (self._urgent if urgent else self._patient).put(tenant, word)
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
+
+    async def flush(self) -> None:
+        """Waits for as long as Postgres is away."""
+        self._hurry = True
+        try:
+            if self._task:
+                await asyncio.shield(self._task)
+        finally:
+            self._hurry = False
+
+    async def _run(self) -> None:
+        while len(self):
+            if len(self._urgent) < _BATCH:
+                await asyncio.sleep(_GATHER_URGENT)
+            words = self._urgent.take_up_to(_BATCH)
+            if self._patience_is_over():
+                words += self._patient.take_up_to(_BATCH)
+                if len(self._patient) < _BATCH and not self._hurry:
+                    self._patient_since = monotonic()
+            if words:
+                await self._store(words)
+
+    def _patience_is_over(self) -> bool:
+        # A herd's outcomes can wait, while its requests cannot.
+        in_a_herd = len(self._patient) > _BATCH and self._is_sending()
+        patience = _STEP_ASIDE if in_a_herd else _GATHER
+        return self._hurry or monotonic() - self._patient_since >= patience
+
+    async def _store(self, words: list[Word]) -> None:
+        while True:
+            try:
+                await self._threads.call(outcomes.record, words)
+            except Unavailable:
+                await asyncio.sleep(_RETRY)
+                continue
+            except Exception:
+                await self._store_around_the_fault(words)
+            return
+
+    async def _store_around_the_fault(self, words: list[Word]) -> None:
+        if len(words) > 1:
+            await self._store(words[: len(words) // 2])
+            await self._store(words[len(words) // 2 :])
+        else:
+            # The reaper will take the attempt for lost once its time is up.
+            log.exception("an outcome cannot be recorded", extra={"run": words[0].token.run_id})
+            metrics.SET_ASIDE.labels("scheduler").inc()

@@ -1,0 +1,36 @@
+"""Lets an event loop call the write side, which blocks."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
+
+from domain.times import Duration
+from infra.postgres.store import PostgresStore
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class StoreThreads:
+    """A few threads with a connection each. Work that must not wait for other work has its own."""
+
+    def __init__(self, url: str, lease: Duration, count: int) -> None:
+        self._store = PostgresStore(url, lease=lease, connections=count)
+        self._threads = ThreadPoolExecutor(count, thread_name_prefix="postgres")
+
+    def call(
+        self, work: Callable[Concatenate[PostgresStore, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> "asyncio.Future[T]":
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(self._threads, partial(work, self._store, *args, **kwargs))
+
+    def bind(
+        self, work: Callable[Concatenate[PostgresStore, P], T]
+    ) -> Callable[P, "asyncio.Future[T]"]:
+        return lambda *args, **kwargs: self.call(work, *args, **kwargs)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._store.close()

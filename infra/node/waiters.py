@@ -1,0 +1,70 @@
+"""The lease requests that wait at this process."""
+
+import asyncio
+from collections.abc import Collection
+from time import monotonic
+
+from commands.handover import Handover
+from domain.times import SECOND, Duration, Instant
+
+# A queue, and the tenant that its workers serve, or None for all.
+Lane = tuple[str, str | None]
+
+
+class Waiter:
+    def __init__(
+        self,
+        lane: Lane,
+        worker: str,
+        max_runs: int,
+        wait: Duration,
+        lease_for: Duration,
+        cells: Collection[str],
+    ) -> None:
+        self.lane = lane
+        self.worker = worker
+        self.max_runs = max_runs
+        self.lease_for = lease_for
+        self.until = monotonic() + wait / SECOND
+        # Even with no time to wait, it is not sent away before each cell has had a look.
+        self.cells = frozenset(cells)
+        self.yet_to_look = set(cells)
+        self.heard_from_a_cell = False
+        # The cell that is claiming for it or holds runs for it. There is one at a time.
+        self.cell: str | None = None
+        self.held: dict[str, Handover] = {}
+        self.answer: asyncio.Future[tuple[list[Handover], Instant]]
+        self.answer = asyncio.get_running_loop().create_future()
+
+    @property
+    def starts_at(self) -> Instant | None:
+        """What it holds is for one instant."""
+        return next((handover.starts_at for handover in self.held.values()), None)
+
+    def end_empty(self) -> None:
+        if not self.answer.done():
+            self.answer.set_result(([], 0))
+
+
+class Waiters:
+    def __init__(self) -> None:
+        self._by_lane: dict[Lane, dict[Waiter, None]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_lane)
+
+    def add(self, waiter: Waiter) -> None:
+        self._by_lane.setdefault(waiter.lane, {})[waiter] = None
+
+    def remove(self, waiter: Waiter) -> None:
+        del self._by_lane[waiter.lane][waiter]
+        if not self._by_lane[waiter.lane]:
+            del self._by_lane[waiter.lane]
+
+    def lanes(self) -> list[Lane]:
+        return list(self._by_lane)
+
+    def in_lane(self, lane: Lane, cell: str) -> list[Waiter]:
+        """Those that still want an answer from that cell, longest waiting first."""
+        waiters = self._by_lane.get(lane, ())
+        return [waiter for waiter in waiters if cell in waiter.cells and not waiter.answer.done()]

@@ -1,0 +1,135 @@
+"""The write side as the web layer calls it. Each call goes to its tenant's cell."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from commands import extra_runs, job_actions, job_writes, run_actions, tenants
+from commands.ports import Store
+from commands.requests import JobAction, JobFilter, JobWrite, Precondition, RunFilter, Written
+from domain.refusals import Refusal, Unavailable
+from domain.run.run import Run
+from domain.tenant import Limits, Tenant
+from domain.times import DAY, SECOND, Instant
+from infra.node.batcher import Batcher
+from infra.node.cells import Cells
+from infra.node.interpreter import tune_interpreter
+from infra.node.workers import Workers
+from infra.postgres.status import cell_status
+from infra.postgres.store import PostgresStore
+from infra.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class WriteSide:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._cells = Cells(settings)
+        write = partial(job_writes.write_jobs, memory=round(settings.event_days * DAY))
+        self._writes = {
+            name: Batcher[JobWrite, Written | Refusal](threads.bind(write))
+            for name, threads in self._cells.threads.items()
+        }
+
+    async def start(self) -> None:
+        tune_interpreter()
+        self._workers = Workers(self._settings, self._cells)
+        self.lease = self._workers.lease
+        self.heartbeat = self._workers.heartbeat
+        self.report = self._workers.report
+
+    def begin_drain(self) -> None:
+        self._workers.begin_drain()
+
+    async def close(self) -> None:
+        await self._workers.close()
+        self._cells.close()
+
+    async def ready(self) -> str | None:
+        """A node can work while any cell is there."""
+        asked = [threads.call(PostgresStore.now) for threads in self._cells.threads.values()]
+        answers = await asyncio.gather(*asked, return_exceptions=True)
+        return None if any(isinstance(answer, int) for answer in answers) else str(answers[0])
+
+    async def now(self) -> Instant:
+        return self._workers.now() or int(time.time() * SECOND)
+
+    async def status(self) -> dict[str, Any]:
+        cells = []
+        for name, threads in self._cells.filter_threads.items():
+            try:
+                cells.append({"name": name, "error": None, **await threads.call(cell_status)})
+            except Unavailable as error:
+                cells.append({"name": name, "error": str(error)})
+        return {"cells": cells}
+
+    async def write_jobs(self, tenant: str, writes: Sequence[JobWrite]) -> list[Written | Refusal]:
+        return await self._writes[await self._cells.name_for(tenant)].submit(tenant, writes)
+
+    async def get_job(self, tenant: str, job_id: str) -> Written:
+        return await self._call(job_writes.get_job, tenant, job_id)
+
+    async def change_job(
+        self, tenant: str, job_id: str, action: JobAction, precondition: Precondition, dry_run: bool
+    ) -> Written | None:
+        return await self._call(
+            job_actions.change_job, tenant, job_id, action, precondition, dry_run
+        )
+
+    async def change_jobs(self, filter: JobFilter, action: JobAction, dry_run: bool) -> int:
+        return await self._count(filter.tenant, job_actions.change_jobs, filter, action, dry_run)
+
+    async def trigger(self, tenant: str, job_id: str, key: str | None) -> Run:
+        return await self._call(extra_runs.trigger, tenant, job_id, key)
+
+    async def backfill(
+        self, tenant: str, job_id: str, start: Instant, end: Instant, dry_run: bool
+    ) -> int:
+        return await self._count(tenant, extra_runs.backfill, tenant, job_id, start, end, dry_run)
+
+    async def cancel_run(self, tenant: str, run_id: str) -> Run:
+        return await self._call(run_actions.cancel_run, tenant, run_id)
+
+    async def retry_run(self, tenant: str, run_id: str) -> Run:
+        return await self._call(run_actions.retry_run, tenant, run_id)
+
+    async def cancel_runs(self, filter: RunFilter, dry_run: bool) -> int:
+        return await self._count(filter.tenant, run_actions.cancel_runs, filter, dry_run)
+
+    async def retry_runs(self, filter: RunFilter, dry_run: bool) -> int:
+        return await self._count(filter.tenant, run_actions.retry_runs, filter, dry_run)
+
+    async def get_tenant(self, tenant: str) -> Tenant:
+        return await self._call(tenants.get_tenant, tenant)
+
+    async def set_limits(self, tenant: str, limits: Limits) -> Tenant:
+        return await self._call(tenants.set_limits, tenant, limits)
+
+    async def set_secret(self, tenant: str, secret: str | None) -> Tenant:
+        return await self._call(tenants.set_secret, tenant, secret)
+
+    async def _call(
+        self,
+        command: Callable[Concatenate[Store, str, P], T],
+        tenant: str,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        threads = self._cells.threads[await self._cells.name_for(tenant)]
+        return await threads.call(command, tenant, *args, **kwargs)
+
+    async def _count(
+        self,
+        tenant: str | None,
+        command: Callable[Concatenate[Store, P], int],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> int:
+        count = 0
+        for name in await self._cells.names_for(tenant):
+            count += await self._cells.filter_threads[name].call(command, *args, **kwargs)
+        return count

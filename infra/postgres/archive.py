@@ -1,0 +1,79 @@
+"""Finding and deleting what has ended."""
+
+from collections.abc import Collection, Sequence
+
+from domain.run.events import RunEvent
+from domain.run.run import Run
+from domain.times import Instant
+from infra.postgres.mapper import decode
+from infra.postgres.sql import Sql, literals
+
+
+class Archive:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def runs_between(self, after: str, before: str, most: int) -> list[Run]:
+        rows = self._sql(
+            """
+            SELECT topic, state FROM (
+                SELECT DISTINCT ON (originator_id) originator_id AS id FROM events
+                WHERE originator_id > $1::uuid AND originator_id < $2::uuid
+                ORDER BY originator_id LIMIT $3
+            ) AS runs, LATERAL (
+                SELECT topic, state FROM events WHERE originator_id = id
+                ORDER BY originator_version DESC LIMIT 1
+            ) AS latest
+            """,
+            after,
+            before,
+            most,
+        )
+        events = [decode(topic, state) for topic, state in rows]
+        return [event.run for event in events if isinstance(event, RunEvent)]
+
+    def jobs_ended_before(self, time: Instant, most: int) -> list[str]:
+        rows = self._sql(
+            "SELECT stream::text FROM jobs WHERE ended_at < $1 ORDER BY ended_at LIMIT $2",
+            time,
+            most,
+        )
+        return [stream for (stream,) in rows]
+
+    def unrelayed_since(self) -> Instant | None:
+        rows = self._sql("SELECT recorded_at FROM outbox ORDER BY id LIMIT 1")
+        return rows[0][0] if rows else None
+
+    def forget_runs(self, runs: Sequence[Run]) -> None:
+        if runs:
+            self._sql(
+                """
+                WITH gone AS MATERIALIZED (
+                    SELECT array_agg(id) AS ids
+                    FROM unnest($1::uuid[], $2::integer[]) AS seen (id, version)
+                    WHERE (
+                        SELECT true FROM events
+                        WHERE originator_id = id AND originator_version = version + 1
+                    ) IS NULL
+                ), letters AS (
+                    DELETE FROM dead_letters WHERE id = ANY((SELECT ids FROM gone)::uuid[])
+                ), keys AS (
+                    DELETE FROM idempotency_keys WHERE stream = ANY((SELECT ids FROM gone)::uuid[])
+                )
+                DELETE FROM events WHERE originator_id = ANY((SELECT ids FROM gone)::uuid[])
+                """,
+                literals([run.id for run in runs]),
+                literals([run.version for run in runs]),
+            )
+
+    def forget_jobs(self, streams: Collection[str]) -> None:
+        if streams:
+            self._sql(
+                """
+                WITH states AS (DELETE FROM jobs WHERE stream = ANY($1::uuid[])),
+                cursors AS (DELETE FROM job_cursors WHERE job = ANY($1::uuid[])),
+                keys AS (DELETE FROM idempotency_keys WHERE stream = ANY($1::uuid[]))
+                DELETE FROM events WHERE originator_id = ANY($1::uuid[])
+                """,
+                literals(streams),
+            )

@@ -1,0 +1,172 @@
+"""The tables `jobs` and `job_cursors`."""
+
+import logging
+from collections.abc import Collection, Sequence
+
+from msgspec import DecodeError
+
+from commands.ports import PLAN_LANE, Share
+from domain.agenda.agenda import Cursor
+from domain.agenda.planning import plan_at
+from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
+from domain.job.definition import NO_PAYLOAD, Payload
+from domain.job.events import JobDefined, JobDeleted, JobEvent
+from domain.job.job import Job
+from domain.times import Instant
+from infra.postgres.heads import Heads
+from infra.postgres.mapper import decode_job, encode
+from infra.postgres.sql import Sql, blobs, literals, texts
+
+log = logging.getLogger(__name__)
+
+_SMALL_PAYLOAD = 8192
+_LOCK = "SELECT job::text, next_at, streak FROM job_cursors WHERE job = ANY({}) ORDER BY job"
+
+
+class Jobs:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
+        how = " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED"
+        return self._cursors(_LOCK.format("$1::uuid[]") + how, streams)
+
+    def lock_owners(self, run_ids: Collection[str]) -> dict[str, Cursor]:
+        owners = "ARRAY(SELECT job FROM open_runs WHERE id = ANY($1::uuid[]))"
+        return self._cursors(_LOCK.format(owners) + " FOR UPDATE", run_ids)
+
+    def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
+        tenants, counts, untils = zip(*shares, strict=True)
+        rows = self._sql(
+            """
+            SELECT whose, job::text, next_at, streak
+            FROM unnest($1, $2::integer[], $3::bigint[]) AS share (whose, most, until), LATERAL (
+                SELECT job, next_at, streak FROM job_cursors
+                WHERE tenant = whose AND plan_at <= until
+                ORDER BY plan_at LIMIT most FOR UPDATE SKIP LOCKED
+            ) AS due
+            LIMIT $4
+            """,
+            texts(tenants),
+            literals(counts),
+            literals(untils),
+            most,
+        )
+        return [(tenant, job, Cursor(next_at, streak)) for tenant, job, next_at, streak in rows]
+
+    def read(self, streams: Collection[str]) -> dict[str, Job]:
+        if not streams:
+            return {}
+        rows = self._sql(
+            "SELECT stream::text, state FROM jobs WHERE stream = ANY($1::uuid[])", literals(streams)
+        )
+        return {stream: job for stream, state in rows if (job := _readable(stream, state))}
+
+    def read_with_payloads(
+        self, streams: Collection[str], budget: int
+    ) -> dict[str, tuple[Job, Payload | None]]:
+        if not streams:
+            return {}
+        # One statement, so that each payload belongs to its job's version.
+        rows = self._sql(
+            f"""
+            SELECT stream::text, state, CASE WHEN size = 0 OR sum(size) OVER so_far <= $2
+                THEN payload END
+            FROM (
+                SELECT *, CASE WHEN length(payload) > {_SMALL_PAYLOAD}
+                    THEN length(payload) ELSE 0 END AS size
+                FROM jobs WHERE stream = ANY($1::uuid[])
+            ) AS found
+            WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+            """,
+            literals(streams),
+            budget,
+        )
+        return {
+            stream: (job, payload)
+            for stream, state, payload in rows
+            if (job := _readable(stream, state))
+        }
+
+    def page(self, tenant: str | None, after: str, most: int) -> list[Job]:
+        first, last = (FIRST_JOB_STREAM, LAST_ID) if tenant is None else job_streams_of(tenant)
+        rows = self._sql(
+            """
+            SELECT stream::text, state FROM jobs WHERE stream > $1::uuid AND stream <= $2::uuid
+            ORDER BY stream LIMIT $3
+            """,
+            max(first, after),
+            last,
+            most,
+        )
+        return [job for stream, state in rows if (job := _readable(stream, state))]
+
+    def store(self, events: Sequence[JobEvent]) -> None:
+        jobs: dict[str, Job] = {}
+        payloads: dict[str, Payload] = {}
+        for event in events:
+            jobs[stream := event.job.stream] = event.job
+            if isinstance(event, JobDefined | JobDeleted):
+                payloads[stream] = event.payload if isinstance(event, JobDefined) else NO_PAYLOAD
+        # No JSON text is empty, so an empty payload can stand for "as it was".
+        self._sql(
+            """
+            INSERT INTO jobs (stream, ended_at, tenant, state, payload)
+            SELECT * FROM unnest($1::uuid[], $2::bigint[], $3, $4, $5)
+            ON CONFLICT (stream) DO UPDATE SET ended_at = excluded.ended_at, state = excluded.state,
+                payload = coalesce(nullif(excluded.payload, ''), jobs.payload)
+            """,
+            literals(jobs),
+            literals([job.ended_at for job in jobs.values()]),
+            texts([job.tenant for job in jobs.values()]),
+            blobs([encode(job) for job in jobs.values()]),
+            blobs([payloads.get(stream, b"") for stream in jobs]),
+        )
+
+    def set_cursors(self, cursors: Sequence[tuple[Job, Cursor]]) -> None:
+        if not cursors:
+            return
+        tenants = [job.tenant for job, _ in cursors]
+        times = [plan_at(job, cursor) for job, cursor in cursors]
+        self._sql(
+            """
+            INSERT INTO job_cursors (job, next_at, plan_at, streak, tenant)
+            SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::integer[], $5)
+            ON CONFLICT (job) DO UPDATE
+            SET next_at = excluded.next_at, plan_at = excluded.plan_at, streak = excluded.streak
+            """,
+            literals([job.stream for job, _ in cursors]),
+            literals([cursor.next_at for _, cursor in cursors]),
+            literals(times),
+            literals([cursor.streak for _, cursor in cursors]),
+            texts(tenants),
+        )
+        Heads(self._sql).add(zip([PLAN_LANE] * len(times), tenants, times, strict=True))
+
+    def postpone(self, streams: Collection[str], until: Instant) -> None:
+        # The heads stay as they are: a head may always be too early.
+        if streams:
+            self._sql(
+                """
+                WITH runs AS (
+                    UPDATE open_runs SET ready_at = greatest(ready_at, $2),
+                        review_at = review_at + greatest($2 - review_at, 0)
+                    WHERE job = ANY($1::uuid[])
+                )
+                UPDATE job_cursors SET plan_at = $2 WHERE job = ANY($1::uuid[]) AND plan_at < $2
+                """,
+                literals(streams),
+                until,
+            )
+
+    def _cursors(self, statement: str, ids: Collection[str]) -> dict[str, Cursor]:
+        rows = self._sql(statement, literals(ids)) if ids else []
+        return {job: Cursor(next_at, streak) for job, next_at, streak in rows}
+
+
+def _readable(stream: str, state: bytes) -> Job | None:
+    try:
+        return decode_job(state)
+    except DecodeError as error:
+        log.error("a stored job cannot be read: %s", error, extra={"stream": stream})
+        return None

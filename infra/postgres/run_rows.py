@@ -1,0 +1,80 @@
+"""How a run stands in `open_runs` and `dead_letters`."""
+
+from collections.abc import Sequence
+
+from commands.ports import PUSH_LANE, STRETCH_LANE
+from domain.run.events import RunEvent, RunRetried
+from domain.run.run import Run
+from infra.postgres.heads import Heads
+from infra.postgres.mapper import encode
+from infra.postgres.sql import Sql, blobs, literals, texts
+
+_RANKS = {"high": 0, "medium": 2, "low": 4}
+# A job's open runs in groups, so that the front of each can be read however long another is.
+_FREE, _ON_TIME_IN_LINE, _BACKGROUND_IN_LINE, _ASIDE, _NOTICE = range(5)
+STANDINGS_IN_LINE = f"generate_series({_FREE}, {_ASIDE})"
+
+
+def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
+    runs = {event.run.id: event.run for event in events}.values()
+    if still_open := [run for run in runs if run.ended_at is None]:
+        _keep_open(sql, still_open)
+    if ended := [run.id for run in runs if run.ended_at is not None]:
+        sql("DELETE FROM open_runs WHERE id = ANY($1::uuid[])", literals(ended))
+    if retried := [event.run.id for event in events if type(event) is RunRetried]:
+        sql("DELETE FROM dead_letters WHERE id = ANY($1::uuid[])", literals(retried))
+    if failed := [run for run in runs if run.status == "failed"]:
+        sql(
+            "INSERT INTO dead_letters (id, tenant, state) SELECT * FROM unnest($1::uuid[], $2, $3)",
+            literals([run.id for run in failed]),
+            texts([run.tenant for run in failed]),
+            blobs([encode(run) for run in failed]),
+        )
+
+
+def _keep_open(sql: Sql, runs: list[Run]) -> None:
+    lanes = [_lane(run) for run in runs]
+    tenants = [run.tenant for run in runs]
+    times = [run.ready_at for run in runs]
+    # An upsert has no join, so no stale statistics can give it a quadratic plan.
+    sql(
+        """
+        INSERT INTO open_runs (id, job, scheduled_at, ready_at, review_at, lease, rank, standing,
+            running, tenant, lane, state)
+        SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::bigint[], $5::bigint[],
+            $6::bigint[], $7::smallint[], $8::smallint[], $9::boolean[], $10, $11, $12)
+        ON CONFLICT (id) DO UPDATE SET scheduled_at = excluded.scheduled_at,
+            ready_at = excluded.ready_at, review_at = excluded.review_at, lease = excluded.lease,
+            rank = excluded.rank, standing = excluded.standing, running = excluded.running,
+            lane = excluded.lane, state = excluded.state
+        """,
+        literals([run.id for run in runs]),
+        literals([run.job_stream for run in runs]),
+        literals([run.scheduled_at for run in runs]),
+        literals(times),
+        literals([run.review_at for run in runs]),
+        literals([run.claim.lease if run.claim else None for run in runs]),
+        literals([_RANKS[run.priority] + run.background for run in runs]),
+        literals([_standing(run) for run in runs]),
+        literals([run.claim is not None for run in runs]),
+        texts(tenants),
+        texts(lanes),
+        blobs([encode(run) for run in runs]),
+    )
+    Heads(sql).add(zip(lanes, tenants, times, strict=True))
+
+
+def _lane(run: Run) -> str | None:
+    if run.stretch:
+        return STRETCH_LANE
+    return None if run.claim or run.waits_for else run.queue or PUSH_LANE
+
+
+def _standing(run: Run) -> int:
+    if run.notice:
+        return _NOTICE
+    if run.stretch or run.waits_for == "resume":
+        return _ASIDE
+    if run.waits_for:
+        return _BACKGROUND_IN_LINE if run.background else _ON_TIME_IN_LINE
+    return _FREE

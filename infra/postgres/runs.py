@@ -1,0 +1,155 @@
+"""Reading and locking runs. `run_rows.py` writes them."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import DecodeError
+
+from commands.ports import Share
+from domain.run.events import RunEvent
+from domain.run.run import Run
+from domain.times import Instant
+from infra.postgres.heads import RANKS
+from infra.postgres.mapper import decode, decode_run
+from infra.postgres.run_rows import STANDINGS_IN_LINE
+from infra.postgres.sql import Sql, literals, texts
+
+log = logging.getLogger(__name__)
+
+_LINE = 32
+
+# Nested loops stop at each LIMIT, so only the runs that are taken get locked.
+_PICK = f"""
+SELECT state FROM unnest($2, $3::integer[], $4::bigint[]) AS share (whose, most, until), LATERAL (
+    SELECT state FROM {RANKS} AS this, LATERAL (
+        SELECT state FROM open_runs
+        WHERE lane = $1 AND tenant = whose AND rank = this AND ready_at <= until
+        ORDER BY ready_at LIMIT most {{}}
+    ) AS of_rank LIMIT most
+) AS of_tenant LIMIT $5
+"""
+_TO_REVIEW = """
+SELECT state FROM open_runs WHERE review_at <= (SELECT now_ms()) AND ($2 OR NOT running)
+ORDER BY review_at {} LIMIT $1
+"""
+
+
+class Runs:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def pick(self, lane: str, shares: Sequence[Share], most: int, *, lock: bool) -> list[Run]:
+        tenants, counts, untils = zip(*shares, strict=True)
+        statement = _PICK.format("FOR UPDATE SKIP LOCKED" if lock else "")
+        return self._runs(statement, lane, texts(tenants), literals(counts), literals(untils), most)
+
+    def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]:
+        if not ids:
+            return []
+        return self._runs(
+            """
+            SELECT state FROM open_runs
+            WHERE id = ANY($1::uuid[]) AND ($2::bigint IS NULL OR review_at <= $2) FOR UPDATE
+            """,
+            literals(ids),
+            review_by,
+        )
+
+    def lock_all_of(self, streams: Collection[str]) -> list[Run]:
+        if not streams:
+            return []
+        return self._runs(
+            "SELECT state FROM open_runs WHERE job = ANY($1::uuid[]) FOR UPDATE", literals(streams)
+        )
+
+    def lock_lines_of(self, streams: Collection[str]) -> tuple[list[Run], set[str]]:
+        if not streams:
+            return [], set()
+        runs = self._runs(
+            f"""
+            SELECT state FROM unnest($1::uuid[]) AS whose, {STANDINGS_IN_LINE} AS this, LATERAL (
+                SELECT state FROM open_runs WHERE job = whose AND standing = this
+                ORDER BY scheduled_at LIMIT {_LINE} FOR UPDATE
+            ) AS line
+            """,
+            literals(streams),
+        )
+        counts = Counter(run.job_stream for run in runs)
+        return runs, {stream for stream, count in counts.items() if count >= _LINE}
+
+    def latest(self, ids: Collection[str]) -> dict[str, Run]:
+        if not ids:
+            return {}
+        rows = self._sql(
+            "SELECT topic, state FROM events WHERE originator_id = ANY($1::uuid[])"
+            " ORDER BY originator_id, originator_version",
+            literals(ids),
+        )
+        events = [decode(topic, state) for topic, state in rows]
+        return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
+
+    def to_review(self, most: int, *, running_too: bool) -> list[Run]:
+        # From both ends, so that one tenant's pile of expired runs does not hold up the rest.
+        runs = self._runs(_TO_REVIEW.format("ASC"), most // 2, running_too)
+        if len(runs) == most // 2:
+            runs += self._runs(_TO_REVIEW.format("DESC"), most // 2, running_too)
+        return runs
+
+    def held_under(self, lease: int) -> list[Run]:
+        return self._runs("SELECT state FROM open_runs WHERE running AND lease = $1", lease)
+
+    def starting_after(self, tenant: str, after: Instant) -> list[Run]:
+        return self._runs(
+            "SELECT state FROM open_runs WHERE running AND tenant = $1 AND ready_at > $2",
+            tenant,
+            after,
+        )
+
+    def in_flight(self, tenants: Collection[str]) -> dict[str, int]:
+        if not tenants:
+            return {}
+        return dict(
+            self._sql(
+                """
+                SELECT whose, (SELECT count(*) FROM open_runs WHERE running AND tenant = whose)
+                FROM unnest($1) AS whose
+                """,
+                texts(tenants),
+            )
+        )
+
+    def renew(self, expiries: Mapping[str, Instant]) -> None:
+        by_time: dict[Instant, list[str]] = {}
+        for id, time in expiries.items():
+            by_time.setdefault(time, []).append(id)
+        for time, ids in by_time.items():
+            self._sql(
+                "UPDATE open_runs SET review_at = $2 WHERE id = ANY($1::uuid[])",
+                literals(ids),
+                time,
+            )
+
+    def open_page(self, tenant: str | None, after: str, most: int) -> list[Run]:
+        return self._page("open_runs", tenant, after, most)
+
+    def dead_letter_page(self, tenant: str | None, after: str, most: int) -> list[Run]:
+        return self._page("dead_letters", tenant, after, most)
+
+    def _page(self, table: str, tenant: str | None, after: str, most: int) -> list[Run]:
+        whose = "$3::text IS NULL" if tenant is None else "tenant = $3"
+        return self._runs(
+            f"SELECT state FROM {table} WHERE id > $1::uuid AND {whose} ORDER BY id LIMIT $2",
+            after,
+            most,
+            tenant,
+        )
+
+    def _runs(self, statement: str, *params: object) -> list[Run]:
+        runs = []
+        for (state,) in self._sql(statement, *params):
+            try:
+                runs.append(decode_run(state))
+            except DecodeError as error:
+                log.error("a stored run cannot be read: %s", error)
+        return runs

@@ -1,0 +1,65 @@
+"""The tables as one connection sees them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from commands.transactions import chunks
+from domain.agenda.catch_up import Present
+from domain.events import Event
+from domain.job.events import JobEvent
+from domain.run.attempt import Outcome
+from domain.run.events import AttemptEnded, RunEvent
+from domain.tenant import TenantEvent
+from domain.times import Duration
+from infra.postgres.archive import Archive
+from infra.postgres.event_store import EventStore
+from infra.postgres.heads import Heads
+from infra.postgres.jobs import Jobs
+from infra.postgres.keys import Keys
+from infra.postgres.leases import Leases
+from infra.postgres.run_rows import store_runs
+from infra.postgres.runs import Runs
+from infra.postgres.sql import Sql
+from infra.postgres.tenants import Tenants
+
+# Keeps each statement far inside its timeout.
+_MOST_EVENTS = 5000
+
+
+class PostgresSession:
+    def __init__(self, sql: Sql, event_store: EventStore, lease: Duration) -> None:
+        self.sql = sql
+        self._event_store = event_store
+        self.jobs = Jobs(sql)
+        self.runs = Runs(sql)
+        self.heads = Heads(sql)
+        self.tenants = Tenants(sql)
+        self.keys = Keys(sql)
+        self.leases = Leases(sql, lease)
+        self.archive = Archive(sql)
+        self.outcomes: Counter[Outcome | None] = Counter()
+
+    def present(self) -> Present:
+        return self.leases.present()
+
+    def append(self, events: Sequence[Event]) -> list[Event]:
+        won: list[Event] = []
+        for chunk in chunks(events, _MOST_EVENTS):
+            winners = self._event_store.append(self.sql, chunk)
+            self.apply(winners)
+            won += winners
+        self.outcomes.update(
+            e.run.attempt.outcome for e in won if type(e) is AttemptEnded and e.run.attempt
+        )
+        return won
+
+    def apply(self, events: Sequence[Event]) -> None:
+        """Bring the working tables up to these events. Cursors are not in them."""
+        runs = [event for event in events if isinstance(event, RunEvent)]
+        jobs = [event for event in events if isinstance(event, JobEvent)]
+        if tenants := [event for event in events if isinstance(event, TenantEvent)]:
+            self.tenants.store(tenants)
+        if jobs:
+            self.jobs.store(jobs)
+        store_runs(self.sql, runs)
+        self.keys.store(jobs, runs)

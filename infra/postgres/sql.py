@@ -1,0 +1,77 @@
+"""Statements with `$1` parameters, and arrays to pass to them.
+
+The arrays are packed here because psycopg's own, built item by item in Python, cost more than the
+rest of a claim.
+"""
+
+import struct
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Dumper
+from psycopg.pq import Format
+
+_BYTEA, _TEXT = psycopg.postgres.types["bytea"], psycopg.postgres.types["text"]
+_length = struct.Struct("!i").pack
+_NULL = _length(-1)
+
+
+class Sql:
+    def __init__(self, connection: psycopg.Connection) -> None:
+        self._connection = connection
+
+    def __call__(self, statement: str, *params: object) -> list[Any]:
+        with psycopg.RawCursor(self._connection) as cursor:
+            cursor.execute(statement, params, prepare=True, binary=True)
+            return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def literals(values: Iterable[float | str | None]) -> str:
+    """An array of numbers, booleans or UUIDs: never of text that someone else chose."""
+    return "{" + ",".join(map(str, values)).replace("None", "NULL") + "}"
+
+
+def blobs(values: Collection[bytes]) -> "_Blobs":
+    return _Blobs(
+        _header(len(values), _BYTEA.oid) + b"".join([_length(len(v)) + v for v in values])
+    )
+
+
+def texts(values: Collection[str | None]) -> "_Texts":
+    packed = {value: _text(value) for value in set(values)}
+    return _Texts(_header(len(values), _TEXT.oid) + b"".join(map(packed.__getitem__, values)))
+
+
+def _header(count: int, oid: int) -> bytes:
+    # One dimension, may hold nulls, the items' type, the length, and the first index.
+    return struct.pack("!iiiii", 1, 1, oid, count, 1)
+
+
+def _text(value: str | None) -> bytes:
+    if value is None:
+        return _NULL
+    encoded = value.encode()
+    return _length(len(encoded)) + encoded
+
+
+class _Blobs(bytes): ...
+
+
+class _Texts(bytes): ...
+
+
+class _BlobsDumper(Dumper):
+    format = Format.BINARY
+    oid = _BYTEA.array_oid
+
+    def dump(self, obj: bytes) -> bytes:
+        return obj
+
+
+class _TextsDumper(_BlobsDumper):
+    oid = _TEXT.array_oid
+
+
+psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)
+psycopg.adapters.register_dumper(_Texts, _TextsDumper)

@@ -1,0 +1,120 @@
+"""One cell: its connections, how they are set up, and its transactions."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+import psycopg
+
+from commands.ports import Conflict
+from domain.events import Event
+from domain.refusals import Unavailable
+from domain.run.run import Run
+from domain.times import SECOND, Duration, Instant
+from infra import metrics
+from infra.postgres.event_store import EventStore
+from infra.postgres.migrations import schema_fault
+from infra.postgres.pool import Pool
+from infra.postgres.session import PostgresSession
+from infra.postgres.sql import Sql
+
+# The working tables swing between empty and a million rows within seconds, so their statistics
+# are never right. Every statement is written for one plan, and these leave it no other.
+_PLANNER = {
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "enable_memoize": "off",
+    "enable_sort": "off",
+    "max_parallel_workers_per_gather": "0",
+    "jit": "off",
+}
+
+
+class PostgresStore:
+    def __init__(self, url: str, *, lease: Duration = 10 * SECOND, connections: int = 4) -> None:
+        self._lease = lease
+        # A frozen node must lose its locks before it loses its lease.
+        self._settings = _PLANNER | {
+            "idle_in_transaction_session_timeout": str(lease * 4 // 5),
+            "statement_timeout": str(max(lease * 4 // 5, 5 * SECOND)),
+        }
+        self._begin = b"BEGIN"
+        self._pool = Pool(url, connections, self._set_up)
+        self._event_store = EventStore(self._pool)
+
+    def connection(self) -> AbstractContextManager[psycopg.Connection]:
+        return self._pool.connection()
+
+    @contextmanager
+    def session(self) -> Iterator[PostgresSession]:
+        with self._pool.connection() as connection:
+            yield PostgresSession(Sql(connection), self._event_store, self._lease)
+
+    @contextmanager
+    def transaction(self) -> Iterator[PostgresSession]:
+        with self._pool.connection() as connection:
+            connection.execute(self._begin, prepare=False)
+            session = PostgresSession(Sql(connection), self._event_store, self._lease)
+            try:
+                yield session
+            except BaseException as error:
+                with suppress(psycopg.Error):
+                    connection.rollback()
+                if isinstance(
+                    error, psycopg.errors.DeadlockDetected | psycopg.errors.UniqueViolation
+                ):
+                    raise Conflict from error
+                raise
+            connection.commit()
+        for outcome, count in session.outcomes.items():
+            metrics.ATTEMPTS.labels(outcome).inc(count)
+
+    def run(self, run_id: str) -> Run | None:
+        return self._event_store.run(run_id)
+
+    def history(self, stream: str) -> list[Event]:
+        return self._event_store.history(stream)
+
+    def now(self) -> Instant:
+        with self.session() as session:
+            return int(session.sql("SELECT now_ms()")[0][0])
+
+    def lead(self, duty: str, holder: str) -> bool:
+        """Take or renew a duty for one lease. False while another holds it."""
+        with self.session() as session:
+            return bool(
+                session.sql(
+                    """
+                    INSERT INTO duties (duty, holder, expires_at) VALUES ($1, $2, now_ms() + $3)
+                    ON CONFLICT (duty) DO UPDATE SET holder = $2, expires_at = excluded.expires_at
+                    WHERE duties.holder = $2 OR duties.expires_at <= now_ms() RETURNING true
+                    """,
+                    duty,
+                    holder,
+                    self._lease,
+                )
+            )
+
+    def resign(self, duty: str, holder: str) -> None:
+        with self.session() as session:
+            session.sql("DELETE FROM duties WHERE duty = $1 AND holder = $2", duty, holder)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _set_up(self, connection: psycopg.Connection) -> None:
+        if fault := schema_fault(connection):
+            raise Unavailable(fault)
+        (backend,) = connection.execute("SELECT pg_backend_pid()").fetchall()[0]
+        if backend == connection.info.backend_pid:
+            connection.execute(self._set("SESSION"))
+            connection.prepare_threshold = 5
+        else:
+            # A pooler is in between, and nothing outlasts a transaction.
+            self._begin = b"BEGIN; " + self._set("LOCAL")
+
+    def _set(self, scope: str) -> bytes:
+        settings = self._settings.items()
+        return "; ".join(f"SET {scope} {name} = {value}" for name, value in settings).encode()

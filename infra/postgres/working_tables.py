@@ -1,0 +1,63 @@
+"""Rebuilds the working tables from the events. Writers wait until it is done."""
+
+from collections.abc import Iterator
+
+from domain.agenda import planning
+from domain.events import Event
+from domain.ids import FIRST_ID, FIRST_JOB_STREAM, LAST_ID, first_run_id
+from domain.job.job import Job
+from domain.run.run import Run
+from infra.postgres.mapper import decode
+from infra.postgres.session import PostgresSession
+from infra.postgres.store import PostgresStore
+
+TABLES = ("tenants", "jobs", "job_cursors", "open_runs", "dead_letters", "idempotency_keys")
+
+_PAGE = 5000
+_FIRST_TENANT_STREAM = "fe" + FIRST_ID[2:]
+
+
+def rebuild(store: PostgresStore) -> None:
+    with store.transaction() as session:
+        session.sql("SET LOCAL statement_timeout = 0")
+        session.sql(f"TRUNCATE heads, {', '.join(TABLES)}")
+        for events in _pages(session, _FIRST_TENANT_STREAM, LAST_ID):
+            session.apply(events)
+        deciding: dict[str, list[Run]] = {}
+        for events in _pages(session, first_run_id(0), _FIRST_TENANT_STREAM):
+            session.apply(events)
+        after = FIRST_ID
+        while runs := session.archive.runs_between(after, _FIRST_TENANT_STREAM, _PAGE):
+            after = runs[-1].id
+            jobs = session.jobs.read({run.job_stream for run in runs})
+            for run in runs:
+                if job := jobs.get(stream := run.job_stream):
+                    found = planning.deciding_runs(job, [*deciding.get(stream, ()), run])
+                    deciding[stream] = [run for run in found if run]
+        for page in _jobs(session):
+            session.jobs.set_cursors(
+                [(job, planning.rebuilt_cursor(job, deciding.get(job.stream, ()))) for job in page]
+            )
+
+
+def _pages(session: PostgresSession, first: str, last: str) -> Iterator[list[Event]]:
+    after = (first, 0)
+    while rows := session.sql(
+        """
+        SELECT originator_id::text, originator_version, topic, state FROM events
+        WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
+        ORDER BY originator_id, originator_version LIMIT $4
+        """,
+        *after,
+        last,
+        _PAGE,
+    ):
+        after = rows[-1][:2]
+        yield [decode(topic, state) for _, _, topic, state in rows]
+
+
+def _jobs(session: PostgresSession) -> Iterator[list[Job]]:
+    after = FIRST_JOB_STREAM
+    while page := session.jobs.page(None, after, _PAGE):
+        after = page[-1].stream
+        yield page
