@@ -35,7 +35,7 @@ async def lease_runs(call: Call) -> Answer:
         leased = await call.node.writes.lease(
             call.tenant_or_all,
             call.path["queue"],
-            asked.get("worker"),
+            asked.get("worker") or "worker",
             asked["max_runs"],
             asked["wait"],
             asked["lease_for"],
