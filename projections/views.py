@@ -141,12 +141,13 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
     # ClickHouse may not know a zone that is newer than it is.
     zone = "if(j.timezone IN (SELECT time_zone FROM system.time_zones), j.timezone, 'UTC')"
     local = f"formatDateTime({shown.time('n.occurrence')}, '%FT%T.%f%z', {zone})"
+    with_colon = f"concat(left({local}, 23), substring({local}, -5, 3), ':', right({local}, 2))"
     upcoming = {
         "tenant": "j.tenant",
         "job_id": "j.job_id",
         "scheduled_at": shown.time("n.occurrence"),
         "due_at": shown.time("n.due"),
-        "local_time": f"concat(left({local}, 23), substring({local}, -5, 3), ':', right({local}, 2))",
+        "local_time": with_colon,
     }
     jobs = f"(SELECT * FROM {database}job_states FINAL) AS j"
     nexts = f"({shown.next_occurrences(database=database)}) AS n"

@@ -63,7 +63,6 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
 
 
 def _relay(settings: Settings, cell: str) -> _Loop:
-    from infra.postgres.store import PostgresStore
     from infra.relay.relay import Relay
 
     send: Callable[[Batch], object]
@@ -73,13 +72,12 @@ def _relay(settings: Settings, cell: str) -> _Loop:
         send = Publisher(settings).send
     else:
         send = Projector(settings).write
-    store = PostgresStore(settings.cells[cell], lease=settings.lease, connections=1)
-    relay = Relay(cell, tuple(settings.cells), store, send)
+    relay = Relay(settings, cell, send)
 
     def finish() -> None:
         # The outcomes of the attempts that this node has just drained.
         relay.step()
-        relay.resign()
+        relay.close()
 
     return _Loop(f"The relay of the cell {cell}", relay.step, finish)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from domain.times import Instant
+from domain.times import SECOND, Instant
 from infra.postgres.store import PostgresStore
 
 # A stream's id, a version, the event's stored name and its bytes.
@@ -47,10 +47,12 @@ class Outbox:
             newest = connection.execute(f"{select} DESC LIMIT {_ROWS_IN_VIEW}").fetchall()
         # One tenant's flood comes in large transactions, and should not hide the others' runs.
         small = [row for row in newest if row[1] <= _SMALL and row[0] > taken[-1]]
-        # A row got its id after its time was read, and no later row committed before that.
+        # A row gets its id and its time together, so no later row committed much before this.
         first_left = oldest[min(len(taken), len(oldest) - 1)]
         depth = len(oldest) if len(oldest) < _ROWS_IN_VIEW else newest[0][0] - oldest[0][0] + 1
-        return Portion(taken + _within(small, budget), min(now, first_left[2] - 1), False, depth)
+        return Portion(
+            taken + _within(small, budget), min(now, first_left[2] - SECOND), False, depth
+        )
 
     def events(self, ids: Sequence[int]) -> Iterator[Stored]:
         # LIMIT keeps the plan to one look-up for each event, whatever the statistics say.

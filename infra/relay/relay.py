@@ -3,13 +3,16 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import closing
 from uuid import uuid4
 
 from domain.refusals import Unavailable
+from domain.times import SECOND
 from infra import metrics
 from infra.postgres.outbox import Outbox
 from infra.postgres.store import PostgresStore
 from infra.relay.publishing import batch_of
+from infra.settings import Settings
 from projections.batch import Batch, Mark
 
 log = logging.getLogger(__name__)
@@ -23,23 +26,20 @@ _PAUSE_SECONDS = 0.5
 class Relay:
     """One for each cell leads, and the others stand by. Two at once would only repeat events."""
 
-    def __init__(
-        self,
-        cell: str,
-        cells: tuple[str, ...],
-        store: PostgresStore,
-        send: Callable[[Batch], object],
-    ) -> None:
+    def __init__(self, settings: Settings, cell: str, send: Callable[[Batch], object]) -> None:
         """`send` returns once the batch is safe, or raises Unavailable."""
-        self._cell, self._cells, self._store, self._send = cell, cells, store, send
-        self._outbox = Outbox(store)
+        self._cell, self._cells, self._lease = cell, tuple(settings.cells), settings.lease
+        self._send = send
+        self._store = PostgresStore(settings.cells[cell], lease=settings.lease, connections=1)
+        self._outbox = Outbox(self._store)
         self._holder = str(uuid4())
         self._budget = _EVENTS_IN_A_PASS
+        self._renew_at = 0.0
 
     def step(self) -> float:
         """Pass on a portion, if this one leads. Gives the seconds to wait before the next."""
         began = time.monotonic()
-        if not self._store.lead(_DUTY, self._holder):
+        if not self._leads():
             # The leader reports the depth, and a last reading must not stand here for ever.
             metrics.OUTBOX_DEPTH.labels(self._cell).set(0)
             return _PAUSE_SECONDS
@@ -53,7 +53,7 @@ class Relay:
             self._send(batch)
         except Unavailable:
             # A standby may be able to reach what this node cannot.
-            self.resign()
+            self._resign()
             raise
         if portion.ids:
             self._outbox.delete(portion.ids)
@@ -63,5 +63,18 @@ class Relay:
         self._budget = _EVENTS_IN_A_PASS
         return max(began + _PAUSE_SECONDS - time.monotonic(), 0) if portion.is_all else 0
 
-    def resign(self) -> None:
+    def close(self) -> None:
+        """Let a standby take over at once."""
+        with closing(self._store):
+            self._resign()
+
+    def _leads(self) -> bool:
+        if time.monotonic() >= self._renew_at:
+            if not self._store.lead(_DUTY, self._holder):
+                return False
+            self._renew_at = time.monotonic() + self._lease / SECOND / 4
+        return True
+
+    def _resign(self) -> None:
+        self._renew_at = 0
         self._store.resign(_DUTY, self._holder)

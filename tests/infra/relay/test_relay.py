@@ -1,0 +1,65 @@
+from contextlib import closing
+
+import pytest
+
+from domain.refusals import Unavailable
+from domain.times import HOUR
+from infra.relay.relay import Relay
+from infra.settings import Settings
+from queries.freshness import freshness
+from tests.support.history import a_job, finished, now, staged
+
+
+def as_of(history):
+    return freshness(history.projector.clickhouse)[0]
+
+
+def test_a_transaction_that_commits_late_is_not_passed_over(cell, history, relay):
+    job = a_job("acme")
+    slow, quick = finished(job, now() - 2 * HOUR), finished(job, now() - HOUR)
+    with cell.appending(slow):
+        cell.append(job, quick)
+        committed = now()
+        relay.step()
+        assert history.column("SELECT id FROM runs") == [quick.id]
+        assert as_of(history) >= committed
+    relay.step()
+    assert history.column("SELECT id FROM runs ORDER BY due_at") == [slow.id, quick.id]
+    assert cell.outbox_depth == 0
+
+
+def test_a_flood_holds_back_as_of_but_not_another_tenants_runs(cell, history, relay):
+    job, start = a_job("noisy"), now() - HOUR
+    for first in range(0, 12_000, 2000):
+        cell.append(*(staged(job, start + n) for n in range(first, first + 2000)))
+    flooded = now()
+    cell.append(staged(a_job("quiet"), start))
+
+    assert relay.step() == 0
+    assert history.column("SELECT count() FROM runs GROUP BY tenant ORDER BY 1") == [1, 10_000]
+    assert 0 < as_of(history) < flooded
+    relay.step()
+    assert history.column("SELECT count() FROM runs") == [12_001]
+    assert as_of(history) >= flooded
+
+
+def test_one_relay_leads_until_it_cannot_send_and_nothing_is_lost(cell):
+    settings, first_got, second_got = Settings(cells={"main": cell.url}, lease=HOUR), [], []
+
+    def send_once(batch):
+        if first_got:
+            raise Unavailable("away")
+        first_got.append(batch)
+
+    with (
+        closing(Relay(settings, "main", send_once)) as first,
+        closing(Relay(settings, "main", second_got.append)) as second,
+    ):
+        first.step()
+        cell.append(a_job("acme"))
+        second.step()
+        assert second_got == []
+        with pytest.raises(Unavailable):
+            first.step()
+        second.step()
+    assert [job.tenant for job in second_got[0].jobs] == ["acme"]

@@ -1,0 +1,98 @@
+from base64 import b64decode
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from domain.job import lifecycle as job_lifecycle
+from domain.run import attempting, lifecycle
+from domain.run.public import public_form
+from domain.times import HOUR
+from projections.batch import Batch, Mark, decode, encode
+from queries.freshness import freshness
+from tests.support.history import History, a_job, batch_of, claimed, ended, finished, now, staged
+
+_tenants = (f"tenant-{n}" for n in count())
+
+
+@pytest.fixture(scope="module")
+def history(stores):
+    with History.fresh(stores) as history:
+        yield history
+
+
+def life(job, at, choices):
+    """Every state of a run that takes, at each step, the way that the next choice picks."""
+    states = [staged(job, at)]
+    for choice in choices:
+        run = states[-1]
+        if run.status == "succeeded":
+            break
+        if run.status == "withdrawn":
+            following = lifecycle.stage(staged(job, at), run).run
+        elif not run.is_open:
+            following = lifecycle.retry(run, job.definition, at).run
+        elif run.status != "running":
+            withdraws = choice == "back" and not run.attempt
+            following = lifecycle.withdraw(run, at).run if withdraws else claimed(job, run)
+        elif choice == "back":
+            following = attempting.take_back(run, at).run
+        else:
+            following = ended(job, run, choice, error=f"v{run.version}")
+        states.append(following)
+    return states
+
+
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(
+        st.lists(
+            st.sampled_from(["back", "failed", "failed", "lost", "cancelled", "succeeded"]),
+            max_size=12,
+        ),
+        min_size=4,
+        max_size=8,
+    ),
+    st.randoms(use_true_random=True),
+)
+def test_events_repeated_and_reordered_give_the_same_rows(history, lives, random):
+    tenant = next(_tenants)
+    job = a_job(tenant)
+    paused = job_lifecycle.pause(job, "requested", now()).job
+    runs = [life(job, now() - 5 * HOUR + n * 1000, choices) for n, choices in enumerate(lives)]
+    states = [job, paused, *(state for run in runs for state in run)]
+    states += random.choices(states, k=len(states) // 2)
+    random.shuffle(states)
+    for n in range(4):
+        history.projector.write(decode(encode(batch_of(*states[n::4]))))
+
+    def rows(query):
+        return history.rows(query, {"t": tenant})
+
+    assert rows("SELECT * FROM runs WHERE tenant = %(t)s ORDER BY scheduled_at") == [
+        public_form(run[-1]) for run in runs if run[-1].status != "withdrawn"
+    ]
+    attempts = {
+        (state.id, state.attempt.number, state.attempt.outcome, state.attempt.error)
+        for run in runs
+        for state in run
+        if state.attempt and (state.attempt.outcome or state is run[-1])
+    }
+    found = rows("SELECT run_id, number, outcome, error FROM attempts WHERE tenant = %(t)s")
+    assert sorted(tuple(row.values()) for row in found) == sorted(attempts)
+    assert rows("SELECT status FROM jobs WHERE tenant = %(t)s") == [{"status": "paused"}]
+
+
+def test_a_row_that_clickhouse_rejects_is_set_aside_alone(history):
+    job = a_job("rejected")
+    batch = batch_of(*(finished(job, now() - HOUR - n) for n in range(5)))
+    bad = batch.runs[3] = replace(batch.runs[3], id="no UUID")
+    batch.marks += [Mark("main", 7, ("main",)), Mark("main", 8, ("main",), partition=-1)]
+
+    assert history.projector.write(batch) == 2
+    assert history.column("SELECT count() FROM runs WHERE tenant = 'rejected'") == [4]
+    assert freshness(history.projector.clickhouse)[0] == 7
+    kept = [decode(b64decode(body)) for body in history.column("SELECT body FROM set_aside")]
+    assert Batch(runs=[bad]) in kept
