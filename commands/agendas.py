@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from commands.ports import Recall, Session
-from commands.transactions import append_all
 from domain.agenda import changing, overlap, settling
 from domain.agenda.agenda import Agenda, Cursor
 from domain.job.job import Job
@@ -115,7 +114,7 @@ class Agendas:
     def _store(self) -> None:
         session = self._session
         events = [event for agenda in self for event in agenda.events]
-        append_all(session, events)
+        session.append_all(events)
         session.jobs.set_cursors(
             [
                 (agenda.job, agenda.cursor)

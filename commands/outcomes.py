@@ -62,7 +62,7 @@ def heartbeat(store: Store, beats: Sequence[tuple[str | None, Token]]) -> list[H
 
     def work(session: Session) -> list[HeartbeatState]:
         ids = {token.run_id for _, token in beats}
-        session.jobs.lock_owners(ids)
+        session.jobs.lock({run.job_stream for run in session.runs.read(ids)})
         runs = {run.id: run for run in session.runs.lock(ids)}
         now = session.present().now
         states: list[HeartbeatState] = []
@@ -98,8 +98,12 @@ def end_attempt(
 
 def _record(session: Session, words: Sequence[Word]) -> list[bool]:
     ids = {word.token.run_id for word in words}
-    agendas = Agendas(session, session.jobs.lock_owners(ids))
-    owners = agendas.take(session.runs.lock(ids))
+    # If one of these changes before its job is locked, its version is taken and all is done again.
+    runs = session.runs.read(ids)
+    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
+    # A claim whose reply was lost may not have committed yet. Its lock is the way to wait for it.
+    agendas.take(session.runs.lock([word.token.run_id for word in words if type(word) is Unsent]))
+    owners = agendas.take(runs)
     changed = [
         (agenda := owners.get(word.token.run_id)) is not None and _apply(agenda, word, agendas.now)
         for word in words

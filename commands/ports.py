@@ -57,9 +57,6 @@ class Soonest(NamedTuple):
 
 class Jobs(Protocol):
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]: ...
-    def lock_owners(self, run_ids: Collection[str]) -> dict[str, Cursor]:
-        """Lock the jobs of those open runs."""
-
     def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
         """Tenant, stream and cursor, in the order of the shares. Skips what is locked."""
 
@@ -79,6 +76,7 @@ class Runs(Protocol):
     def pick(self, lane: str, shares: Sequence[Share], most: int, *, lock: bool) -> list[Run]:
         """The best runs of each share, in the order of the shares. Skips what is locked."""
 
+    def read(self, ids: Collection[str]) -> list[Run]: ...
     def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]: ...
     def lock_all_of(self, streams: Collection[str]) -> list[Run]: ...
     def lock_lines_of(self, streams: Collection[str]) -> tuple[list[Run], set[str]]:
@@ -180,6 +178,9 @@ class Session(Protocol):
     def present(self) -> Present: ...
     def append(self, events: Sequence[Event]) -> list[Event]:
         """Store the events whose versions are free, and what follows from them. Gives those."""
+
+    def append_all(self, events: Sequence[Event]) -> None:
+        """Raises Conflict if any version is taken."""
 
 
 class Store(Protocol):

@@ -6,7 +6,7 @@ from functools import partial
 
 from commands.agendas import Agendas
 from commands.ports import Session, Store
-from commands.transactions import append_all, chunks, transact
+from commands.transactions import chunks, transact
 from domain.run.run import Run
 from domain.tenant import Limits, Tenant, TenantEvent, create_tenant, secret_from
 from domain.times import Instant
@@ -19,7 +19,7 @@ def ensure_tenants(session: Session, names: Collection[str]) -> dict[str, Tenant
     """A tenant exists once it is used."""
     tenants = session.tenants.read(names)
     new = [create_tenant(name, _entropy()) for name in names if name not in tenants]
-    append_all(session, new)
+    session.append_all(new)
     return tenants | {event.tenant.name: event.tenant for event in new}
 
 
@@ -46,7 +46,7 @@ def _change(
     def work(session: Session) -> Tenant:
         tenant = ensure_tenants(session, [name])[name]
         event = decide(tenant, session.present().now)
-        append_all(session, [event] if event else [])
+        session.append_all([event] if event else [])
         return event.tenant if event else tenant
 
     tenant = transact(store, work)

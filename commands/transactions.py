@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from commands.ports import Conflict, Session, Store
-from domain.events import Event
 from domain.refusals import Unavailable
 
 T = TypeVar("T")
@@ -21,11 +20,6 @@ def transact(store: Store, work: Callable[[Session], T]) -> T:
         except Conflict:
             continue
     raise Unavailable("other requests keep changing the same things; try again")
-
-
-def append_all(session: Session, events: Sequence[Event]) -> None:
-    if len(session.append(events)) < len(events):
-        raise Conflict
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

@@ -36,6 +36,8 @@ def first_run_id(time: Instant) -> str:
     return _uuid(f"{max(time, 0):012x}{0:020x}")
 
 
+# Cached for the length of a batch, in which each step asks again.
+@lru_cache(maxsize=8192)
 def job_stream(tenant: str, job_id: str) -> str:
     return _uuid(_job_prefix(tenant) + _digest(f"{tenant}/{job_id}", 11))
 

@@ -1,6 +1,7 @@
 """A schedule as it applies to one job: when its occurrences fall."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import sha256
 
 from msgspec import Struct
@@ -27,7 +28,11 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
     def next_after(self, after: Instant) -> Instant | None:
         """The first occurrence strictly after `after`."""
-        return self._recurrence.first_in(windows(self.schedule, after, LAST_OCCURRENCE))
+        schedule = self.schedule
+        counts_from_set_at = schedule.delay is not None or (
+            schedule.every and not schedule.starts_at
+        )
+        return _next_after(schedule, self.set_at if counts_from_set_at else 0, after)
 
     def between(self, after: Instant, until: Instant) -> Iterator[Instant]:
         """The occurrences in (after, until], oldest first."""
@@ -58,7 +63,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     @property
     def spacing(self) -> Duration | None:
         """The average gap between occurrences, exceptions aside; None for a one-off."""
-        return self._recurrence.spacing
+        return _spacing(self.schedule)
 
     def local_time(self, instant: Instant) -> str:
         """An instant on the schedule's clocks: `2027-01-04T02:00:00.000-06:00`."""
@@ -99,6 +104,18 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
             anchor = self.set_at if schedule.starts_at is None else schedule.starts_at
             return FixedRate(anchor, schedule.every)
         return Once(self.set_at + (schedule.delay or 0) if schedule.at is None else schedule.at)
+
+
+# Both are cached because the jobs of a herd ask the same, once for each run.
+@lru_cache(maxsize=4096)
+def _next_after(schedule: Schedule, set_at: Instant, after: Instant) -> Instant | None:
+    recurrence = Timetable(schedule, set_at, 0)._recurrence
+    return recurrence.first_in(windows(schedule, after, LAST_OCCURRENCE))
+
+
+@lru_cache(maxsize=1024)
+def _spacing(schedule: Schedule) -> Duration | None:
+    return Timetable(schedule, 0, 0)._recurrence.spacing
 
 
 def timetable_of(schedule: Schedule, set_at: Instant, tenant: str, job_id: str) -> Timetable:

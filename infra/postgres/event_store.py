@@ -21,7 +21,16 @@ from infra.postgres.mapper import EventMapper
 from infra.postgres.pool import Pool
 from infra.postgres.sql import Sql, blobs, literals, texts
 
-_APPEND = """
+# Half the cost of the statement below, for a transaction that must have all its events or none.
+_APPEND_ALL = """
+WITH outboxed AS (
+    INSERT INTO outbox (size, ids, versions)
+    SELECT cardinality($2::integer[]), $1::uuid[], $2 WHERE $6
+)
+INSERT INTO events (originator_id, originator_version, tenant, topic, state)
+SELECT * FROM unnest($1, $2, $3, $4, $5) ORDER BY 1, 2
+"""
+_APPEND_EACH = """
 WITH won AS (
     INSERT INTO events (originator_id, originator_version, tenant, topic, state)
     SELECT * FROM unnest($1::uuid[], $2::integer[], $3, $4, $5) ORDER BY 1, 2
@@ -55,12 +64,16 @@ class EventStore(Application[str]):
     def construct_recorder(self) -> "_Recorder":
         return _Recorder(_Datastore(self._pool), events_table_name="events")
 
-    def append(self, sql: Sql, events: Sequence[Event]) -> list[Event]:
-        """Gives the events whose versions were free."""
+    def append(self, sql: Sql, events: Sequence[Event], *, each_alone: bool) -> list[Event]:
+        """Gives the events whose versions were free. A taken one raises, unless `each_alone`."""
         winners: list[tuple[str, int]] = []
         # `save` would check each event against a runtime protocol, which is slower than storing it.
         self.events.put(
-            cast(Any, events), sql=sql, tenants=list(map(tenant_of, events)), winners=winners
+            cast(Any, events),
+            sql=sql,
+            statement=_APPEND_EACH if each_alone else _APPEND_ALL,
+            tenants=list(map(tenant_of, events)),
+            winners=winners,
         )
         if not winners:
             return list(events)
@@ -85,10 +98,10 @@ def _fold(run: Any, events: Iterable[Any]) -> Any:
 
 class _Recorder(PostgresApplicationRecorder):
     def insert_events(self, stored_events: Sequence[StoredEvent], **kwargs: Any) -> None:
-        """Each event wins or loses alone. `winners` is filled only if some lost."""
+        """`winners` is filled only if some lost."""
         ids = [str(event.originator_id) for event in stored_events]
         kwargs["winners"] += kwargs["sql"](
-            _APPEND,
+            kwargs["statement"],
             literals(ids),
             literals([event.originator_version for event in stored_events]),
             texts(kwargs["tenants"]),

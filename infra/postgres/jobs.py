@@ -20,7 +20,6 @@ from infra.postgres.sql import Sql, blobs, literals, texts
 log = logging.getLogger(__name__)
 
 _SMALL_PAYLOAD = 8192
-_LOCK = "SELECT job::text, next_at, streak FROM job_cursors WHERE job = ANY({}) ORDER BY job"
 
 
 class Jobs:
@@ -28,12 +27,14 @@ class Jobs:
         self._sql = sql
 
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
-        how = " FOR UPDATE" if wait else " FOR UPDATE SKIP LOCKED"
-        return self._cursors(_LOCK.format("$1::uuid[]") + how, streams)
-
-    def lock_owners(self, run_ids: Collection[str]) -> dict[str, Cursor]:
-        owners = "ARRAY(SELECT job FROM open_runs WHERE id = ANY($1::uuid[]))"
-        return self._cursors(_LOCK.format(owners) + " FOR UPDATE", run_ids)
+        if not streams:
+            return {}
+        rows = self._sql(
+            "SELECT job::text, next_at, streak FROM job_cursors WHERE job = ANY($1::uuid[])"
+            f" ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}",
+            literals(streams),
+        )
+        return {job: Cursor(next_at, streak) for job, next_at, streak in rows}
 
     def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
         tenants, counts, untils = zip(*shares, strict=True)
@@ -158,10 +159,6 @@ class Jobs:
                 literals(streams),
                 until,
             )
-
-    def _cursors(self, statement: str, ids: Collection[str]) -> dict[str, Cursor]:
-        rows = self._sql(statement, literals(ids)) if ids else []
-        return {job: Cursor(next_at, streak) for job, next_at, streak in rows}
 
 
 def _readable(stream: str, state: bytes) -> Job | None:

@@ -14,11 +14,27 @@ _RANKS = {"high": 0, "medium": 2, "low": 4}
 _FREE, _ON_TIME_IN_LINE, _BACKGROUND_IN_LINE, _ASIDE, _NOTICE = range(5)
 STANDINGS_IN_LINE = f"generate_series({_FREE}, {_ASIDE})"
 
+_INSERT = """
+INSERT INTO open_runs (id, job, scheduled_at, ready_at, review_at, lease, rank, standing, running,
+    tenant, lane, state)
+SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[],
+    $7::smallint[], $8::smallint[], $9::boolean[], $10, $11, $12)
+"""
+# Unlike an update it has no join, so no stale statistics can give it a quadratic plan.
+_UPSERT = f"""{_INSERT}
+ON CONFLICT (id) DO UPDATE SET scheduled_at = excluded.scheduled_at, ready_at = excluded.ready_at,
+    review_at = excluded.review_at, lease = excluded.lease, rank = excluded.rank,
+    standing = excluded.standing, running = excluded.running, lane = excluded.lane,
+    state = excluded.state
+"""
+
 
 def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
     runs = {event.run.id: event.run for event in events}.values()
-    if still_open := [run for run in runs if run.ended_at is None]:
-        _keep_open(sql, still_open)
+    if new := [run for run in runs if run.ended_at is None and run.version == 1]:
+        _keep_open(sql, _INSERT, new)
+    if changed := [run for run in runs if run.ended_at is None and run.version > 1]:
+        _keep_open(sql, _UPSERT, changed)
     if ended := [run.id for run in runs if run.ended_at is not None]:
         sql("DELETE FROM open_runs WHERE id = ANY($1::uuid[])", literals(ended))
     if retried := [event.run.id for event in events if type(event) is RunRetried]:
@@ -32,22 +48,12 @@ def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
         )
 
 
-def _keep_open(sql: Sql, runs: list[Run]) -> None:
+def _keep_open(sql: Sql, statement: str, runs: list[Run]) -> None:
     lanes = [_lane(run) for run in runs]
     tenants = [run.tenant for run in runs]
     times = [run.ready_at for run in runs]
-    # An upsert has no join, so no stale statistics can give it a quadratic plan.
     sql(
-        """
-        INSERT INTO open_runs (id, job, scheduled_at, ready_at, review_at, lease, rank, standing,
-            running, tenant, lane, state)
-        SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::bigint[], $5::bigint[],
-            $6::bigint[], $7::smallint[], $8::smallint[], $9::boolean[], $10, $11, $12)
-        ON CONFLICT (id) DO UPDATE SET scheduled_at = excluded.scheduled_at,
-            ready_at = excluded.ready_at, review_at = excluded.review_at, lease = excluded.lease,
-            rank = excluded.rank, standing = excluded.standing, running = excluded.running,
-            lane = excluded.lane, state = excluded.state
-        """,
+        statement,
         literals([run.id for run in runs]),
         literals([run.job_stream for run in runs]),
         literals([run.scheduled_at for run in runs]),

@@ -44,6 +44,9 @@ class Runs:
         statement = _PICK.format("FOR UPDATE SKIP LOCKED" if lock else "")
         return self._runs(statement, lane, texts(tenants), literals(counts), literals(untils), most)
 
+    def read(self, ids: Collection[str]) -> list[Run]:
+        return self._runs("SELECT state FROM open_runs WHERE id = ANY($1::uuid[])", literals(ids))
+
     def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]:
         if not ids:
             return []

@@ -42,10 +42,13 @@ class PostgresSession:
     def present(self) -> Present:
         return self.leases.present()
 
-    def append(self, events: Sequence[Event]) -> list[Event]:
+    def append_all(self, events: Sequence[Event]) -> None:
+        self.append(events, each_alone=False)
+
+    def append(self, events: Sequence[Event], *, each_alone: bool = True) -> list[Event]:
         won: list[Event] = []
         for chunk in chunks(events, _MOST_EVENTS):
-            winners = self._event_store.append(self.sql, chunk)
+            winners = self._event_store.append(self.sql, chunk, each_alone=each_alone)
             self.apply(winners)
             won += winners
         self.outcomes.update(

@@ -1,0 +1,111 @@
+"""The CPU that a run costs at each step, in Python and in Postgres, with nothing else going on.
+
+Run: python -m benchmarks.costs [--jobs 50000] [--tenants 500] [--statements]
+"""
+
+import argparse
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+from commands import claims, job_writes, outcomes
+from commands.duties import planner
+from commands.leases import take_lease
+from commands.requests import JobWrite
+from commands.transactions import chunks
+from domain.job.definition import Definition
+from domain.job.target import QueueTarget
+from domain.run.attempt import Result
+from domain.run.attempting import Holder
+from domain.run.token import split_token
+from domain.schedule.schedule import Schedule
+from domain.times import DAY, HOUR
+from infra.local.postgres import Postgres
+from infra.node.interpreter import tune_interpreter
+from infra.postgres import migrations
+from infra.postgres.sql import Sql
+from infra.postgres.store import PostgresStore
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=50_000)
+    parser.add_argument("--tenants", type=int, default=500)
+    parser.add_argument("--statements", action="store_true", help="show each statement's part")
+    arguments = parser.parse_args()
+    tune_interpreter()
+    with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder)) as postgres:
+        migrations.migrate(postgres.url)
+        store = PostgresStore(postgres.url, lease=HOUR, connections=1)
+        meter = Meter(store, arguments.jobs, arguments.statements)
+        walk_through(store, meter, arguments.jobs, arguments.tenants)
+
+
+def walk_through(store, meter, jobs, tenants):
+    lease = take_lease(store, "benchmark", scheduler=True)
+    due_at = store.now() + 90_000
+    definition = Definition(Schedule(every=HOUR, starts_at=due_at), QueueTarget("work"))
+    writes = [JobWrite(f"t{n * tenants // jobs}", None, definition, b"{}") for n in range(jobs)]
+    with meter.step("create a job"):
+        for batch in chunks(writes, 1000):
+            job_writes.write_jobs(store, batch, DAY)
+    with meter.step("stage"):
+        while planner.plan(store):
+            pass
+    order = claims.Order("work", [(Holder("worker", lease, HOUR), 1000)], until=due_at)
+    tokens = []
+    with meter.step("claim"):
+        while len(tokens) < jobs:
+            claims.claim(store, order, claimed := claims.Claimed())
+            tokens += [handover.token for _, handover in claimed.handovers]
+            planner.plan(store)
+    with meter.step("finish"):
+        for batch in chunks(tokens, 1000):
+            outcomes.record(
+                store, [outcomes.Ended(split_token(t), Result("succeeded")) for t in batch]
+            )
+    with store.session() as session:
+        ((size,),) = session.sql(
+            "SELECT pg_total_relation_size('events') * avg((topic NOT LIKE 'job.%')::int) FROM events"
+        )
+    print(f"events: about {size / jobs:.0f} bytes a run, with their index")
+
+
+class Meter:
+    def __init__(self, store, count, by_statement):
+        self.count, self.statements = count, Counter()
+        with store.connection() as connection:
+            self.stat = Path(f"/proc/{connection.info.backend_pid}/schedstat")
+        if by_statement:
+            self.watch_statements()
+
+    def postgres_seconds(self):
+        return int(self.stat.read_text().split()[0]) / 1e9
+
+    def watch_statements(self):
+        call = Sql.__call__
+
+        def metered(sql, statement, *params):
+            before = self.postgres_seconds()
+            rows = call(sql, statement, *params)
+            self.statements[" ".join(statement.split())[:90]] += self.postgres_seconds() - before
+            return rows
+
+        Sql.__call__ = metered
+
+    @contextmanager
+    def step(self, name):
+        self.statements.clear()
+        python, postgres = time.process_time(), self.postgres_seconds()
+        yield
+        python, postgres = time.process_time() - python, self.postgres_seconds() - postgres
+        scale = 1e6 / self.count
+        print(f"{name:14}{python * scale:6.1f} µs Python +{postgres * scale:6.1f} µs Postgres")
+        for statement, seconds in self.statements.most_common(7):
+            print(f"{seconds * scale:20.1f}  {statement}")
+
+
+if __name__ == "__main__":
+    main()
