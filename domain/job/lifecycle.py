@@ -16,7 +16,9 @@ from domain.job.events import (
     JobReopened,
     JobResumed,
 )
+from domain.job.http_rules import check_http_target
 from domain.job.job import Job, PausedReason
+from domain.job.target import HttpTarget
 from domain.refusals import Invalid
 from domain.run.run import Status as RunStatus
 from domain.schedule.timetable import Timetable, timetable_of
@@ -76,6 +78,9 @@ def create(
 
 def redefine(job: Job, draft: Draft, now: Instant, memory: Duration) -> JobRedefined | None:
     definition = draft.definition.unmasked(job.definition)
+    if isinstance(definition.target, HttpTarget) and definition.target != draft.definition.target:
+        # A masked Content-Type said nothing of what the payload must be.
+        check_http_target(definition.target, draft.payload, "target")
     changed = replace(job, definition=definition, payload_digest=_digest(draft.payload))
     if draft.idempotency_key not in (None, job.idempotency_key):
         changed = replace(
