@@ -2,8 +2,6 @@
 
 from typing import Any, get_args
 
-from marshmallow import ValidationError, validates_schema
-
 from domain.run.attempt import Outcome
 from domain.run.run import Trigger
 from domain.times import HOUR
@@ -23,6 +21,7 @@ from infra.web.fields import (
     Whole,
     Word,
 )
+from infra.web.filters import RangeSchema
 from infra.web.job_schemas import JobSchema, Payload
 from infra.web.run_routes import STATUSES, RunSchema
 from infra.web.schema import Query, Schema
@@ -42,23 +41,13 @@ class PageQuery(FreshQuery):
     cursor = Text("The `next_cursor` of the page before.", most=1000)
 
 
-class _RangeQuery(PageQuery):
-    start = Time("The earliest `scheduled_at`.", data_key="from")
-    end = Time("`scheduled_at` is before this.", data_key="to")
-
-    @validates_schema
-    def _must_go_forward(self, data: dict[str, Any], **_: Any) -> None:
-        if "start" in data and "end" in data and data["end"] < data["start"]:
-            raise ValidationError('this is before "from"; swap them', "to")
-
-
 class JobsQuery(PageQuery):
     statuses = Items(Word(("active", "paused", "completed")), _ANY_OF, data_key="status", most=9)
     labels = Items(Label(), _ALL_OF, data_key="label", most=MOST_LABELS)
     text = Text("Part of the id or description, in any letter case.", data_key="q", most=255)
 
 
-class JobRunsQuery(_RangeQuery):
+class JobRunsQuery(PageQuery, RangeSchema):
     statuses = Items(Word(STATUSES), _ANY_OF, data_key="status", most=9)
     triggers = Items(Word(get_args(Trigger)), _ANY_OF, data_key="trigger", most=9)
     labels = Items(Label(), _ALL_OF, data_key="label", most=MOST_LABELS)
@@ -72,7 +61,7 @@ class UpcomingQuery(PageQuery):
     until = Time("The latest `scheduled_at`.")
 
 
-class StatsQuery(_RangeQuery):
+class StatsQuery(PageQuery, RangeSchema):
     limit = Whole("The most buckets in the answer.", least=1, most=1000, load_default=1000)
     start = Time("The earliest `scheduled_at`; by default a day before `to`.", data_key="from")
     bucket = Seconds(data_key="bucket_seconds", least=1, most=YEAR_SECONDS, default=HOUR // 1000)
