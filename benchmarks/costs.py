@@ -68,7 +68,8 @@ def walk_through(store, meter, jobs, tenants):
             )
     with store.session() as session:
         ((size,),) = session.sql(
-            "SELECT pg_total_relation_size('events') * avg((topic NOT LIKE 'job.%')::int) FROM events"
+            "SELECT pg_total_relation_size('events') * avg((topic NOT LIKE 'job.%')::int)"
+            " FROM events"
         )
     print(f"events: about {size / jobs:.0f} bytes a run, with their index")
 

@@ -97,36 +97,38 @@ def end_attempt(
 
 
 def _record(session: Session, words: Sequence[Word]) -> list[bool]:
-    ids = {word.token.run_id for word in words}
-    # If one of these changes before its job is locked, its version is taken and all is done again.
-    runs = session.runs.read(ids)
-    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
+    read = {run.id: run for run in session.runs.read({word.token.run_id for word in words})}
+    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in read.values()}))
     # A claim whose reply was lost may not have committed yet. Its lock is the way to wait for it.
-    agendas.take(session.runs.lock([word.token.run_id for word in words if type(word) is Unsent]))
-    owners = agendas.take(runs)
-    changed = [
-        (agenda := owners.get(word.token.run_id)) is not None and _apply(agenda, word, agendas.now)
-        for word in words
-    ]
+    unsent = session.runs.lock([word.token.run_id for word in words if type(word) is Unsent])
+    runs = read | {run.id: run for run in unsent}
+    changed = []
+    for word in words:
+        run = runs.get(word.token.run_id)
+        agenda = agendas.get(run.job_stream) if run and _counts(word, run) else None
+        if run and agenda:
+            # If the run changed before its job was locked, this version is taken: a conflict.
+            _apply(agenda, run, word, agendas.now)
+            runs[run.id] = agenda.runs[run.id]
+        changed.append(agenda is not None)
     agendas.save()
     return changed
 
 
-def _apply(agenda: Agenda, word: Word, now: Instant) -> bool:
-    run = agenda.runs[word.token.run_id]
-    tenant = word.tenant if isinstance(word, Ended) else None
-    if run.claim is None or not _speaks_for(word.token, tenant, run):
-        return False
+def _counts(word: Word, run: Run) -> bool:
+    if type(word) is Ended:
+        return run.claim is not None and _speaks_for(word.token, word.tenant, run)
+    return run.claim is not None and run.claim.lease is not None and word.token.is_for(run)
+
+
+def _apply(agenda: Agenda, run: Run, word: Word, now: Instant) -> None:
     if isinstance(word, Ended):
         started_at = word.started_at or word.token.handed_at
         end_attempt(agenda, run, word.result, started_at, min(word.ended_at or now, now))
-    elif run.claim.lease is None:
-        return False
     elif isinstance(word, Accepted):
         agenda.record(attempting.accept(run, word.result, word.started_at))
     else:
         agenda.record(attempting.take_back(run, now, now + word.rest if word.rest else 0))
-    return True
 
 
 def _speaks_for(token: Token, tenant: str | None, run: Run) -> bool:
