@@ -23,17 +23,17 @@ def migrate() -> None:
     logs.configure(settings)
     # Each store's library takes a while to load, so only those in use are.
     for cell, url in settings.cells.items():
-        from infra.postgres import migrations as postgres
+        from infra.postgres.migrations import migrate as migrate_postgres
 
-        postgres.migrate(url)
+        migrate_postgres(url)
         click.echo(f"Postgres (cell {cell}) is up to date")
     if settings.clickhouse_url:
-        from infra.clickhouse import migrations as clickhouse
+        from infra.clickhouse.migrations import migrate as migrate_clickhouse
 
-        clickhouse.migrate(settings)
+        migrate_clickhouse(settings)
         click.echo("ClickHouse is up to date")
     if settings.kafka_servers:
-        from infra.kafka import topics
+        from infra.kafka.topics import migrate as migrate_kafka
 
-        topics.migrate(settings)
+        migrate_kafka(settings)
         click.echo("Kafka is up to date")
