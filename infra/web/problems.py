@@ -12,7 +12,7 @@ from infra.web.schema import Schema, faults
 MEDIA_TYPE = "application/problem+json"
 
 CAUSES = {
-    "unreadable": (400, "The body is not JSON"),
+    "unreadable": (400, "The request cannot be read"),
     "unauthenticated": (401, "A valid token is needed"),
     "forbidden": (403, "The caller may not do this"),
     "not-found": (404, "There is no such thing"),

@@ -10,15 +10,19 @@ import contextlib
 import gc
 import os
 import resource
+from http import HTTPStatus
 from typing import Any
 
+import msgspec
 from gunicorn.arbiter import Arbiter
 from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.workers.gasgi import ASGIWorker
 
+from domain.refusals import Refusal
 from domain.times import SECOND
 from infra.web.app import application
 from infra.web.node import Node
+from infra.web.problems import MEDIA_TYPE, Internal, TooLarge, Unreadable, problem
 
 BACKLOG = 4096
 
@@ -93,6 +97,25 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
     def connection_lost(self, error: Exception | None) -> None:
         self.worker.connections.discard(self)
         super().connection_lost(error)
+
+    def _send_error_response(self, status: int, message: str, *_: object) -> None:
+        """What gunicorn refuses by itself is a problem too, so that clients read one format."""
+        cfg = self.cfg
+        refusal: Refusal = Unreadable(f"this is not a request that can be read: {message}")
+        if status in (414, 431):
+            refusal = TooLarge(
+                "",
+                f"{message}; the limits are {cfg.limit_request_line:,} bytes for the URL, and"
+                f" {cfg.limit_request_fields} headers of {cfg.limit_request_field_size:,} bytes",
+            )
+        elif status == 500:
+            refusal = Internal(message)
+        body = msgspec.json.encode(problem(refusal) | {"status": status})
+        head = (
+            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: {MEDIA_TYPE}\r\n"
+            f"Content-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+        )
+        self._safe_write(head.encode() + body)
 
     def close_if_idle(self) -> None:
         if self._awaiting_request and not self._request_ready.is_set():

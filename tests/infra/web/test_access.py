@@ -1,0 +1,252 @@
+import json
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+import jwt
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from jwt.algorithms import ECAlgorithm, RSAAlgorithm
+
+from infra.web.table import ROUTES
+from tests.support.stores import fresh_name
+
+SECRET = "a secret that is long enough for HS256 and even for HS512, being 64 bytes"
+JOB = {"schedule": {"cron": "0 2 1 1 *"}, "target": {"type": "queue", "queue": "q"}}
+TENANT_ROUTES = [route for route in ROUTES if "{tenant}" in route.path]
+RSA_KEY = rsa.generate_private_key(65537, 2048)
+
+
+def bearer(tenant, key=SECRET, algorithm="HS256", kid=None, **claims):
+    claims = {"tenant": tenant, "aud": "tickwell", "iss": "idp", **claims}
+    return {"Authorization": f"Bearer {jwt.encode(claims, key, algorithm, kid and {'kid': kid})}"}
+
+
+def published(key, kid):
+    algorithm = RSAAlgorithm if isinstance(key, rsa.RSAPrivateKey) else ECAlgorithm
+    return {**algorithm.to_jwk(key.public_key(), as_dict=True), "kid": kid}
+
+
+class KeyServer(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.fetches += 1
+        self.send_response(200 if self.server.keys else 500)
+        self.end_headers()
+        self.wfile.write(json.dumps({"keys": self.server.keys}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def key_server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), KeyServer) as server:
+        server.keys, server.fetches = [published(RSA_KEY, "first")], 0
+        server.url = f"http://127.0.0.1:{server.server_port}/keys"
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def guarded(web_cluster, key_server):
+    env = {
+        "TICKWELL_TOKEN_SECRET": SECRET,
+        "TICKWELL_JWKS_URL": key_server.url,
+        "TICKWELL_TOKEN_AUDIENCE": "tickwell",
+        "TICKWELL_TOKEN_ISSUER": "idp",
+    }
+    node = web_cluster.start(env=env)
+    yield node
+    node.kill()
+
+
+def call(node, route, tenant, headers, job_id="none", run_id=None, token="none"):
+    """The route, with a valid body that names the given things wherever it can."""
+    run_id = run_id or "00000000-0000-0000-0000-000000000000"
+    bodies = {
+        "JobDefinitionSchema": JOB,
+        "JobPatchSchema": {"priority": "low"},
+        "JobBatchSchema": {"jobs": [{**JOB, "id": job_id}]},
+        "JobFilterSchema": {"ids": [job_id]},
+        "RunFilterSchema": {"job_id": job_id},
+        "BackfillSchema": {"from": "2015-01-01T00:00:00Z", "to": "2016-01-01T00:00:00Z"},
+        "LeaseRequestSchema": {"wait_seconds": 0},
+        "HeartbeatsSchema": {"tokens": [token]},
+        "ReportsSchema": {"reports": [{"token": token, "outcome": "failed"}]},
+        "LimitsSchema": {"max_in_flight": 0},
+        "SigningSecretSchema": {},
+    }
+    path = route.path.format(tenant=tenant, job_id=job_id, run_id=run_id, queue="q")
+    body = bodies[route.body.__name__] if route.body else None
+    return node.api.request(route.method, path, body, headers=headers)
+
+
+def test_only_these_routes_need_no_token():
+    assert {route.path for route in ROUTES if route.scope is None and route.tag} == {
+        "/v1/schedules/preview",
+        "/healthz",
+        "/readyz",
+        "/metrics",
+        "/openapi.json",
+        "/docs",
+    }
+    assert all(route.scope for route in TENANT_ROUTES)
+    assert all(route.method == "GET" for route in ROUTES if route.scope == "read")
+
+
+@pytest.mark.parametrize(
+    "route", [route for route in ROUTES if route.scope], ids=lambda route: route.handler.__name__
+)
+def test_every_route_needs_its_tenants_token_and_its_scope(guarded, route, tenant):
+    def status(path_tenant, headers):
+        return call(guarded, route, path_tenant, headers).status
+
+    other_scopes = " ".join({"read", "write", "work", "openid"} - {route.scope})
+    assert status(tenant, {}) == 401
+    assert status(tenant, bearer("another")) == 403
+    assert status("-", bearer(tenant)) == status("-", bearer("-")) == 403
+    assert status(tenant, bearer("*", scope=other_scopes)) == 403
+    assert (status(tenant, bearer(tenant, scope=route.scope)) == 403) is route.operator_only
+    assert status(tenant, bearer("*", scope=[route.scope])) in (*route.answers, 404)
+    if "{tenant}" in route.path:
+        expected = route.answers if route.all_tenants else [422]
+        assert status("-", bearer("*")) in expected
+
+
+def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
+    owner = guarded.api.of(tenant, **bearer(tenant))
+    owner.put("/jobs/theirs", {**JOB, "retry": {"max_attempts": 1}}).expect(201)
+    for _ in range(2):
+        owner.post("/jobs/theirs/trigger").expect(202)
+    running, dead = (owner.post("/queues/q/leases", {"lease_seconds": 600}).json for _ in range(2))
+    [running], [dead] = running["runs"], dead["runs"]
+    owner.post("/reports", {"reports": [{"token": dead["token"], "outcome": "failed"}]}).expect(200)
+    owner.post("/jobs/theirs/trigger").expect(202)
+
+    def state():
+        runs = owner.get("/runs", fresh=True).expect(200)["items"]
+        return runs, [
+            owner.get(path).json for path in ("/jobs/theirs", "/limits", "/signing-secret")
+        ]
+
+    before = state()
+    assert sorted(run["status"] for run in before[0]) == ["failed", "running", "waiting"]
+    for route in TENANT_ROUTES:
+        run_id = (dead if route.path.endswith("retry") else running)["run_id"]
+        stranger, innocent = fresh_name(), fresh_name()
+        theirs = call(
+            guarded, route, stranger, bearer(stranger), "theirs", run_id, running["token"]
+        )
+        absent = call(guarded, route, innocent, bearer(innocent))
+        assert theirs.status == absent.status != 422, route.path
+        assert tenant.encode() not in theirs.body, route.path
+        if theirs.status < 300 and route.handler.__name__ not in ("put_job", "write_jobs"):
+            said = theirs.body.replace(running["token"].encode(), b"none")
+            assert b"theirs" not in said, route.path
+            assert (
+                route.method == "GET"
+                or route.path.endswith(("jobs", "secret"))
+                or (said == absent.body)
+            ), route.path
+    assert state() == before
+
+
+def test_the_operators_fleet_serves_every_tenant(guarded, tenant):
+    job = {"schedule": {"delay_seconds": 0}, "target": {"type": "queue", "queue": tenant}}
+    guarded.api.of(tenant, **bearer(tenant)).post("/jobs", job).expect(201)
+    fleet = guarded.api.of("-", **bearer("*", scope="work"))
+    [run] = fleet.post(f"/queues/{tenant}/leases").expect(200)["runs"]
+    assert run["tenant"] == tenant
+    report = {"reports": [{"token": run["token"], "outcome": "succeeded"}]}
+    assert fleet.post("/reports", report).json["results"][0]["result"] == "recorded"
+
+
+REFUSED = {
+    "another secret": bearer("t", SECRET[::-1]),
+    "no signature": bearer("t", None, "none"),
+    "another algorithm": bearer("t", SECRET, "HS512"),
+    "a published key's name on another key": bearer(
+        "t", ec.generate_private_key(ec.SECP256R1()), "ES256", "first"
+    ),
+    "expired": bearer("t", exp=1),
+    "not yet valid": bearer("t", nbf=2**40),
+    "an odd expiry": bearer("t", exp=[]),
+    "another audience": bearer("t", aud="billing"),
+    "another issuer": bearer("t", iss="elsewhere"),
+    "no tenant": bearer(None),
+    "a list of tenants": bearer(["t"]),
+    "an odd scope": bearer("t", scope=7),
+    "not a token": {"Authorization": "Bearer é.é.é"},
+    "another scheme": {"Authorization": "Basic dDp0"},
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_token_that_does_not_hold_is_refused(guarded, case):
+    response = guarded.api.of("t", **REFUSED[case]).get("/limits")
+    assert (response.status, response.headers["WWW-Authenticate"]) == (401, "Bearer")
+
+
+def test_a_token_in_use_stops_working_when_it_expires(guarded, wait_until):
+    api = guarded.api.of("t", **bearer("t", exp=int(time.time())))
+    wait_until(lambda: api.get("/limits").status == 401, timeout=30)
+
+
+def test_a_new_key_is_fetched_but_unknown_names_cause_no_flood(guarded, key_server, wait_until):
+    def status(key, algorithm, kid):
+        return guarded.api.of("t", **bearer("t", key, algorithm, kid)).get("/limits").status
+
+    assert status(RSA_KEY, "RS256", "first") == 200
+    new, fetches, start = ec.generate_private_key(ec.SECP256R1()), key_server.fetches, time.time()
+    assert {status(new, "ES256", f"unknown-{n}") for n in range(20)} == {401}
+    assert key_server.fetches - fetches <= 1 + (time.time() - start) / 2
+    key_server.keys.append(published(new, "second"))
+    wait_until(lambda: status(new, "ES256", "second") == 200)
+
+
+def test_the_last_keys_stand_while_the_key_server_is_away(web_cluster, key_server, wait_until):
+    def status(kid="first", **claims):
+        return (
+            node.api.of("t", **bearer("t", RSA_KEY, "RS256", kid, **claims)).get("/limits").status
+        )
+
+    node = web_cluster.start("commands", {"TICKWELL_JWKS_URL": key_server.url})
+    keys, key_server.keys = key_server.keys, []
+    try:
+        assert status() == 503
+        key_server.keys = keys
+        wait_until(lambda: status() == 200)
+        key_server.keys, fetches = [], key_server.fetches
+        wait_until(lambda: status("unknown") == 401 and key_server.fetches > fetches)
+        assert status(sub="not remembered") == 200
+        assert node.api.of("t", **bearer("t", kid="first")).get("/limits").status == 401
+    finally:
+        key_server.keys = keys
+        node.kill()
+
+
+@pytest.mark.parametrize(
+    ("method", "headers", "status"),
+    [
+        ("GET", {"Host": "localhost:1"}, 200),
+        ("GET", {"Host": "[::1]:1"}, 200),
+        ("GET", {"Host": "rebound.example"}, 403),
+        ("GET", {"Host": "127.0.0.1.example"}, 403),
+        ("GET", {"Host": "localhost:1", "Origin": "http://localhost:1"}, 200),
+        ("PUT", {"Host": "localhost:1", "Origin": "http://localhost:2"}, 403),
+        ("PUT", {"Origin": "null"}, 403),
+        ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"}, 403),
+        ("GET", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),
+        ("PUT", {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"}, 403),
+    ],
+)
+def test_a_node_without_tokens_refuses_other_sites_and_names(api, method, headers, status):
+    api.request(method, "/limits", headers=headers).expect(status)
+
+
+def test_a_node_behind_a_gateway_leaves_the_checking_to_it(web_cluster):
+    node = web_cluster.start("commands", {"TICKWELL_TRUST_PROXY": "true"})
+    headers = {"Host": "jobs.example", "Origin": "https://jobs.example"}
+    node.api.of("t", **headers).get("/limits").expect(200)
+    node.kill()
