@@ -1,0 +1,1 @@
+"""What the workloads share: the servers, the load, and the stopwatch."""
