@@ -13,7 +13,6 @@ from benchmarks.rig.certificate import serving_tls
 from benchmarks.rig.fleet import Fleet, queue_job
 from benchmarks.rig.receiver import Receiver
 from benchmarks.rig.system import fresh_system, now, run, sleep_until, spread
-
 from domain.times import format_instant
 
 KINDS = ("pgqueuer", "50-workers", "4-workers", "webhooks", "tls-webhooks", "slow-webhooks")

@@ -33,7 +33,7 @@ class System:
         return Client(self.node.port)
 
     def usage(self):
-        servers = {server.name: server.process.pid for server in self.services.servers}
+        servers = {server.name: server.pid for server in self.services.servers}
         return Usage({"node": self.node.process.pid, **servers})
 
     def sql(self, statement):
