@@ -15,12 +15,16 @@ from domain.times import Instant
 
 def take_in_endings(agenda: Agenda, now: Instant) -> None:
     ended, agenda.ended = agenda.ended, []
+    counted = None
     for run in sorted(ended, key=lambda run: (run.ended_at, run.id)):
         if run.notice or not agenda.owns(run):
             continue
         agenda.last_status = run.status
         if agenda.job.definition.on_failure and run.status in ("failed", "succeeded"):
-            _count(agenda, run, now)
+            _count(agenda, counted := run, now)
+    if counted:
+        # So that the cursor can be rebuilt. Runs are not always counted in the order they ended.
+        agenda.revise(replace(counted, streak=(now, agenda.cursor.streak)))
 
 
 def notify(
@@ -39,7 +43,6 @@ def _count(agenda: Agenda, run: Run, now: Instant) -> None:
         # A paused job's count stands still, so that it gets a whole new one when resumed.
         streak = max(before, 1) if job.status == "paused" else before + 1
     agenda.cursor = replace(agenda.cursor, streak=streak)
-    agenda.revise(replace(run, streak=streak))
     if bool(streak) != bool(before):
         notify(agenda, "failed" if streak else "recovered", run, now)
     pause_after = job.definition.on_failure and job.definition.on_failure.pause_after

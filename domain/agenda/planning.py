@@ -33,8 +33,10 @@ def plan(agenda: Agenda, until: Instant, now: Instant) -> None:
     timetable, offset = job.timetable, job.jitter_offset
     if at is None or at + offset > until:
         return
+    # All that an outage missed is overdue, or its latest would be caught up before its oldest.
+    lateness = min(_OVERDUE, job.definition.catch_up_grace - SECOND)
     # Whole seconds, so that jobs with the same schedule share the answer.
-    overdue = (now - _OVERDUE - offset) // SECOND * SECOND
+    overdue = (now - 1 - lateness - offset) // SECOND * SECOND
     if at <= overdue and not job.definition.schedule.is_one_off:
         first, at = at, timetable.next_after(overdue)
         agenda.wanted.append(new_runs.stretch(job, first, overdue, at))
@@ -48,10 +50,11 @@ def plan(agenda: Agenda, until: Instant, now: Instant) -> None:
 def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
     """The cursor that follows from the job and its stored runs."""
     planned, counted = deciding_runs(job, runs)
-    return Cursor(
-        planned.following if planned and job.status == "active" else job.first_occurrence(),
-        (counted and counted.streak) or 0,
-    )
+    next_at = job.first_occurrence()
+    if planned and job.status == "active":
+        # A one-off's run may be that of a former schedule, whose next occurrence is void.
+        next_at = None if job.definition.schedule.is_one_off else planned.following
+    return Cursor(next_at, counted.streak[1] if counted and counted.streak else 0)
 
 
 def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
@@ -65,7 +68,7 @@ def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None
         planned = [run for run in planned if run.scheduled_at > job.plans_after]
     return (
         max(planned, key=lambda run: run.scheduled_at, default=None),
-        max(counted, key=_end_order, default=None),
+        max(counted, key=lambda run: run.streak or (), default=None),
     )
 
 
@@ -83,7 +86,3 @@ def holds_the_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
 def _lead(job: Job) -> Duration:
     spacing = job.timetable.spacing
     return _MOST_LEAD if spacing is None else min(max(spacing // 2, _LEAST_LEAD), _MOST_LEAD)
-
-
-def _end_order(run: Run) -> tuple[Instant, str]:
-    return run.ended_at or 0, run.id

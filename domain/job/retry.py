@@ -10,7 +10,7 @@ _MOST_JITTER = 0.2
 class RetryPolicy(Struct, frozen=True, array_like=True, gc=False):
     max_attempts: int = 6
     initial_delay: Duration = 10 * SECOND
-    multiplier: float = 2
+    multiplier: float = 2.0
     max_delay: Duration = HOUR
     give_up_on: tuple[int, ...] = ()
 

@@ -56,6 +56,10 @@ def cancel(run: Run, now: Instant) -> RunCancelled | CancelRequested | None:
 def retry(run: Run, definition: Definition, now: Instant) -> RunRetried:
     if run.status not in ("failed", "cancelled"):
         raise WrongState(f"only a failed or cancelled run can be retried; this one is {run.status}")
+    if run.occurrences > 1:
+        raise WrongState(
+            f"the run stands for {run.occurrences:,} occurrences; backfill the job to run them"
+        )
     start_by = run.start_by_under(definition)
     if start_by is not None and now > start_by:
         raise WrongState(
@@ -74,7 +78,6 @@ def retry(run: Run, definition: Definition, now: Instant) -> RunRetried:
             cancel_requested=False,
             missable=False,
             background=True,
-            streak=None,
         )
     )
 

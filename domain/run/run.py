@@ -92,8 +92,8 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     start_by: Instant | None = None
     skip_reason: SkipReason | None = None
     occurrences: int = 1
-    # The job's failed runs in a row once this one had ended, if the job counts them.
-    streak: int | None = None
+    # If the job counts its failed runs in a row: when this one was counted, and the count then.
+    streak: tuple[Instant, int] | None = None
     # A notice's payload.
     notice: Payload | None = None
     stretch: Stretch | None = None

@@ -23,9 +23,11 @@ SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::bigint[], $5::big
 # Unlike an update it has no join, so no stale statistics can give it a quadratic plan.
 _UPSERT = f"""{_INSERT}
 ON CONFLICT (id) DO UPDATE SET scheduled_at = excluded.scheduled_at, ready_at = excluded.ready_at,
-    review_at = excluded.review_at, lease = excluded.lease, rank = excluded.rank,
-    standing = excluded.standing, running = excluded.running, lane = excluded.lane,
-    state = excluded.state
+    lease = excluded.lease, rank = excluded.rank, standing = excluded.standing,
+    running = excluded.running, lane = excluded.lane, state = excluded.state,
+    -- While a claim stands, what its heartbeats added is in no event.
+    review_at = CASE WHEN open_runs.lease = excluded.lease
+        THEN greatest(open_runs.review_at, excluded.review_at) ELSE excluded.review_at END
 """
 
 

@@ -6,6 +6,7 @@ from domain.agenda import planning
 from domain.events import Event
 from domain.ids import FIRST_ID, FIRST_JOB_STREAM, LAST_ID, first_run_id
 from domain.job.job import Job
+from domain.run import attempting
 from domain.run.run import Run
 from infra.postgres.mapper import decode
 from infra.postgres.session import PostgresSession
@@ -34,10 +35,23 @@ def rebuild(store: PostgresStore) -> None:
                 if job := jobs.get(stream := run.job_stream):
                     found = planning.deciding_runs(job, [*deciding.get(stream, ()), run])
                     deciding[stream] = [run for run in found if run]
+            _renew_workers_leases(session, runs)
         for page in _jobs(session):
             session.jobs.set_cursors(
                 [(job, planning.rebuilt_cursor(job, deciding.get(job.stream, ()))) for job in page]
             )
+
+
+def _renew_workers_leases(session: PostgresSession, runs: list[Run]) -> None:
+    """Heartbeats are in no event, so each worker is given one."""
+    now = session.present().now
+    session.runs.renew(
+        {
+            run.id: max(until, run.claim.expires_at)
+            for run in runs
+            if run.claim and (until := attempting.renewed_until(run, now))
+        }
+    )
 
 
 def _pages(session: PostgresSession, first: str, last: str) -> Iterator[list[Event]]:
