@@ -13,7 +13,6 @@ from benchmarks.rig.certificate import serving_tls
 from benchmarks.rig.fleet import Fleet, queue_job
 from benchmarks.rig.receiver import Receiver
 from benchmarks.rig.system import fresh_system, now, run, sleep_until, spread
-from domain.times import format_instant
 
 KINDS = ("pgqueuer", "50-workers", "4-workers", "webhooks", "tls-webhooks", "slow-webhooks")
 
@@ -37,8 +36,8 @@ def main():
 
 
 async def herds(system, kind, jobs, rounds, tls):
-    period = 30 if kind == "slow-webhooks" else 20
-    schedule = {"cron": f"*/{period} * * * * *"}
+    period = 30_000 if kind == "slow-webhooks" else 20_000
+    schedule = {"cron": f"*/{period // 1000} * * * * *"}
     async with AsyncExitStack() as stack:
         if kind.endswith("workers"):
             target = Fleet(system, workers=int(kind.split("-")[0]))
@@ -46,18 +45,16 @@ async def herds(system, kind, jobs, rounds, tls):
         else:
             target = await stack.enter_async_context(Receiver(tls if "tls" in kind else None))
             job, tenants = target.job(schedule, "/slow" if "slow" in kind else "/ok"), 5000
-        # The jobs start once they are all stored, and end after the last round.
-        first = int(now() + jobs / 4 + period * 500 + 2000) // (period * 1000) + 1
-        times = [(first + n) * period * 1000 for n in range(rounds)]
-        schedule |= {
-            "starts_at": format_instant(times[0]),
-            "ends_at": format_instant(times[-1] + period * 1000),
-        }
-        await system.create(spread([job] * jobs, tenants), connections=16)
+        await system.create(spread([job] * jobs, tenants), connections=16, paused=True)
         if isinstance(target, Fleet):
             await stack.enter_async_context(target)
+        # Just after an occurrence, so that the first round is like any other.
+        first = (int(now()) // period + 2) * period
+        await sleep_until(first - period)
+        await _on_all(system, "resume")
+        times = [first + n * period for n in range(rounds)]
         results = [await _round(system, target, jobs, due_at) for due_at in times]
-        await _delete_all(system)
+        await _on_all(system, "delete")
     return results
 
 
@@ -71,10 +68,9 @@ async def _round(system, target, jobs, due_at):
     return Lateness.of(target.take_arrivals(), jobs)
 
 
-async def _delete_all(system):
+async def _on_all(system, action):
     async with system.client() as client:
-        await client.post("/v1/tenants/-/batch/jobs/delete", {"all": True})
-    await system.read_side_caught_up()
+        await client.post(f"/v1/tenants/-/batch/jobs/{action}", {"all": True})
 
 
 if __name__ == "__main__":

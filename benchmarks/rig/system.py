@@ -41,7 +41,7 @@ class System:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
-    async def create(self, jobs_by_tenant, connections=2):
+    async def create(self, jobs_by_tenant, connections=2, paused=False):
         """Through POST /batch/jobs."""
         batches = (
             (tenant, batch) for tenant, jobs in jobs_by_tenant for batch in chunks(jobs, 1000)
@@ -50,7 +50,10 @@ class System:
         async def send():
             async with self.client() as client:
                 for tenant, batch in batches:
-                    answer = await client.post(f"/v1/tenants/{tenant}/batch/jobs", {"jobs": batch})
+                    answer = await client.post(
+                        f"/v1/tenants/{tenant}/batch/jobs?paused={str(paused).lower()}",
+                        {"jobs": batch},
+                    )
                     assert b'"problem"' not in answer, json.decode(answer)["results"][:3]
 
         await asyncio.gather(*(send() for _ in range(connections)))
