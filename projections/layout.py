@@ -66,7 +66,8 @@ class Layout:
 
     def _feed(self, feed: Feed) -> str:
         return (
-            f"CREATE MATERIALIZED VIEW IF NOT EXISTS `{self.database}`.{feed.target}_feed"
-            f" {self.everywhere} TO {self.stored(feed.target)}"
+            f"CREATE MATERIALIZED VIEW IF NOT EXISTS"
+            f" `{self.database}`.{feed.source}_to_{feed.target} {self.everywhere}"
+            f" TO {self.stored(feed.target)}"
             f" AS SELECT {feed.columns} FROM {self.stored(feed.source)} WHERE {feed.where}"
         )

@@ -14,6 +14,8 @@ from domain.times import Duration, Instant
 
 
 class RunRow(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Later times are distances from earlier ones, which take a tenth of the disk."""
+
     tenant: str
     job_id: str
     id: str
@@ -23,21 +25,25 @@ class RunRow(Struct, frozen=True, omit_defaults=True, gc=False):
     trigger: str
     status: str
     scheduled_at: Instant
-    due_at: Instant
     occurrences: int
     queue: str | None = None
-    following: Instant | None = None
+    # From `scheduled_at`. The following occurrence's is 0 if there is none.
+    due_after: Duration = 0
+    following_after: Duration = 0
+    # From when it was due to its first attempt, and to its next while it is retrying.
+    lateness: Duration = 0
+    retry_after: Duration = 0
+    # From its first attempt, or with none from when it was due, to its end.
+    duration: Duration = 0
     cancel_requested: bool = False
-    started_at: Instant | None = None
-    ended_at: Instant | None = None
-    next_attempt_at: Instant | None = None
     skip_reason: str | None = None
     # Of the latest attempt that has ended. The fields after it are of the latest attempt.
     error: str | None = None
     attempt: int = 0
     holder: str = ""
-    attempt_started_at: Instant | None = None
-    attempt_ended_at: Instant | None = None
+    # From the start of the first attempt.
+    attempt_after: Duration = 0
+    attempt_duration: Duration = 0
     outcome: str | None = None
     http_status: int | None = None
     output: str | None = None
@@ -80,33 +86,36 @@ class JobRow(Struct, frozen=True, omit_defaults=True, gc=False):
 def run_row(run: Run) -> RunRow:
     attempt = run.attempt
     ended = run.claim.previous if run.claim else attempt
+    start = run.started_at or run.due_at
     return RunRow(
-        run.tenant,
-        run.job_id,
-        run.id,
-        run.version,
-        run.job_version,
-        run.target_type,
-        run.trigger,
-        run.status,
-        run.scheduled_at,
-        run.due_at,
-        run.occurrences,
-        run.queue,
-        run.following,
-        run.cancel_requested,
-        run.started_at,
-        run.ended_at,
-        run.ready_at if run.status == "retrying" else None,
-        run.skip_reason,
-        ended.error if ended else None,
-        attempt.number if attempt else 0,
-        attempt.holder if attempt else "",
-        attempt.started_at if attempt else None,
-        attempt.ended_at if attempt else None,
-        attempt.outcome if attempt else None,
-        attempt.http_status if attempt else None,
-        attempt.output if attempt else None,
+        tenant=run.tenant,
+        job_id=run.job_id,
+        id=run.id,
+        version=run.version,
+        job_version=run.job_version,
+        target_type=run.target_type,
+        trigger=run.trigger,
+        status=run.status,
+        scheduled_at=run.scheduled_at,
+        occurrences=run.occurrences,
+        queue=run.queue,
+        due_after=run.due_at - run.scheduled_at,
+        following_after=run.following - run.scheduled_at if run.following else 0,
+        lateness=start - run.due_at,
+        retry_after=run.ready_at - run.due_at if run.status == "retrying" else 0,
+        duration=run.ended_at - start if run.ended_at else 0,
+        cancel_requested=run.cancel_requested,
+        skip_reason=run.skip_reason,
+        error=ended.error if ended else None,
+        attempt=attempt.number if attempt else 0,
+        holder=attempt.holder if attempt else "",
+        attempt_after=attempt.started_at - start if attempt else 0,
+        attempt_duration=attempt.ended_at - attempt.started_at
+        if attempt and attempt.ended_at
+        else 0,
+        outcome=attempt.outcome if attempt else None,
+        http_status=attempt.http_status if attempt else None,
+        output=attempt.output if attempt else None,
     )
 
 

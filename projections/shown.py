@@ -8,8 +8,18 @@ from collections.abc import Collection
 from domain.times import MINUTE, Duration
 
 NOW = "now64(3, 'UTC')"
+_NOW_INSTANT = f"toUnixTimestamp64Milli({NOW})"
+
+
+def _after(*distances: str) -> str:
+    return f"addMilliseconds(r.scheduled_at, {' + '.join(f'r.{name}' for name in distances)})"
+
+
+_ATTEMPT_START = ("due_after", "lateness", "attempt_after")
 # An attempt is claimed seconds ahead. Until it starts, the run is shown as it was before.
-_AHEAD = f"ifNull(r.status = 'running' AND r.attempt_started_at > {NOW}, false)"
+_AHEAD = f"(r.status = 'running' AND {_after(*_ATTEMPT_START)} > {NOW})"
+HAS_STARTED = f"r.attempt > {_AHEAD}"
+HAS_ENDED = "r.status IN ('succeeded', 'failed', 'cancelled', 'skipped')"
 
 RUN = {
     "tenant": "r.tenant",
@@ -21,20 +31,21 @@ RUN = {
     "status": f"if({_AHEAD}, if(r.attempt > 1, 'retrying', 'waiting'), r.status)",
     "cancel_requested": "r.cancel_requested",
     "scheduled_at": "r.scheduled_at",
-    "due_at": "r.due_at",
-    "started_at": f"if({_AHEAD} AND r.attempt = 1, NULL, r.started_at)",
-    "ended_at": "r.ended_at",
+    "due_at": _after("due_after"),
+    "started_at": f"if({HAS_STARTED}, {_after('due_after', 'lateness')}, NULL)",
+    "ended_at": f"if({HAS_ENDED}, {_after('due_after', 'lateness', 'duration')}, NULL)",
     "attempt_count": f"toUInt32(r.attempt - {_AHEAD})",
-    "next_attempt_at": f"if({_AHEAD} AND r.attempt > 1, r.attempt_started_at, r.next_attempt_at)",
-    "error": f"if(r.status = 'running' AND NOT {_AHEAD}, NULL, r.error)",
+    "next_attempt_at": f"multiIf(r.status = 'retrying', {_after('due_after', 'retry_after')},"
+    f" {_AHEAD} AND r.attempt > 1, {_after(*_ATTEMPT_START)}, NULL)",
+    "error": f"if(r.status != 'running' OR {_AHEAD}, r.error, NULL)",
     "skip_reason": "r.skip_reason",
     "occurrences": "r.occurrences",
 }
 ATTEMPT = {
     "number": "r.attempt",
     "holder": "r.holder",
-    "started_at": "assumeNotNull(r.attempt_started_at)",
-    "ended_at": "r.attempt_ended_at",
+    "started_at": _after(*_ATTEMPT_START),
+    "ended_at": f"if(r.outcome IS NULL, NULL, {_after(*_ATTEMPT_START, 'attempt_duration')})",
     "outcome": "r.outcome",
     "http_status": "r.http_status",
     "error": "if(r.outcome IS NULL, NULL, r.error)",
@@ -43,8 +54,6 @@ ATTEMPT = {
 # Whether the run's row shows an attempt that is not among the setbacks.
 HOLDS_ATTEMPT = f"(r.status = 'succeeded' OR r.status = 'running' AND NOT {_AHEAD})"
 RUN_IS_OPEN = "r.status IN ('waiting', 'running', 'retrying')"
-
-_NEVER = "toInt64(-1)"
 
 
 def as_of(database: str = "") -> str:
@@ -72,7 +81,9 @@ def time(instant: int | str) -> str:
 
 
 def run_is_history(history: Duration) -> str:
-    return f"r.status != 'withdrawn' AND r.due_at <= {NOW} AND r.filed_at > {_horizon(history)}"
+    return (
+        f"r.status != 'withdrawn' AND {RUN['due_at']} <= {NOW} AND r.filed_at > {_horizon(history)}"
+    )
 
 
 def job_is_kept(history: Duration) -> str:
@@ -98,30 +109,26 @@ def next_occurrences(scope: str = "true", database: str = "") -> str:
 
     Both are instants. They are in the past only while a recurring job's planning is behind.
     """
-    # A run tells of the present schedule only if it fell due after that was set. With no such run
-    # the job's first occurrence is next; a run with none following ends the schedule.
+    # An occurrence that is due and has not ended is known only from its run.
     return f"""
-        SELECT tenant, job_id, assumeNotNull(upcoming) AS occurrence, occurrence + jitter AS due
+        SELECT n.tenant AS tenant, n.job_id AS job_id,
+            assumeNotNull(upcoming) AS occurrence, occurrence + n.jitter_offset AS due
         FROM (
-            SELECT tenant, job_id, max(is_job) AS active, max(recurs) AS recurring,
-                max(offset) AS jitter, argMax(next, (since, is_job)) AS latest,
-                nullIf(latest, {_NEVER}) AS upcoming
-            FROM (
-                SELECT tenant, job_id, true AS is_job, planned_at AS since,
-                    assumeNotNull(first_occurrence) AS next, jitter_offset AS offset,
-                    toBool(cron IS NOT NULL OR every IS NOT NULL) AS recurs
-                FROM {database}job_states FINAL WHERE {scope} AND first_occurrence IS NOT NULL
-                UNION ALL
-                SELECT tenant, job_id, false, due_at, ifNull(following, {_NEVER}), 0, false
-                FROM {database}last_occurrences WHERE {scope}
-                UNION ALL
-                SELECT tenant, job_id, false, due_at, ifNull(following, {_NEVER}), 0, false
-                FROM {database}runs_by_time AS r FINAL
-                WHERE {scope} AND {RUN_IS_OPEN} AND r.trigger IN ('schedule', 'catch_up')
-                    AND r.scheduled_at <= {NOW} AND r.due_at <= {NOW})
-            GROUP BY tenant, job_id)
-        WHERE active AND upcoming IS NOT NULL
-            AND (recurring OR due > toUnixTimestamp64Milli({NOW}))"""
+            SELECT tenant, job_id, since, occurrence AS known, jitter_offset, recurs
+            FROM {database}next_occurrences FINAL WHERE {scope}) AS n
+        LEFT JOIN (
+            SELECT tenant, job_id,
+                max((toUnixTimestamp64Milli(r.scheduled_at) AS instant) + due_after) AS since,
+                argMax(instant + following_after, instant + due_after) AS following,
+                argMax(following_after > 0, instant + due_after) AS goes_on
+            FROM {database}runs_by_time AS r FINAL
+            WHERE {scope} AND {RUN_IS_OPEN} AND r.trigger IN ('schedule', 'catch_up')
+                AND r.scheduled_at <= {NOW} AND {RUN["due_at"]} <= {NOW}
+            GROUP BY tenant, job_id) AS o ON n.tenant = o.tenant AND n.job_id = o.job_id
+        WHERE n.known IS NOT NULL
+            AND (if(o.since > n.since, if(o.goes_on, o.following, NULL), n.known) AS upcoming)
+                IS NOT NULL
+            AND (n.recurs OR due > {_NOW_INSTANT})"""
 
 
 def _horizon(history: Duration) -> str:

@@ -1,7 +1,7 @@
 """The ClickHouse tables, as numbered migrations. One that has been released never changes.
 
-    run rows -> runs_by_time -> runs_by_job, setbacks, last_occurrences
-    job rows -> job_versions -> job_states
+    run rows -> runs_by_time -> runs_by_job, setbacks, next_occurrences
+    job rows -> job_versions -> job_states, next_occurrences
 
 Readers go through `shown.py`, since a table also holds versions that were superseded.
 """
@@ -10,7 +10,7 @@ from domain.times import DAY, SECOND, Duration
 from projections.layout import Feed, Table
 
 _TIME = "DateTime64(3, 'UTC') CODEC(Delta, ZSTD)"
-_MAYBE_TIME = "Nullable(DateTime64(3, 'UTC')) CODEC(Delta, ZSTD)"
+_DISTANCE = "Int64 CODEC(T64, ZSTD)"
 _WORD = "LowCardinality(String) CODEC(ZSTD)"
 _MAYBE_WORD = "LowCardinality(Nullable(String)) CODEC(ZSTD)"
 
@@ -30,19 +30,19 @@ _RUN = f"""
     trigger {_WORD},
     status {_WORD},
     scheduled_at {_TIME},
-    due_at {_TIME},
+    due_after {_DISTANCE},
     occurrences UInt64 CODEC(ZSTD),
     cancel_requested Bool CODEC(ZSTD),
-    started_at {_MAYBE_TIME},
-    ended_at {_MAYBE_TIME},
-    next_attempt_at {_MAYBE_TIME},
+    lateness {_DISTANCE},
+    duration {_DISTANCE},
+    retry_after {_DISTANCE},
     skip_reason {_MAYBE_WORD},
     error Nullable(String) CODEC(ZSTD),
     attempt UInt32 CODEC(ZSTD),
-    attempt_started_at {_MAYBE_TIME}"""
+    attempt_after {_DISTANCE}"""
 _ATTEMPT_END = f"""
     holder {_WORD},
-    attempt_ended_at {_MAYBE_TIME},
+    attempt_duration {_DISTANCE},
     outcome {_MAYBE_WORD},
     http_status Nullable(UInt16) CODEC(ZSTD),
     output Nullable(String) CODEC(ZSTD)"""
@@ -77,12 +77,14 @@ _JOB = f"""
     description String CODEC(ZSTD),
     labels Map(String, String) CODEC(ZSTD)"""
 
-# By week: a page of a job's history opens every part that might hold some of it.
-_WEEK = "toMonday(filed_at)"
-_EXPIRY_IS_CHEAP = "materialize_ttl_recalculate_only = 1"
-_HISTORY = f"index_granularity = 4096, ttl_only_drop_parts = 1, {_EXPIRY_IS_CHEAP}"
+# A page costs about a millisecond for each part that might hold some of it, and three times that
+# for a part with a file to each column. Hence months, compact parts, and merges when they are over.
+_MONTH = "toYYYYMM(filed_at)"
+_SHARED = "min_rows_for_wide_part = 100000000, materialize_ttl_recalculate_only = 1"
+_HISTORY = f"""{_SHARED}, index_granularity = 2048, ttl_only_drop_parts = 1,
+    min_age_to_force_merge_seconds = 86400, min_age_to_force_merge_on_partition_only = 1"""
 # These lose single rows, and a row must have replaced its elders before it goes.
-_CURRENT = f"index_granularity = 2048, min_age_to_force_merge_seconds = 86400, {_EXPIRY_IS_CHEAP}"
+_CURRENT = f"{_SHARED}, index_granularity = 1024, min_age_to_force_merge_seconds = 86400"
 
 SCHEMA = Table(
     name="schema_state",
@@ -97,12 +99,12 @@ _FIRST: list[Table | Feed] = [
         name="runs_by_time",
         columns=f"""{_RUN}, {_ATTEMPT_END},
             queue {_MAYBE_WORD},
-            following Nullable(Int64) CODEC(Delta, ZSTD),
-            INDEX statuses status TYPE set(0) GRANULARITY 2,
-            INDEX filed filed_at TYPE minmax GRANULARITY 1""",
+            following_after {_DISTANCE},
+            INDEX statuses status TYPE set(0) GRANULARITY 4,
+            INDEX filed filed_at TYPE minmax GRANULARITY 2""",
         key="tenant, scheduled_at, filed_at, id",
         rank="version",
-        partition=_WEEK,
+        partition=_MONTH,
         settings=_HISTORY,
     ),
     Table(
@@ -110,15 +112,15 @@ _FIRST: list[Table | Feed] = [
         columns=_RUN,
         key="tenant, job_id, scheduled_at, filed_at, id",
         rank="version",
-        partition=_WEEK,
+        partition=_MONTH,
         settings=_HISTORY,
     ),
     Feed(
         source="runs_by_time",
         target="runs_by_job",
         columns="""tenant, job_id, id, filed_at, version, job_version, target_type, trigger, status,
-            scheduled_at, due_at, occurrences, cancel_requested, started_at, ended_at,
-            next_attempt_at, skip_reason, error, attempt, attempt_started_at""",
+            scheduled_at, due_after, occurrences, cancel_requested, lateness, duration,
+            retry_after, skip_reason, error, attempt, attempt_after""",
     ),
     # Attempts that ended without success. Any other is its run's latest, and stands in the run's
     # row: so the usual run costs no row here, and a claim that is taken back leaves nothing.
@@ -126,34 +128,20 @@ _FIRST: list[Table | Feed] = [
         name="setbacks",
         columns=f"""tenant {_WORD}, job_id String CODEC(ZSTD), id UUID CODEC(ZSTD),
             filed_at {_TIME}, version UInt32 CODEC(ZSTD), attempt UInt32 CODEC(ZSTD),
-            attempt_started_at {_MAYBE_TIME}, error Nullable(String) CODEC(ZSTD), {_ATTEMPT_END}""",
+            scheduled_at {_TIME}, due_after {_DISTANCE}, lateness {_DISTANCE},
+            attempt_after {_DISTANCE}, error Nullable(String) CODEC(ZSTD), {_ATTEMPT_END}""",
         key="tenant, filed_at, id, attempt",
         rank="version",
-        partition=_WEEK,
+        partition=_MONTH,
         settings=_HISTORY,
     ),
     Feed(
         source="runs_by_time",
         target="setbacks",
-        columns="""tenant, job_id, id, filed_at, version, attempt, attempt_started_at, error,
-            holder, attempt_ended_at, outcome, http_status, output""",
+        columns="""tenant, job_id, id, filed_at, version, attempt, scheduled_at, due_after,
+            lateness, attempt_after, error, holder, attempt_duration, outcome, http_status,
+            output""",
         where="outcome != 'succeeded'",
-    ),
-    # Each job's latest occurrence that has ended. Before its time one could still be withdrawn.
-    Table(
-        name="last_occurrences",
-        columns=f"""tenant {_WORD}, job_id String CODEC(ZSTD), scheduled_at {_TIME},
-            due_at {_TIME}, following Nullable(Int64) CODEC(ZSTD)""",
-        key="tenant, job_id",
-        rank="due_at",
-        settings=_CURRENT,
-    ),
-    Feed(
-        source="runs_by_time",
-        target="last_occurrences",
-        columns="tenant, job_id, scheduled_at, due_at, following",
-        where="""trigger IN ('schedule', 'catch_up') AND due_at <= ended_at
-            AND status IN ('succeeded', 'failed', 'cancelled', 'skipped')""",
     ),
     Table(
         name="job_versions",
@@ -164,6 +152,36 @@ _FIRST: list[Table | Feed] = [
     ),
     Table(name="job_states", columns=_JOB, key="tenant, job_id", rank="rank", settings=_CURRENT),
     Feed(source="job_versions", target="job_states", columns="*"),
+    # Each job's next occurrence, by the latest word on it: the job's own, from when its schedule
+    # was set or it stopped, or that of an ended occurrence, which cannot be withdrawn.
+    Table(
+        name="next_occurrences",
+        columns=f"""tenant {_WORD}, job_id String CODEC(ZSTD), since Int64 CODEC(ZSTD),
+            rank UInt64 CODEC(ZSTD), occurrence Nullable(Int64) CODEC(ZSTD),
+            jitter_offset {_DISTANCE}, recurs Bool CODEC(ZSTD)""",
+        key="tenant, job_id",
+        rank="rank",
+        settings=f"{_SHARED}, index_granularity = 8192, min_age_to_force_merge_seconds = 86400",
+    ),
+    Feed(
+        source="job_versions",
+        target="next_occurrences",
+        columns="""tenant, job_id,
+            toUnixTimestamp64Milli(if(status = 'active', planned_at, updated_at)) AS since,
+            bitShiftLeft(toUInt64(since), 20) + least(version, 1000000) AS rank,
+            first_occurrence AS occurrence, jitter_offset,
+            cron IS NOT NULL OR every IS NOT NULL AS recurs""",
+    ),
+    Feed(
+        source="runs_by_time",
+        target="next_occurrences",
+        columns="""tenant, job_id, toUnixTimestamp64Milli(scheduled_at) + due_after AS since,
+            bitShiftLeft(toUInt64(since), 20) AS rank,
+            toUnixTimestamp64Milli(scheduled_at) + nullIf(following_after, 0) AS occurrence,
+            due_after AS jitter_offset, true AS recurs""",
+        where="""trigger IN ('schedule', 'catch_up') AND lateness + duration >= 0
+            AND status IN ('succeeded', 'failed', 'cancelled', 'skipped')""",
+    ),
     Table(
         name="marks",
         columns="""cell String, partition UInt32, partitions UInt16, cells Array(String),
@@ -192,22 +210,18 @@ VERSION = len(MIGRATIONS)
 def expiries(history: Duration) -> dict[str, str]:
     """Each table's TTL. It frees the disk; what readers see ends at `history` exactly."""
     seconds = -(-history // SECOND)
-    later = seconds + 7 * DAY // SECOND
+    later = f"toIntervalSecond({seconds + 7 * DAY // SECOND})"
     runs = f"toDateTime(filed_at) + toIntervalSecond({seconds})"
     ended = "status IN ('completed', 'deleted')"
+    # Capped in 2050, so that the longest history still ends within the range of a DateTime.
+    due = "least(intDiv(ifNull(first_occurrence, 0), 1000), 2524608000)"
     return {
         "runs_by_time": runs,
         "runs_by_job": runs,
         "setbacks": runs,
-        "job_states": f"toDateTime(updated_at) + toIntervalSecond({later}) WHERE {ended}",
+        "job_states": f"toDateTime(updated_at) + {later} WHERE {ended}",
         # A row cannot know that its job has ended since, so a recurring job's versions stay.
-        "job_versions": f"{_latest('updated_at', 'first_occurrence')} + toIntervalSecond({later})"
+        "job_versions": f"toDateTime(greatest(toInt64(updated_at), {due})) + {later}"
         f" WHERE {ended} OR (cron IS NULL AND every IS NULL)",
-        "last_occurrences": f"{_latest('due_at', 'following')} + toIntervalSecond({later})",
+        "next_occurrences": f"toDateTime(intDiv(since, 1000)) + {later} WHERE occurrence IS NULL",
     }
-
-
-def _latest(time: str, maybe_instant: str) -> str:
-    # Capped in 2050, so that the longest history still ends within the range of a DateTime.
-    seconds = f"least(intDiv(ifNull({maybe_instant}, 0), 1000), 2524608000)"
-    return f"toDateTime(greatest(toInt64(toDateTime({time})), {seconds}))"

@@ -135,7 +135,7 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
         "id": "j.job_id",
         "every_seconds": "j.every / 1000",
         "timeout_seconds": "j.timeout / 1000",
-        "next_run_at": f"if(n.job_id = '', NULL, {shown.time('n.due')})",
+        "next_run_at": f"if(n.job_id = '' OR j.status != 'active', NULL, {shown.time('n.due')})",
         "deleted_at": "if(j.status = 'deleted', j.updated_at, NULL)",
     }
     # ClickHouse may not know a zone that is newer than it is.
@@ -159,7 +159,8 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
         "attempts": shown.attempts(history, database),
         "jobs": f"SELECT {shown.selected(job)} FROM {jobs} LEFT JOIN {nexts} {same_job}"
         f" WHERE {shown.job_is_kept(history)} SETTINGS join_use_nulls = 0",
-        "upcoming_runs": f"SELECT {shown.selected(upcoming)} FROM {jobs} JOIN {nexts} {same_job}",
+        "upcoming_runs": f"SELECT {shown.selected(upcoming)} FROM {jobs} JOIN {nexts} {same_job}"
+        " WHERE j.status = 'active'",
         "freshness": f"SELECT {shown.time('instant')} AS as_of FROM ({as_of})",
     }
 

@@ -7,8 +7,8 @@ from domain.job.job import Job
 from domain.times import format_instant
 from projections import shown
 from projections.published import job_of
+from queries.last_runs import last_runs
 from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
-from queries.runs import last_runs
 
 
 @dataclass(frozen=True)

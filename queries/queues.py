@@ -14,7 +14,7 @@ def list_queues(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
         FROM (
             SELECT r.tenant AS tenant, assumeNotNull(r.queue) AS queue,
                 {shown.RUN["status"]} AS state,
-                ifNull({shown.RUN["next_attempt_at"]}, r.due_at) AS ready_at,
+                ifNull({shown.RUN["next_attempt_at"]}, {shown.RUN["due_at"]}) AS ready_at,
                 state != 'running' AND ready_at <= {shown.NOW} AS ready
             FROM runs_by_time AS r FINAL
             WHERE {reading.scope} AND {shown.RUN_IS_OPEN} AND r.queue IS NOT NULL

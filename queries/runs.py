@@ -11,10 +11,10 @@ from projections.shown import time
 from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
 
 _RUN = shown.selected(shown.RUN)
-_NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
-# A page is looked for close by first, since most of its cost is in the parts that are opened.
-# No table is in order of time over all tenants, so there the steps are smaller.
-_STEPS = (DAY,)
+NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
+# Every part is read until it has given a block.
+_SMALL_BLOCKS = "SETTINGS max_block_size = 2048"
+# No table is in order of time over all tenants, so their runs are looked for close by first.
 _STEPS_OVER_ALL = (10 * SECOND, 5 * MINUTE, 2 * HOUR, DAY, 7 * DAY)
 
 
@@ -36,11 +36,11 @@ def list_runs(reading: Reading, wanted: RunFilter, limit: int, cursor: str | Non
         where += f" AND {_after(scheduled_at, str(run))}"
         newest = min(newest, scheduled_at)
     found: list[Row] = []
-    for window in _windows(newest, wanted.start, _STEPS if reading.tenant else _STEPS_OVER_ALL):
+    for window in _windows(newest, wanted.start, () if reading.tenant else _STEPS_OVER_ALL):
         found += reading.rows(
             f"SELECT {_RUN}, toUnixTimestamp64Milli(r.scheduled_at) AS instant"
             f" FROM {table_for(wanted)} AS r FINAL WHERE {where} AND {window}"
-            f" ORDER BY {_NEWEST_FIRST} LIMIT {limit + 1 - len(found)}",
+            f" ORDER BY {NEWEST_FIRST} LIMIT {limit + 1 - len(found)} {_SMALL_BLOCKS}",
             **parameters(wanted),
         )
         if len(found) > limit:
@@ -75,36 +75,6 @@ def get_run(reading: Reading, run_id: str) -> Row | None:
     return None
 
 
-def last_runs(reading: Reading, jobs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Row]:
-    """The newest run of each of these tenants' jobs that has any."""
-    if not jobs:
-        return {}
-    # Nothing before a job's last ended occurrence need be read, however long its history.
-    ended = reading.rows(
-        "SELECT tenant, job_id, toUnixTimestamp64Milli(max(scheduled_at)) AS instant"
-        " FROM last_occurrences WHERE (tenant, job_id) IN %(jobs)s GROUP BY tenant, job_id",
-        jobs=list(jobs),
-    )
-    since = {(row["tenant"], row["job_id"]): row["instant"] for row in ended}
-    # A condition for each job would take longer to plan than to run, so jobs are grouped by age.
-    groups: dict[int, list[tuple[str, str]]] = {}
-    for job in jobs:
-        age = max(reading.now - since.get(job, 0), MINUTE)
-        groups.setdefault(-(-age.bit_length() // 3) * 3, []).append(job)
-    where = " OR ".join(
-        f"(r.tenant, r.job_id) IN %(jobs{bits})s"
-        + (f" AND {_since(reading.now - 2**bits)}" if 2**bits < reading.now else "")
-        for bits in groups
-    )
-    runs = reading.rows(
-        f"SELECT {_RUN} FROM runs_by_job AS r FINAL"
-        f" WHERE ({where}) AND {shown.run_is_history(reading.history)}"
-        f" ORDER BY {_NEWEST_FIRST} LIMIT 1 BY r.tenant, r.job_id",
-        **{f"jobs{bits}": group for bits, group in groups.items()},
-    )
-    return {(run["tenant"], run["job_id"]): run for run in runs}
-
-
 def table_for(wanted: RunFilter) -> str:
     return "runs_by_job" if wanted.job_id else "runs_by_time"
 
@@ -125,7 +95,7 @@ def conditions(reading: Reading, wanted: RunFilter) -> str:
             f" WHERE {reading.scope} AND {labelled(wanted.labels)})"
         )
     if wanted.start is not None:
-        where.append(_since(wanted.start))
+        where.append(since(wanted.start))
     if wanted.end is not None:
         where.append(f"r.scheduled_at < {time(wanted.end)}")
     return " AND ".join(where)
@@ -160,12 +130,12 @@ def _windows(newest: Instant, oldest: Instant | None, steps: Sequence[int]) -> I
     for start in (newest - step for step in steps):
         if oldest is not None and start <= oldest:
             break
-        yield f"{before} AND {_since(start)}"
+        yield f"{before} AND {since(start)}"
         before = f"r.scheduled_at < {time(start)}"
     yield before
 
 
-def _since(start: Instant) -> str:
+def since(start: Instant) -> str:
     # The second half follows from the first, and leaves out whole partitions.
     return f"r.scheduled_at >= {time(start)} AND r.filed_at >= {time(max(start, 0))}"
 

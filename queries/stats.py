@@ -27,7 +27,6 @@ def list_stats(
         (last,) = key_in(cursor, tuple[CursorInstant])
         start = max(start, last + bucket)
     wanted = runs.RunFilter(job_id=job_id, start=start, end=end)
-    started_at = shown.RUN["started_at"]
     rows = reading.rows(
         f"""SELECT instant - positiveModulo(instant, {bucket}) AS start,
             [{", ".join(f"countIf(state = '{status}')" for status in _STATUSES)}] AS counts,
@@ -36,9 +35,8 @@ def list_stats(
         FROM (
             SELECT toUnixTimestamp64Milli(r.scheduled_at) AS instant,
                 {shown.RUN["status"]} AS state, r.occurrences AS occurrences,
-                toUnixTimestamp64Milli({started_at}) - toUnixTimestamp64Milli(r.due_at) AS lateness,
-                toUnixTimestamp64Milli(r.ended_at) - toUnixTimestamp64Milli(r.started_at)
-                    AS duration
+                if({shown.HAS_STARTED}, r.lateness, NULL) AS lateness,
+                if({shown.HAS_ENDED} AND r.attempt > 0, r.duration, NULL) AS duration
             FROM {runs.table_for(wanted)} AS r FINAL WHERE {runs.conditions(reading, wanted)})
         GROUP BY start ORDER BY start LIMIT {limit + 1}""",
         **runs.parameters(wanted),

@@ -19,6 +19,8 @@ Place: TypeAlias = tuple[Instant, str, str]
 _AFTER_ANY_NAME = "~"
 # How many jobs may have an occurrence before a page's first, in a first try and at most.
 _BEHIND = (2_000, 50_000)
+# A job that was stopped just as it fell due may be among those found, and have no occurrence.
+_SPARE = 10
 _JOBS_AT_ONCE = 5_000
 
 
@@ -33,7 +35,7 @@ def list_upcoming(
     if job_id and reading.tenant:
         keys = [(reading.tenant, job_id)]
     else:
-        keys = _soonest_jobs(reading, after, until, limit + 1)
+        keys = _soonest_jobs(reading, after, until, limit + 1 + _SPARE)
     jobs = {
         (job.tenant, job.id): job
         for start in range(0, len(keys), _JOBS_AT_ONCE)

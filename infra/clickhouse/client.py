@@ -46,7 +46,6 @@ _SETTINGS = {
 _QUERY_LIMITS = {
     "max_execution_time": 10,
     "max_memory_usage": 2**30,
-    "max_threads": 4,
     # Sorting and grouping go to disk before they reach the limit on memory.
     "max_bytes_before_external_group_by": 2**29,
 }
