@@ -35,7 +35,6 @@ class Source:
 _SOURCES = {
     "chromium": Source("chromium", "usr/lib/chromium/chromium", system_wide=True),
     "docker-compose": Source(conda="docker-compose"),
-    "faketime": Source("faketime", conda="libfaketime", system_wide=True),
     "nginx": Source("nginx", "usr/sbin/nginx", conda="nginx"),
     "pgbouncer": Source("pgbouncer", "usr/sbin/pgbouncer"),
     "promtool": Source("prometheus", "usr/bin/promtool", conda="prometheus"),
