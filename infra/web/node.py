@@ -1,8 +1,10 @@
 """The parts of a node that one web process holds. Each is imported only if a role needs it."""
 
+import asyncio
 from typing import TYPE_CHECKING, Protocol
 
 from infra.settings import Settings
+from infra.web.probes import CellsProbe, KafkaProbe
 
 if TYPE_CHECKING:
     from infra.clickhouse.reads import Reads
@@ -29,7 +31,7 @@ class Node:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.draining = False
+        self._draining = False
         self._parts: list[Part] = []
 
     async def start(self) -> None:
@@ -39,6 +41,10 @@ class Node:
 
             self.writes = WriteSide(self.settings)
             self._parts.append(self.writes)
+        elif self.settings.needs_postgres:
+            self._parts.append(CellsProbe(self.settings))
+        if self.settings.kafka_servers and roles & {"relay", "projector"}:
+            self._parts.append(KafkaProbe(self.settings))
         if self.settings.needs_clickhouse:
             from infra.clickhouse.reads import Reads
 
@@ -48,12 +54,13 @@ class Node:
             await part.start()
 
     async def why_not_ready(self) -> list[str]:
-        if self.draining:
+        if self._draining:
             return ["the node is shutting down"]
-        return [reason for part in self._parts if (reason := await part.ready())]
+        reasons = await asyncio.gather(*(part.ready() for part in self._parts))
+        return [reason for reason in reasons if reason]
 
     def begin_drain(self) -> None:
-        self.draining = True
+        self._draining = True
         if self.settings.roles & WRITE_SIDE_ROLES:
             self.writes.begin_drain()
 

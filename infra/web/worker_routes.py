@@ -5,7 +5,6 @@ import asyncio
 from msgspec import Raw
 
 from commands.requests import Leased
-from domain.refusals import Unavailable
 from domain.times import format_instant
 from infra.web import worker_schemas as schemas
 from infra.web.node import WRITE_SIDE_ROLES
@@ -27,8 +26,6 @@ async def lease_runs(call: Call) -> Answer:
 
     The answer comes as soon as any is due, and is empty when the wait is over.
     """
-    if call.node.draining:
-        raise Unavailable("this node is shutting down; ask another, or try again shortly")
     asked, hung_up = call.body, asyncio.Event()
     watch = asyncio.create_task(_watch(call, hung_up))
     try:

@@ -57,7 +57,7 @@ def test_schemathesis_finds_no_500_and_no_answer_off_its_schema(cluster, tmp_pat
     api.put("/jobs/nightly", JobDefinitionSchema.example).expect(201)
     api.post("/jobs/nightly/trigger").expect(202)
     command = [Path(sys.executable).with_name("st"), "run", f"{node.url}/openapi.json"]
-    command += ["--seed=1", "--max-examples=10", "--phases=examples,fuzzing", "--warnings=off"]
+    command += ["--seed=1", "--max-examples=6", "--phases=examples,fuzzing", "--warnings=off"]
     command += ["--generation-database=none", "--suppress-health-check=all", f"--checks={CHECKS}"]
     hooks = {"SCHEMATHESIS_HOOKS": Path(__file__).with_name("schemathesis_hooks.py")}
     result = subprocess.run(

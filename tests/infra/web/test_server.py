@@ -60,6 +60,32 @@ def test_a_node_whose_postgres_is_away_is_alive_but_not_ready(web_cluster):
     assert b"pw" not in ready.body + job.body
 
 
+def test_a_relay_is_not_ready_without_its_stores(web_cluster):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        away = f"127.0.0.1:{refusing.getsockname()[1]}"
+        env = {"TICKWELL_POSTGRES_URL": f"postgresql://{away}/d", "TICKWELL_KAFKA_SERVERS": away}
+        node = web_cluster.launch("relay", env).wait("/healthz")
+        detail = node.api.get("/readyz").expect(503)["detail"]
+        node.kill()
+    assert "Postgres" in detail
+    assert "Kafka" in detail
+
+
+def test_connections_beyond_the_nodes_files_are_closed(web_cluster):
+    node = web_cluster.start("commands", prefix=["sh", "-c", 'ulimit -n 160; exec "$@"', "sh"])
+    with ExitStack() as stack:
+        address = ("127.0.0.1", node.port)
+        first, *_, last = (
+            stack.enter_context(socket.create_connection(address, 30)) for _ in range(50)
+        )
+        with suppress(ConnectionResetError):
+            assert last.recv(1) == b""
+        first.sendall(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert first.recv(12) == b"HTTP/1.1 200"
+    node.kill()
+
+
 def test_a_node_on_a_database_that_is_not_migrated_says_so(web_cluster, postgres_url):
     node = web_cluster.launch("commands", {"TICKWELL_POSTGRES_URL": postgres_url}).wait("/healthz")
     assert "tickwell migrate" in node.api.get("/readyz").expect(503)["detail"]

@@ -1,0 +1,57 @@
+"""For `/readyz`: the stores that a node's other processes need, and its web processes do not."""
+
+import asyncio
+from contextlib import suppress
+
+from infra.settings import Settings
+
+_PATIENCE_SECONDS = 2
+
+
+class CellsProbe:
+    """For a relay. It can work while any cell is there."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    async def start(self) -> None:
+        from infra.node.store_threads import StoreThreads
+
+        cells = self._settings.cells
+        self._cells = [StoreThreads(self._settings, cell, 1) for cell in cells]
+
+    async def ready(self) -> str | None:
+        asked = [cell.call(lambda store: store.now()) for cell in self._cells]
+        answers = await asyncio.gather(*asked, return_exceptions=True)
+        return None if any(isinstance(answer, int) for answer in answers) else str(answers[0])
+
+    async def close(self) -> None:
+        for cell in self._cells:
+            cell.close()
+
+
+class KafkaProbe:
+    """Only connects: a Kafka client in each web process would cost memory and a thread."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._servers = settings.kafka_servers
+
+    async def start(self) -> None:
+        pass
+
+    async def ready(self) -> str | None:
+        listening = await asyncio.gather(*map(_listens, self._servers))
+        return None if any(listening) else "Kafka cannot be reached"
+
+    async def close(self) -> None:
+        pass
+
+
+async def _listens(server: str) -> bool:
+    host, _, port = server.rpartition(":")
+    with suppress(OSError, UnicodeError):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            _, writer = await asyncio.open_connection(host.strip("[]"), int(port))
+        writer.close()
+        return True
+    return False
