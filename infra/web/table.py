@@ -2,6 +2,7 @@
 
 from infra.web import (
     batch_routes,
+    dashboard_routes,
     docs_routes,
     job_routes,
     node_routes,
@@ -23,4 +24,5 @@ ROUTES: list[Route] = [
     *schedule_routes.routes,
     *node_routes.routes,
     *docs_routes.routes,
+    *dashboard_routes.routes,
 ]

@@ -1,0 +1,38 @@
+// A view's address: `#/tenant/path?query`. All that selects a view is in it, so it can be shared.
+
+export const ALL_TENANTS = "-";
+export const NAME = "[A-Za-z0-9][A-Za-z0-9_\\-]{0,63}";
+export const JOB_ID = "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}";
+
+export function current() {
+  const [, tenant, path, search] = location.hash.match(/^#?\/?([^/?]*)([^?]*)\??(.*)$/);
+  return {
+    tenant,
+    path: path.replace(/\/$/, "").replace(/%3A/gi, ":"),
+    query: Object.fromEntries(new URLSearchParams(search)),
+  };
+}
+
+export const address = (tenant, path = "", query = {}) => `#/${tenant}${path}${search(query)}`;
+export const jobAddress = (tenant, id, query) => address(tenant, `/jobs/${id}`, query);
+export const runAddress = (run) => address(run.tenant, `/runs/${run.id}`);
+
+/** A list repeats its name, and empty values are left out. */
+export function search(query) {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().filter(Boolean).map((value) => [name, value]),
+  );
+  return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+/** Notes a filter in the address, without drawing the page anew or adding to the history. */
+export function remember(query) {
+  const { tenant, path } = current();
+  history.replaceState(null, "", address(tenant, path, query));
+}
+
+export function go(target) {
+  location.hash = target;
+}
+
+export const redraw = () => dispatchEvent(new Event("hashchange"));

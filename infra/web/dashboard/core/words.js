@@ -1,0 +1,63 @@
+// Numbers, times and definitions as people read them.
+
+import { DAY, HOUR, MINUTE, SECOND, now, wallClock } from "./times.js";
+
+export const NOTHING = "–";
+
+const UNITS = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"], [SECOND, "s"]];
+
+export const count = (number) => number.toLocaleString("en-US");
+export const brief = (number) => number.toLocaleString("en-US", { notation: "compact" });
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const word = (name) => capital(name.replaceAll("_", " "));
+
+/** A measured length of time, in its `most` largest units. */
+export function duration(ms, most = 2) {
+  if (ms == null) return NOTHING;
+  if (ms < SECOND) return `${Math.round(ms)} ms`;
+  if (ms < 10 * SECOND && most > 1) return `${+(ms / SECOND).toFixed(2)} s`;
+  const parts = UNITS.map(([size, unit], index) => [
+    Math.floor((index ? ms % UNITS[index - 1][0] : ms) / size),
+    unit,
+  ]);
+  const first = parts.findIndex(([amount]) => amount);
+  const shown = parts.slice(first, first + most).filter(([amount]) => amount);
+  return shown.map((part) => part.join(" ")).join(" ");
+}
+
+/** A setting, which is never rounded. */
+export const seconds = (amount) =>
+  amount % 1 || !amount ? `${amount} s` : duration(amount * SECOND, UNITS.length);
+
+export const between = (start, end) => (start && end ? Date.parse(end) - Date.parse(start) : null);
+
+export function relative(time) {
+  const ahead = new Date(time) - now();
+  if (Math.abs(ahead) < SECOND) return "now";
+  return ahead > 0 ? `in ${duration(ahead, 1)}` : `${duration(-ahead, 1)} ago`;
+}
+
+export function dateAndTime(time) {
+  const { year, month, day, hour, minute, second } = wallClock(time);
+  const otherYear = year === wallClock(now()).year ? "" : ` ${year}`;
+  return `${day} ${month}${otherYear}, ${hour}:${minute}:${second}`;
+}
+
+export function inZone(time, zone) {
+  const { weekday, year, month, day, hour, minute, second, timeZoneName } = wallClock(time, zone);
+  const clock = `${hour}:${minute}${second === "00" ? "" : `:${second}`}`;
+  return `${weekday} ${day} ${month} ${year}, ${clock} ${timeZoneName}`;
+}
+
+export function scheduleInBrief(schedule) {
+  if (schedule.cron) return schedule.cron;
+  if (schedule.every_seconds) return `every ${seconds(schedule.every_seconds)}`;
+  if (schedule.at) return `once, ${dateAndTime(schedule.at)}`;
+  return `once, after ${seconds(schedule.delay_seconds)}`;
+}
+
+export function targetInBrief(target) {
+  if (target.type === "http") return `${target.method} ${target.url}`;
+  return target.type === "queue" ? `queue ${target.queue}` : `topic ${target.topic}`;
+}
