@@ -1,1 +1,38 @@
-"""The Python client of Tickwell."""
+"""The Python client of Tickwell. Only the names here are public."""
+
+from tickwell_client._answers import Attempt, Job, ListedJob, Occurrence, Run, RunWithAttempts
+from tickwell_client._arguments import JobDefinition
+from tickwell_client._client import Client
+from tickwell_client._errors import (
+    ApiError,
+    InvalidSignature,
+    NotFound,
+    RunCancelled,
+    RunFailed,
+    TickwellError,
+    Unavailable,
+)
+from tickwell_client._leased_run import LeasedRun
+from tickwell_client._webhooks import verify_webhook
+from tickwell_client._worker import Worker
+
+__all__ = [
+    "ApiError",
+    "Attempt",
+    "Client",
+    "InvalidSignature",
+    "Job",
+    "JobDefinition",
+    "LeasedRun",
+    "ListedJob",
+    "NotFound",
+    "Occurrence",
+    "Run",
+    "RunCancelled",
+    "RunFailed",
+    "RunWithAttempts",
+    "TickwellError",
+    "Unavailable",
+    "Worker",
+    "verify_webhook",
+]

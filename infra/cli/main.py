@@ -4,17 +4,30 @@ from pkgutil import resolve_name
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from domain.refusals import Refusal
+from infra.cli.exits import Exit, Failure
 from infra.local.errors import LocalError
 from infra.settings import SettingsError
 
 # Name, where the click command is, and its line in --help. Only the one that runs is imported.
 _COMMANDS = {
+    "jobs": ("infra.cli.jobs:jobs", "Add, inspect and change jobs."),
+    "runs": ("infra.cli.runs:runs", "Read history, and cancel or retry runs."),
+    "upcoming": ("infra.cli.upcoming:upcoming", "List what runs next."),
+    "preview": ("infra.cli.preview:preview", "Show when a cron expression fires."),
+    "apply": ("infra.cli.apply:apply", "Make a tenant's jobs match a file."),
+    "import": ("infra.cli.importing:importing", "Bring jobs over from a crontab."),
+    "work": ("infra.cli.work:work", "Run a program for each run of a queue."),
+    "token": ("infra.cli.tokens:token", "Sign a token."),
+    "status": ("infra.cli.status:status", "Show the cluster's nodes, backlog and lag."),
+    "completion": ("infra.cli.completion:completion", "Print a shell's completion script."),
     "dev": ("infra.cli.dev:dev", "Run Tickwell with local servers of its own."),
     "services": ("infra.cli.services:services", "Run only the local servers."),
     "migrate": ("infra.cli.migrate:migrate", "Bring the configured stores up to date."),
     "rebuild": ("infra.cli.rebuild:rebuild", "Fill the read models again from the events."),
+    "tenants": ("infra.cli.tenants:tenants", "List, place and move tenants among the cells."),
     "serve": ("infra.cli.serve:serve", "Run one node on the configured stores."),
 }
 
@@ -30,14 +43,34 @@ class _Tickwell(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl([(name, line) for name, (_, line) in _COMMANDS.items()])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in _COMMANDS if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=_COMMANDS[name][1]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except (Refusal, SettingsError, LocalError) as error:
-            raise click.ClickException(" ".join(str(error).split())) from error
+            raise Failure(" ".join(str(error).split())) from error
+        except KeyboardInterrupt:
+            raise SystemExit(Exit.INTERRUPTED) from None
 
 
-@click.group(cls=_Tickwell, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Tickwell,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="tickwell")
 def main() -> None:
-    """A punctual, multi-tenant, distributed job scheduler."""
+    """A punctual, multi-tenant, distributed job scheduler.
+
+    Commands that call a node read TICKWELL_URL (http://127.0.0.1:8420), TICKWELL_TENANT (default)
+    and TICKWELL_TOKEN.
+
+    \b
+      tickwell dev
+      tickwell jobs add hello --every 10s --queue demo
+      tickwell work demo -- echo hello
+      tickwell runs list --follow
+    """

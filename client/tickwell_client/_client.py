@@ -1,0 +1,293 @@
+"""Calls for jobs and runs."""
+
+import base64
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Generic, Literal, Self, TypeVar, Unpack
+from urllib.parse import quote
+from uuid import uuid4
+
+from msgspec import Struct
+
+from tickwell_client._answers import Job, ListedJob, Occurrence, Run, RunWithAttempts
+from tickwell_client._arguments import JobDefinition, JobFilter, RunFilter
+from tickwell_client._reports import report_form
+from tickwell_client._transport import Transport
+
+T = TypeVar("T")
+
+_LARGEST_PAGE = 1000
+_POLL_SECONDS = 0.5
+
+
+class _Page(Struct, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class Client:
+    """One tenant's jobs and runs. Threads may share it.
+
+    `url`, `tenant` and `token` default to TICKWELL_URL, TICKWELL_TENANT and TICKWELL_TOKEN. `url`
+    may name several nodes. While none can serve a call, it is tried again for `retry_seconds`.
+    """
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        *,
+        tenant: str | None = None,
+        token: str | Callable[[], str] | None = None,
+        timeout_seconds: float = 60,
+        retry_seconds: float = 15,
+    ) -> None:
+        if url is None:
+            url = os.environ.get("TICKWELL_URL", "").strip() or "http://127.0.0.1:8420"
+        if token is None:
+            token = os.environ.get("TICKWELL_TOKEN", "")
+        urls = url.replace(",", " ").split() if isinstance(url, str) else url
+        bearer = token if callable(token) else lambda: token
+        self.tenant = (
+            tenant or os.environ.get("TICKWELL_TENANT", "").strip() or _tenant_of(bearer())
+        )
+        self._transport = Transport(urls, bearer, timeout_seconds, retry_seconds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def create_job(
+        self, *, paused: bool = False, dry_run: bool = False, **definition: Unpack[JobDefinition]
+    ) -> Job:
+        """Create a job with a generated id. A key of its own makes the call safe to retry."""
+        definition["idempotency_key"] = definition.get("idempotency_key") or str(uuid4())
+        query = {"paused": paused, "dry_run": dry_run}
+        return self._call("POST", ["jobs"], Job, definition, query)
+
+    def put_job(
+        self,
+        job_id: str,
+        *,
+        if_version: int | None = None,
+        paused: bool = False,
+        dry_run: bool = False,
+        **definition: Unpack[JobDefinition],
+    ) -> Job:
+        """Create or replace a job. With `if_version=0`, it must not exist yet."""
+        query = {"paused": paused, "dry_run": dry_run}
+        return self._call("PUT", ["jobs", job_id], Job, definition, query, **_only_if(if_version))
+
+    def patch_job(
+        self,
+        job_id: str,
+        *,
+        if_version: int | None = None,
+        dry_run: bool = False,
+        **changes: Unpack[JobDefinition],
+    ) -> Job:
+        """Change some fields, as a JSON Merge Patch does."""
+        query = {"dry_run": dry_run}
+        return self._call("PATCH", ["jobs", job_id], Job, changes, query, **_only_if(if_version))
+
+    def get_job(self, job_id: str) -> Job:
+        return self._call("GET", ["jobs", job_id], Job)
+
+    def delete_job(self, job_id: str) -> None:
+        """Harmless if there is no such job."""
+        self._call("DELETE", ["jobs", job_id], object)
+
+    def pause_job(self, job_id: str) -> Job:
+        return self._call("POST", ["jobs", job_id, "pause"], Job)
+
+    def resume_job(self, job_id: str) -> Job:
+        return self._call("POST", ["jobs", job_id, "resume"], Job)
+
+    def trigger_job(self, job_id: str, *, idempotency_key: str | None = None) -> Run:
+        """Add one run now, even to a paused job."""
+        headers = {"Idempotency-Key": idempotency_key or str(uuid4())}
+        return self._call("POST", ["jobs", job_id, "trigger"], Run, headers=headers)
+
+    def backfill_job(
+        self, job_id: str, *, from_: datetime, to: datetime, dry_run: bool = False
+    ) -> int:
+        """Add a run for each past occurrence in the range. Gives how many."""
+        return self._count(["jobs", job_id, "backfill"], {"from": from_, "to": to}, dry_run)["runs"]
+
+    def pause_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
+        return self._count(["batch", "jobs", "pause"], matching, dry_run)["jobs"]
+
+    def resume_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
+        return self._count(["batch", "jobs", "resume"], matching, dry_run)["jobs"]
+
+    def delete_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
+        return self._count(["batch", "jobs", "delete"], matching, dry_run)["jobs"]
+
+    def list_jobs(
+        self,
+        *,
+        status: str | Sequence[str] | None = None,
+        label: str | Sequence[str] | None = None,
+        search: str | None = None,
+        limit: int | None = None,
+        fresh: bool = False,
+    ) -> Iterator[ListedJob]:
+        """By id. A label is `name:value`; `search` is part of the id or description."""
+        query = {"status": status, "label": label, "q": search}
+        return self._list(["jobs"], _Page[ListedJob], query, limit, fresh)
+
+    def list_upcoming(
+        self,
+        *,
+        job_id: str | None = None,
+        until: datetime | None = None,
+        limit: int | None = None,
+        fresh: bool = False,
+    ) -> Iterator[Occurrence]:
+        """Soonest first. With neither `until` nor `limit`, it may never end."""
+        path = ["upcoming"] if job_id is None else ["jobs", job_id, "upcoming"]
+        return self._list(path, _Page[Occurrence], {"until": until}, limit, fresh)
+
+    def list_runs(
+        self,
+        *,
+        job_id: str | None = None,
+        status: str | Sequence[str] | None = None,
+        trigger: str | Sequence[str] | None = None,
+        label: str | Sequence[str] | None = None,
+        from_: datetime | None = None,
+        to: datetime | None = None,
+        limit: int | None = None,
+        fresh: bool = False,
+    ) -> Iterator[Run]:
+        """Newest first."""
+        query = {"job_id": job_id, "status": status, "trigger": trigger, "label": label}
+        return self._list(["runs"], _Page[Run], {**query, "from": from_, "to": to}, limit, fresh)
+
+    def get_run(self, run_id: str, *, fresh: bool = False) -> RunWithAttempts:
+        return self._call("GET", ["runs", run_id], RunWithAttempts, query={"fresh": fresh})
+
+    def wait_for_run(self, run_id: str, *, timeout_seconds: float | None = None) -> RunWithAttempts:
+        """The run once it has ended, however it ended. Raises TimeoutError."""
+        began = time.monotonic()
+        # Fresh, or a run that was just retried would seem to have ended already.
+        run = self.get_run(run_id, fresh=True)
+        while run.ended_at is None:
+            if timeout_seconds is not None and time.monotonic() - began >= timeout_seconds:
+                raise TimeoutError(f"run {run_id} is still {run.status}")
+            time.sleep(_POLL_SECONDS)
+            run = self.get_run(run_id)
+        return run
+
+    def cancel_run(self, run_id: str) -> Run:
+        return self._call("POST", ["runs", run_id, "cancel"], Run, repeatable=False)
+
+    def retry_run(self, run_id: str) -> Run:
+        """A failed or cancelled run goes again, under the same id."""
+        return self._call("POST", ["runs", run_id, "retry"], Run, repeatable=False)
+
+    def cancel_runs(self, *, dry_run: bool = False, **matching: Unpack[RunFilter]) -> int:
+        return self._count(["batch", "runs", "cancel"], matching, dry_run)["runs"]
+
+    def retry_runs(self, *, dry_run: bool = False, **matching: Unpack[RunFilter]) -> int:
+        return self._count(["batch", "runs", "retry"], matching, dry_run)["runs"]
+
+    def report(
+        self,
+        token: str,
+        outcome: Literal["succeeded", "failed", "cancelled"],
+        *,
+        error: str | None = None,
+        output: str | None = None,
+        retry: bool = True,
+    ) -> bool:
+        """End an attempt of a target with `await_report`. False if the token is stale."""
+        body = {"reports": [report_form(token, outcome, error, output, retry)]}
+        answer = self._call("POST", ["reports"], dict[str, Any], body)
+        return bool(answer["results"][0]["result"] == "recorded")
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        repeatable: bool | None = None,
+    ) -> Any:
+        """Any other route. `path` follows /v1/tenants/{tenant}, unless it starts with /v1/.
+
+        By default a POST is not sent again once a node may have acted on it.
+        """
+        if not path.startswith("/v1/"):
+            path = f"{self._path([])}/{path.lstrip('/')}"
+        if repeatable is None:
+            repeatable = method.upper() != "POST"
+        return self._transport.call(
+            method.upper(), path, object, body, query, repeatable=repeatable
+        )
+
+    def _call(
+        self,
+        method: str,
+        path: Sequence[str],
+        answer: type[T],
+        body: object = None,
+        query: Mapping[str, object] | None = None,
+        **options: Any,
+    ) -> T:
+        return self._transport.call(method, self._path(path), answer, body, query, **options)
+
+    def _path(self, parts: Sequence[str]) -> str:
+        # A gateway would resolve these, and so reach another route.
+        if wrong := {self.tenant, *parts} & {"", ".", ".."}:
+            raise ValueError(f"{wrong.pop()!r} is not an id or a name")
+        return "/v1/tenants/" + "/".join(quote(part, safe="") for part in [self.tenant, *parts])
+
+    def _count(self, path: list[str], given: Mapping[str, object], dry_run: bool) -> dict[str, int]:
+        # None is sent, and refused: a filter that is unset by mistake must not match more.
+        body = {name.rstrip("_"): value for name, value in given.items()}
+        query = {"dry_run": dry_run}
+        return self._call("POST", path, dict[str, Any], body, query, repeatable=dry_run)
+
+    def _list(
+        self,
+        path: list[str],
+        page_type: type[_Page[T]],
+        filters: Mapping[str, object],
+        limit: int | None,
+        fresh: bool,
+    ) -> Iterator[T]:
+        cursor, given = None, 0
+        while limit is None or given < limit:
+            size = _LARGEST_PAGE if limit is None else min(limit - given, _LARGEST_PAGE)
+            paging = {"limit": size, "cursor": cursor, "fresh": fresh and cursor is None}
+            page = self._call("GET", path, page_type, query={**filters, **paging})
+            yield from page.items
+            cursor, given = page.next_cursor, given + len(page.items)
+            if cursor is None:
+                return
+
+
+def _only_if(version: int | None) -> dict[str, Any]:
+    if version is None:
+        return {}
+    headers = {"If-Match": f'"{version}"'} if version else {"If-None-Match": "*"}
+    # A repeat would fail on the version that the first try made.
+    return {"headers": headers, "repeatable": False}
+
+
+def _tenant_of(token: str) -> str:
+    """Only a default: it is the node that checks the token."""
+    try:
+        claim = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["tenant"]
+    except (ValueError, LookupError, TypeError):
+        claim = None
+    return claim if isinstance(claim, str) and claim not in ("", "*") else "default"

@@ -1,0 +1,44 @@
+"""What the client raises, and what a handler may raise."""
+
+
+class TickwellError(Exception):
+    """The base of the errors that the client raises."""
+
+
+class ApiError(TickwellError):
+    """A node refused the request. `type` is stable; `errors` has a message for each field."""
+
+    def __init__(self, detail: str, status: int, type: str, errors: dict[str, str]) -> None:
+        super().__init__(detail, status, type, errors)
+        self.detail, self.status, self.type, self.errors = detail, status, type, errors
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class NotFound(ApiError):
+    """There is no such job or run."""
+
+
+class Unavailable(TickwellError):
+    """No node could serve the request. A write may have been committed all the same."""
+
+
+class InvalidSignature(TickwellError):
+    """A webhook did not come from Tickwell, was changed on its way, or is too old."""
+
+
+class RunFailed(Exception):
+    """Raise it in a handler to fail the attempt. With `retry=False` the failure is final."""
+
+    def __init__(self, error: str, *, output: str | None = None, retry: bool = True) -> None:
+        super().__init__(error)
+        self.output, self.retry = output, retry
+
+
+class RunCancelled(Exception):
+    """Ends a handler that was asked to stop."""
+
+    def __init__(self, *, output: str | None = None) -> None:
+        super().__init__()
+        self.output = output

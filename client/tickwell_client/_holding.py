@@ -1,0 +1,193 @@
+"""The attempts that a worker holds: their leases, heartbeats and reports."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from tickwell_client._client import Client
+from tickwell_client._connections import HangUp
+from tickwell_client._leased_run import LeasedRun
+
+log = logging.getLogger("tickwell_client")
+
+_LARGEST_BATCH = 1000
+_WAIT_SECONDS = 20
+_SLOWEST_BEAT_SECONDS = 5
+_PAUSE_SECONDS = 0.5
+
+
+class _Leased(Struct):
+    tenant: str
+    run_id: str
+    job_id: str
+    attempt: int
+    scheduled_at: datetime
+    deadline: datetime
+    payload: Raw
+    token: str
+
+
+class _Leases(Struct):
+    runs: list[_Leased]
+
+
+@dataclass
+class Held:
+    run: LeasedRun
+    token: str
+    renewed_at: float
+    # The nodes have taken it back, or will. Only finished work is still worth a report.
+    forfeited: bool = False
+    interrupt: Callable[[], object] | None = None
+
+    def cancel(self) -> None:
+        if not self.run.cancelled.is_set():
+            self.run.cancelled.set()
+            if self.interrupt:
+                self.interrupt()
+
+    def forfeit(self, why: str) -> None:
+        if not self.forfeited:
+            self.forfeited = True
+            log.warning("Stopping run %s of %s: %s", self.run.run_id, self.run.job_id, why)
+            self.cancel()
+
+
+class Holding:
+    def __init__(self, client: Client, lease_seconds: float, changed: threading.Condition) -> None:
+        self._client, self._lease_seconds, self._changed = client, lease_seconds, changed
+        self._beat_seconds = min(lease_seconds / 3, _SLOWEST_BEAT_SECONDS)
+        self._closed = threading.Event()
+        self._held: dict[str, Held] = {}
+        self._reports: dict[str, dict[str, Any]] = {}
+        for loop in (self._send_heartbeats, self._send_reports):
+            threading.Thread(target=loop, name="tickwell-holding", daemon=True).start()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._held
+
+    def room(self, concurrency: int) -> int:
+        """A handler's place is free once it ends, unless reports are piling up."""
+        working = len(self._held) - len(self._reports)
+        return 0 if len(self._reports) >= _LARGEST_BATCH else concurrency - working
+
+    def lease(self, queue: str, worker: str, room: int, hang_up: HangUp) -> list[Held]:
+        body = {
+            "worker": worker,
+            "max_runs": min(room, _LARGEST_BATCH),
+            "wait_seconds": _WAIT_SECONDS,
+            "lease_seconds": self._lease_seconds,
+        }
+        path, timeout = ["queues", queue, "leases"], _WAIT_SECONDS + 15
+        answer = self._client._call(
+            "POST", path, _Leases, body, timeout=timeout, retry_seconds=0, hang_up=hang_up
+        )
+        taken = [Held(_run_of(each), each.token, time.monotonic()) for each in answer.runs]
+        with self._changed:
+            self._held |= {held.token: held for held in taken}
+        return taken
+
+    def end(self, held: Held, report: dict[str, Any]) -> None:
+        with self._changed:
+            if held.forfeited and report["outcome"] != "succeeded":
+                del self._held[held.token]
+            else:
+                self._reports[held.token] = report
+            self._changed.notify_all()
+
+    def forfeit_all(self, why: str) -> None:
+        with self._changed:
+            for held in self._working():
+                held.forfeit(why)
+
+    def forfeit_lapsed(self) -> None:
+        """Another worker may have these by now."""
+        with self._changed:
+            for held in self._working():
+                if time.monotonic() - held.renewed_at > self._lease_seconds:
+                    held.forfeit("no node renewed its lease")
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed.set()
+            self._changed.notify_all()
+            if self._held:
+                log.warning("Leaving %d run(s) unreported; they count as lost", len(self._held))
+
+    def _working(self) -> list[Held]:
+        return [held for token, held in self._held.items() if token not in self._reports]
+
+    def _send_heartbeats(self) -> None:
+        pause = self._beat_seconds
+        while not self._closed.wait(pause):
+            with self._changed:
+                # Those that wait for their report too, lest finished work be done again.
+                tokens = [token for token, held in self._held.items() if not held.forfeited]
+            starts = range(0, len(tokens), _LARGEST_BATCH)
+            renewed = [self._beat(tokens[start : start + _LARGEST_BATCH]) for start in starts]
+            pause = self._beat_seconds if all(renewed) else _PAUSE_SECONDS
+
+    def _beat(self, tokens: list[str]) -> bool:
+        sent_at = time.monotonic()
+        # Short, so that a node that hangs leaves time to ask another.
+        results = self._post("heartbeats", {"tokens": tokens}, self._beat_seconds)
+        with self._changed:
+            for result in results or ():
+                held = self._held.get(result["token"])
+                if held is None or held.token in self._reports:
+                    continue
+                held.renewed_at = sent_at
+                if result["state"] == "stale":
+                    held.forfeit("its time is up, or its lease ran out")
+                elif result["state"] == "cancel_requested":
+                    held.cancel()
+        return results is not None
+
+    def _send_reports(self) -> None:
+        """One call at a time: what ends meanwhile makes the next batch."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._reports or self._closed.is_set())
+                batch = list(self._reports.values())[:_LARGEST_BATCH]
+            if self._closed.is_set():
+                return
+            results = self._post("reports", {"reports": batch}, 2 * _SLOWEST_BEAT_SECONDS)
+            if results is None:
+                self._closed.wait(_PAUSE_SECONDS)
+                continue
+            with self._changed:
+                for report, result in zip(batch, results, strict=True):
+                    del self._reports[report["token"]]
+                    run = self._held.pop(report["token"]).run
+                    if result["result"] == "stale":
+                        log.warning("Run %s of %s ended too late to count", run.run_id, run.job_id)
+                self._changed.notify_all()
+
+    def _post(self, route: str, body: object, timeout: float) -> list[dict[str, str]] | None:
+        try:
+            answer = self._client._call(
+                "POST", [route], dict[str, Any], body, timeout=timeout, retry_seconds=0
+            )
+            return list(answer["results"])
+        except Exception as error:  # The user's function that gives the token may raise anything.
+            log.warning("Cannot send %s, and will try again: %s", route, error)
+            return None
+
+
+def _run_of(leased: _Leased) -> LeasedRun:
+    return LeasedRun(
+        tenant=leased.tenant,
+        run_id=leased.run_id,
+        job_id=leased.job_id,
+        attempt=leased.attempt,
+        scheduled_at=leased.scheduled_at,
+        deadline=leased.deadline,
+        payload_json=bytes(leased.payload),
+    )

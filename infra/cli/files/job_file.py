@@ -1,0 +1,169 @@
+"""The file that `tickwell apply` reads."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Raw
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from infra.cli.files.source import TOO_DEEP, Fault, Source
+from infra.cli.files.syntax import BARE, LIST, LITERAL, MAPPING, TEXT, line_of, read_tree
+
+_WORDS = {
+    spelling: value
+    for word, value in {"null": None, "true": True, "false": False, "~": None, "": None}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?P<fraction>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]+)?")
+# These fields take only text, so `version: 1.10` there is the text "1.10".
+_TEXT_FIELD = re.compile(
+    r"id|description|idempotency_key|labels\..*"
+    r"|(target|on_failure\.notify)\.(queue|topic|headers\..*)"
+)
+# A payload of the largest size has fewer. Aliases of aliases could make billions.
+_MOST_VALUES = 200_000
+_SHAPE = "write `jobs:`, and under it each job's id with its fields"
+
+
+@dataclass
+class WantedJob:
+    id: str
+    line: int
+    definition: dict[str, Any]
+    # By dotted path, as the API's errors name fields.
+    lines: dict[str, int] = field(default_factory=dict)
+
+    def line_of(self, path: str) -> int:
+        path = re.sub(r"\[(\d+)\]", r".\1", path)
+        while path and path not in self.lines:
+            path = path.rpartition(".")[0]
+        return self.lines.get(path, self.line)
+
+
+class _Wrong(Exception):
+    def __init__(self, node: Node, message: str) -> None:
+        self.fault = Fault(line_of(node), message)
+
+
+def read_jobs(source: Source) -> list[WantedJob]:
+    jobs: dict[str, WantedJob] = {}
+    faults = []
+    try:
+        entries = _entries(read_tree(source), source)
+    except _Wrong as wrong:
+        raise source.refusal(wrong.fault) from None
+    except RecursionError:
+        raise source.refusal(Fault(1, TOO_DEEP)) from None
+    for name, node in entries:
+        try:
+            job = _job(name, node)
+            if (first := jobs.setdefault(job.id, job)) is not job:
+                raise _Wrong(node, f"the id {job.id!r} is also on line {first.line}; keep one")
+        except _Wrong as wrong:
+            faults.append(wrong.fault)
+        except RecursionError:
+            faults.append(Fault(line_of(node), TOO_DEEP))
+    if faults:
+        raise source.refusal(*set(faults))
+    return list(jobs.values())
+
+
+def _entries(root: Node | None, source: Source) -> list[tuple[Node | None, Node]]:
+    if root is None:
+        raise source.refusal(Fault(1, f"the file is empty; {_SHAPE}, or `jobs: []` for none"))
+    if isinstance(root, MappingNode):
+        members = _members(root)
+        for name, (key, _) in members.items():
+            if name != "jobs" and not name.startswith("x-"):
+                raise _Wrong(key, f"{name!r} is not known here; {_SHAPE}")
+        if "jobs" not in members:
+            raise _Wrong(root, f"there are no jobs; {_SHAPE}")
+        root = members["jobs"][1]
+    if isinstance(root, MappingNode):
+        return list(_members(root).values())
+    if isinstance(root, SequenceNode):
+        return [(None, node) for node in root.value]
+    raise _Wrong(root, f"there are no jobs; {_SHAPE}, or `jobs: []` for none")
+
+
+def _job(name: Node | None, node: Node) -> WantedJob:
+    if not isinstance(node, MappingNode):
+        raise _Wrong(name or node, "this is not a job; write its `schedule` and `target` under it")
+    lines: dict[str, int] = {}
+    definition = _value(node, "", lines)
+    job_id = definition.pop("id", name and name.value)
+    if not isinstance(job_id, str) or not job_id.strip("."):
+        raise _Wrong(name or node, "this job needs an `id`, as text")
+    if name and job_id != name.value:
+        raise _Wrong(node, f"this job is named both {name.value!r} and {job_id!r}; keep one")
+    return WantedJob(job_id, line_of(name or node), definition, lines)
+
+
+def _members(node: MappingNode) -> dict[str, tuple[Node, Node]]:
+    """Keys are text as written. Those that `<<` brings in yield to the mapping's own."""
+    own: dict[str, tuple[Node, Node]] = {}
+    merged: dict[str, tuple[Node, Node]] = {}
+    for key, value in node.value:
+        if not isinstance(key, ScalarNode):
+            raise _Wrong(key, "a key must be text; put a value that starts with { or [ in quotes")
+        if (key.tag, key.value) == (BARE, "<<"):
+            for base in value.value if isinstance(value, SequenceNode) else [value]:
+                if not isinstance(base, MappingNode):
+                    raise _Wrong(key, "<< takes the alias of a mapping, such as *defaults")
+                merged = merged | {k: v for k, v in _members(base).items() if k not in merged}
+        elif key.value in own:
+            raise _Wrong(
+                key, f"{key.value!r} is also on line {line_of(own[key.value][0])}; keep one"
+            )
+        else:
+            own[_text(key, key.value)] = key, value
+    return merged | own
+
+
+def _value(node: Node, path: str, lines: dict[str, int]) -> Any:
+    if len(lines) > _MOST_VALUES:
+        raise _Wrong(node, "this job is too large; store the data elsewhere")
+    if isinstance(node, ScalarNode):
+        return _scalar(node, path)
+    if node.tag not in (LIST, MAPPING):
+        raise _Wrong(node, f"the tag {node.tag!r} is not known; remove it")
+
+    def child(name: object, place: Node, value: Node) -> Any:
+        inner = f"{path}.{name}" if path else str(name)
+        lines[inner] = line_of(place)
+        return _value(value, inner, lines)
+
+    if isinstance(node, MappingNode):
+        return {name: child(name, *pair) for name, pair in _members(node).items()}
+    return [child(index, item, item) for index, item in enumerate(node.value)]
+
+
+def _scalar(node: ScalarNode, path: str) -> Any:
+    word: str = node.value
+    if node.tag == "!env":
+        if not os.environ.get(word):
+            raise _Wrong(node, f"the environment variable {word} is not set")
+        return _text(node, os.environ[word])
+    if node.tag not in (BARE, LITERAL, TEXT):
+        raise _Wrong(node, f"the tag {node.tag!r} is not known; for text, use quotes")
+    only_text = node.tag == BARE and _TEXT_FIELD.fullmatch(path) and word not in ("", "~", "null")
+    if node.tag == TEXT or only_text:
+        return _text(node, word)
+    if word in _WORDS:
+        return _WORDS[word]
+    if not (number := _NUMBER.fullmatch(word)):
+        return word
+    if node.tag == BARE and number["exponent"] and not number["fraction"]:
+        as_number = re.sub("[eE]", ".0e", word)
+        raise _Wrong(node, f'{word} could be text or a number; write "{word}" or {as_number}')
+    return Raw(word.encode())
+
+
+def _text(node: Node, text: str) -> str:
+    try:
+        # YAML leaves the two escapes of an emoji apart.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        raise _Wrong(node, "this text has half of a character; write it again") from None

@@ -1,0 +1,144 @@
+"""`tickwell import`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+import click
+
+from domain.refusals import Invalid
+from domain.schedule.zones import read_zone
+from infra.cli import terminal
+from infra.cli.exits import Exit, Failure
+from infra.cli.files.crontab import Entry, read_crontab
+from infra.cli.files.job_file import WantedJob
+from infra.cli.files.source import read_source
+from infra.cli.remote import plan as plans
+from infra.cli.remote.session import dry_run_option, json_option, with_client
+from infra.environment import NAME
+from tickwell_client import Client
+
+# As near to cron as a job gets: it neither repeats a command, makes one up, nor hurries it.
+_LIKE_CRON = {
+    "retry": {"max_attempts": 1},
+    "delivery": "at_most_once",
+    "catch_up": "skip",
+    "timeout_seconds": 3600,
+}
+_PRELUDE = re.compile(r"(?:cd\s+\S+\s*(?:&&|;)\s*|\w+=\S*\s+)*")
+
+
+@click.group("import")
+def importing() -> None:
+    """Bring jobs over from elsewhere.
+
+    \b
+      crontab -l | tickwell import crontab - --queue web1
+    """
+
+
+@importing.command()
+@click.argument("file", type=click.Path(allow_dash=True))
+@click.option("--queue", required=True, metavar="NAME", help="The queue that gets the runs.")
+@click.option("--system", is_flag=True, help="The file has a user column, as /etc/crontab does.")
+@click.option("--timezone", metavar="ZONE", help="Unless CRON_TZ says.  [default: this machine's]")
+@click.option("--name", help="Keeps this file's jobs apart from others'.  [default: the queue]")
+@click.option("--paused", is_flag=True, help="New jobs start paused.")
+@click.option("--prune", is_flag=True, help="Delete the jobs of lines that are gone.")
+@dry_run_option
+@json_option
+@with_client
+def crontab(
+    client: Client,
+    file: str,
+    queue: str,
+    system: bool,
+    timezone: str | None,
+    name: str | None,
+    paused: bool,
+    prune: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Make each line of a crontab a job, for `tickwell work QUEUE --shell` to run.
+
+    Importing again changes only what changed. If a line cannot be carried over, it is named, the
+    others are imported, and the exit code is 6.
+
+    \b
+      crontab -l | tickwell import crontab - --queue web1 --dry-run
+      tickwell import crontab /etc/cron.d/backups --system --queue db1 --name backups
+    """
+    name = name or queue
+    if wrong := [word for word in (queue, name) if not NAME.fullmatch(word)]:
+        raise click.UsageError(f"{wrong[0]!r} is not a name; write letters, digits, - and _.")
+    zone = read_zone(timezone, "--timezone") if timezone else _machine_zone()
+    # Cron does not mind an old encoding in a comment.
+    source = read_source(file, errors="surrogateescape")
+    found = read_crontab(source.text, system=system)
+    if not (found.entries or found.left_out):
+        raise Failure(f"{source.name} has no line with a schedule and a command")
+    plan = plans.make_plan(client, list(_jobs(found.entries, queue, name, zone)))
+    left_out = found.left_out + plan.faults
+    # A line that was left out may be one whose job exists.
+    if prune and not left_out:
+        plans.add_deletions(client, plan, [f"crontab:{name}"])
+    if not dry_run:
+        left_out += plans.carry_out(client, plan, paused=paused)
+    if as_json:
+        lines = [{"line": fault.line, "message": fault.message} for fault in sorted(left_out)]
+        terminal.print_json({**plans.plan_form(plan, dry_run), "timezone": zone, "left_out": lines})
+    else:
+        plans.print_plan(plan)
+        terminal.say(plans.tally(plan, client.tenant, dry_run))
+    if not timezone and any(entry.timezone is None for entry in found.entries):
+        terminal.note(f"Assumed the zone {zone}; if cron ran in another, give --timezone.")
+    if plan.taking("create"):
+        terminal.note("A command is stopped after an hour, and is not tried again.")
+    for remark in found.remarks:
+        terminal.note(source.cite(remark))
+    if left_out:
+        unpruned = ", so nothing was pruned" if prune else ""
+        heading = f"{terminal.counted(len(left_out), 'line')} could not be carried over{unpruned}"
+        code = Exit.DONE_IN_PART if plan.steps else Exit.REFUSED
+        raise Failure(f"{heading}:\n{source.refusal(*left_out).message}", code)
+
+
+def _jobs(entries: Sequence[Entry], queue: str, name: str, zone: str) -> Iterator[WantedJob]:
+    seen = Counter[str]()
+    for entry in entries:
+        job_id = _job_id(name, entry)
+        seen[job_id] += 1
+        definition = {
+            "schedule": {"cron": entry.cron, "timezone": entry.timezone or zone},
+            "target": {"type": "queue", "queue": queue},
+            "payload": entry.payload,
+            "labels": {"crontab": name},
+            **_LIKE_CRON,
+        }
+        repeat = f"-{seen[job_id]}" if seen[job_id] > 1 else ""
+        yield WantedJob(job_id + repeat, entry.line, definition)
+
+
+def _job_id(name: str, entry: Entry) -> str:
+    """By what runs, so that a line keeps its job and history when it is moved or retimed.
+
+    Only the program is spelled out: arguments may be secrets, and ids reach logs.
+    """
+    command = entry.payload["command"]
+    words = _PRELUDE.sub("", command, count=1).split() or [""]
+    program = "-".join(re.findall(r"[A-Za-z0-9_]+", Path(words[0]).stem))[:32] or "job"
+    identity = "\0".join(entry.payload.get(part, "") for part in ("user", "command", "stdin"))
+    return f"{name}-{program}-{sha256(identity.encode()).hexdigest()[:8]}"
+
+
+def _machine_zone() -> str:
+    """The zone that cron goes by, which a user's TZ does not change."""
+    with suppress(OSError, Invalid):
+        return read_zone(str(Path("/etc/localtime").readlink()).rpartition("zoneinfo/")[2], "")
+    with suppress(OSError, Invalid):
+        return read_zone(Path("/etc/timezone").read_text(), "")
+    return "UTC"

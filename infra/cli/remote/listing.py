@@ -1,0 +1,43 @@
+"""Printing the first part of a list."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import click
+
+from infra.cli import terminal
+from infra.cli.remote.session import catch_up
+from tickwell_client import Client
+
+T = TypeVar("T")
+
+
+def limit_option(default: int | None) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--limit",
+        "-n",
+        type=click.IntRange(min=1),
+        metavar="COUNT",
+        default=default,
+        help=f"At most this many.  [default: {default or 'all'}]",
+    )
+
+
+def print_list(
+    client: Client,
+    fetch: Callable[..., Iterable[T]],
+    show: Callable[..., None],
+    nouns: str,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    catch_up(client)
+    found = list(fetch(limit=limit and limit + 1))
+    if as_json:
+        terminal.print_json(found[:limit])
+    elif found:
+        show(found[:limit], with_tenant=client.tenant == "-")
+    else:
+        terminal.note(f"No {nouns} found for tenant {client.tenant}.")
+    if limit and len(found) > limit:
+        terminal.note(f"There are more than these {limit:,}; raise --limit to see them.")
