@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from commands.agendas import Agendas
-from commands.ports import Session, Store
+from commands.ports import Elsewhere, Session, Store
 from commands.requests import JobWrite, Written
 from commands.tenants import ensure_tenants
 from commands.transactions import transact
@@ -26,8 +26,10 @@ def write_jobs(
 ) -> list[Written | Refusal]:
     """`memory` is how long ended runs are kept. Each write succeeds or is refused alone."""
     results: list[Written | Refusal] = []
+    # Once a tenant is turned away, so are its later writes, which keeps them in order.
+    away: dict[str, Elsewhere] = {}
     for batch in _without_repeats(writes):
-        results += transact(store, partial(_write, writes=batch, memory=memory))
+        results += transact(store, partial(_admit, writes=batch, memory=memory, away=away))
     return results
 
 
@@ -62,6 +64,14 @@ def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
         seen |= subjects
     if batch:
         yield batch
+
+
+def _admit(
+    session: Session, writes: list[JobWrite], memory: Duration, away: dict[str, Elsewhere]
+) -> list[Written | Refusal]:
+    away |= session.fence.elsewhere({write.tenant for write in writes})
+    written = iter(_write(session, [w for w in writes if w.tenant not in away], memory))
+    return [away.get(write.tenant) or next(written) for write in writes]
 
 
 def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[Written | Refusal]:

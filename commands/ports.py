@@ -13,6 +13,7 @@ from domain.agenda.catch_up import Outage, Present
 from domain.events import Event
 from domain.job.definition import Payload
 from domain.job.job import Job
+from domain.refusals import Unavailable
 from domain.run.run import Run
 from domain.tenant import Tenant
 from domain.times import Duration, Instant
@@ -25,6 +26,15 @@ STRETCH_LANE = "@stretch"
 
 class Conflict(Exception):
     """Another transaction got there first. This one is undone, and may be tried again."""
+
+
+class Elsewhere(Unavailable):
+    """The tenant is not this cell's just now. `cell` is the one to ask, or None to wait here."""
+
+    def __init__(self, tenant: str, cell: str | None) -> None:
+        super().__init__(f"the tenant {tenant} is moving to another cell; try again")
+        self.tenant = tenant
+        self.cell = cell
 
 
 class Share(NamedTuple):
@@ -160,7 +170,17 @@ class Archive(Protocol):
     def forget_jobs(self, streams: Collection[str]) -> None: ...
 
 
+class Fence(Protocol):
+    """A transaction finds no job or run of a tenant that is between cells, or in another."""
+
+    @property
+    def moving(self) -> Collection[str]: ...
+    def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere]: ...
+
+
 class Session(Protocol):
+    @property
+    def fence(self) -> Fence: ...
     @property
     def jobs(self) -> Jobs: ...
     @property

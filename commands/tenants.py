@@ -27,6 +27,12 @@ def get_tenant(store: Store, name: str) -> Tenant:
     return transact(store, lambda session: ensure_tenants(session, [name])[name])
 
 
+def get_limits(store: Store, name: str) -> Limits:
+    with store.session() as session:
+        tenant = session.tenants.read([name]).get(name)
+    return tenant.limits if tenant else Limits()
+
+
 def set_limits(store: Store, name: str, limits: Limits) -> Tenant:
     return _change(store, name, lambda tenant, _: tenant.set_limits(limits))
 
@@ -55,11 +61,12 @@ def _change(
         session.leases.wait_for_claims()
         ahead = session.runs.starting_after(name, session.present().now)
     for chunk in chunks(ahead, _CHUNK):
-        transact(store, partial(_take_back, runs=chunk))
+        transact(store, partial(take_back, runs=chunk))
     return tenant
 
 
-def _take_back(session: Session, runs: Sequence[Run]) -> None:
+def take_back(session: Session, runs: Sequence[Run]) -> None:
+    """Undo the claims of those runs that no node has released yet."""
     agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
     agendas.take(session.runs.lock([run.id for run in runs]))
     agendas.take_back_unreleased(agendas)

@@ -58,6 +58,8 @@ def _ended_before(ended_at: Instant | None, edge: Instant) -> bool:
 
 
 def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
+    # A move copies what is added, and would not learn of what is deleted.
+    runs = [run for run in runs if run.tenant not in session.fence.moving]
     cursors = session.jobs.lock({run.job_stream for run in runs})
     jobs = session.jobs.read(cursors)
     gone = []
@@ -70,6 +72,7 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
 
 def _forget_jobs(session: Session, streams: Sequence[str], edge: Instant) -> int:
     jobs = session.jobs.read(session.jobs.lock(streams))
+    jobs = {s: job for s, job in jobs.items() if job.tenant not in session.fence.moving}
     busy = {run.job_stream for run in session.runs.lock_all_of(jobs)}
     gone = [s for s, job in jobs.items() if _ended_before(job.ended_at, edge) and s not in busy]
     session.archive.forget_jobs(gone)

@@ -5,7 +5,7 @@ import os
 import click
 
 from infra import logs
-from infra.settings import Settings, SettingsError
+from infra.settings import MAIN_CELL, Settings, SettingsError
 
 
 @click.command()
@@ -23,9 +23,11 @@ def migrate() -> None:
     logs.configure(settings)
     # Each store's library takes a while to load, so only those in use are.
     for cell, url in settings.cells.items():
+        from infra.postgres.identity import enrol
         from infra.postgres.migrations import migrate as migrate_postgres
 
-        migrate_postgres(url)
+        migrate_postgres(url, cell)
+        enrol(settings.cells[MAIN_CELL], cell, url)
         click.echo(f"Postgres (cell {cell}) is up to date")
     if settings.clickhouse_url:
         from infra.clickhouse.migrations import migrate as migrate_clickhouse

@@ -38,7 +38,7 @@ def rebuild(resume: str | None, set_aside: bool) -> None:
     projector = Projector(settings)
     projector.check()
     outboxes = {
-        cell: Outbox(PostgresStore(url, lease=settings.lease, connections=1))
+        cell: Outbox(PostgresStore(url, cell=cell, lease=settings.lease, connections=1))
         for cell, url in sorted(settings.cells.items())
     }
     if set_aside:

@@ -11,6 +11,7 @@ from commands.duties.pruner import Pruner
 from domain.refusals import Unavailable
 from domain.times import DAY, SECOND
 from infra import metrics
+from infra.moves import arrival
 from infra.node.absence import Absence
 from infra.node.interpreter import tune_interpreter
 from infra.node.own_lease import process_name
@@ -29,18 +30,25 @@ def main(settings: Settings) -> None:
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    for cell in settings.cells:
-        _Duties(cell, settings, stopping).start()
+    stores = {
+        cell: PostgresStore(url, cell=cell, lease=settings.lease, connections=5)
+        for cell, url in settings.cells.items()
+    }
+    for cell in stores:
+        _Duties(cell, stores, settings, stopping).start()
     # Each pass is one transaction, so it may be cut off anywhere.
     stopping.wait()
 
 
 class _Duties:
-    def __init__(self, cell: str, settings: Settings, stopping: threading.Event) -> None:
+    def __init__(
+        self, cell: str, stores: arrival.Stores, settings: Settings, stopping: threading.Event
+    ) -> None:
         self._cell = cell
         self._settings = settings
         self._stopping = stopping
-        self._store = PostgresStore(settings.cells[cell], lease=settings.lease, connections=5)
+        self._stores = stores
+        self._store = stores[cell]
         self._pruner = Pruner(self._store, round(settings.event_days * DAY))
         self._absence = Absence(cell)
         self._reap_from = 0.0
@@ -53,6 +61,7 @@ class _Duties:
             (self._reap, 0.1, 0),
             (self._expand, 0.5, 2),
             (self._prune, 2, 1),
+            (self._mend_moves, 1, 0),
             (self._vacuum, 1, 0),
             (self._take_stock, 15, 0),
         ):
@@ -97,6 +106,9 @@ class _Duties:
 
     def _prune(self) -> bool:
         return self._leads("pruner") and self._pruner.prune()
+
+    def _mend_moves(self) -> None:
+        arrival.mend(self._stores, self._cell)
 
     def _vacuum(self) -> None:
         upkeep.vacuum(self._store, self._settings.cells[self._cell])

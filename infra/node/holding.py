@@ -59,7 +59,7 @@ class Outlet(Protocol):
 
 class Holding:
     def __init__(self, cell: str, settings: Settings, outlet: Outlet, recorder: Recorder) -> None:
-        self._threads = StoreThreads(settings.cells[cell], settings.lease, 1)
+        self._threads = StoreThreads(settings, cell, 1)
         self.lease = OwnLease(self._threads, settings, self._abandon)
         self._outlet = outlet
         self._recorder = recorder

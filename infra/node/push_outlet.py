@@ -1,6 +1,8 @@
 """Claims HTTP and Kafka attempts of one cell for this process's sender."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
 
 from commands.claims import AHEAD, MOST_RUNS, Order
 from commands.handover import Handover
@@ -13,6 +15,7 @@ from domain.run.attempting import Holder
 from domain.run.token import split_token
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
+from infra.node.forwarder import Forwarder
 from infra.node.holding import Holding
 from infra.node.recorder import Recorder
 from infra.node.store_threads import StoreThreads
@@ -63,11 +66,17 @@ class Room:
 
 
 class PushOutlet:
-    def __init__(self, cell: str, settings: Settings, sender: Sender, room: Room) -> None:
+    def __init__(
+        self, cell: str, settings: Settings, sender: Sender, room: Room, forwarder: Forwarder
+    ) -> None:
+        # Those of the other cells. An attempt stays with its outlet when its tenant moves.
+        self.others: Sequence[PushOutlet] = ()
         self._sender = sender
         self._room = room
-        threads = StoreThreads(settings.cells[cell], settings.lease, 1)
-        self._recorder = Recorder(threads, lambda: bool(sender.backlog()))
+        threads = StoreThreads(settings, cell, 1)
+        self._recorder = Recorder(
+            threads, lambda: bool(sender.backlog()), partial(forwarder.add, cell)
+        )
         self.holding = Holding(cell, settings, self, self._recorder)
         # The sender asks these before each request.
         self.may_send = self.holding.lease.stands
@@ -80,7 +89,7 @@ class PushOutlet:
         return self._room.left > len(self._recorder)
 
     def has_attempts_out(self) -> bool:
-        return bool(self._held)
+        return any(outlet._held for outlet in (self, *self.others))
 
     async def claim(self) -> bool:
         self._publish_lateness()
@@ -98,6 +107,11 @@ class PushOutlet:
         room = max(min(self._room.left, MOST_RUNS), 1)
         claimed = await self.holding.claim(Order(PUSH_LANE, [(holder, room)], until, but=but))
         handovers = [handover for _, handover in claimed.handovers]
+        for other in self.others:
+            # A move took these back, and their recalls have not been read yet.
+            other.holding.give_back(
+                [other._held[h.run_id] for h in handovers if h.run_id in other._held]
+            )
         for handover in handovers:
             self._forget(self._held.get(handover.run_id))
             self._held[handover.run_id] = handover
@@ -113,9 +127,10 @@ class PushOutlet:
         self._forget(handover)
 
     def cancel(self, token: str) -> None:
-        held = self._held.get(split_token(token).run_id)
-        if held and held.token == token:
-            self._sender.cancel(held.run_id)
+        for outlet in (self, *self.others):
+            held = outlet._held.get(split_token(token).run_id)
+            if held and held.token == token:
+                self._sender.cancel(held.run_id)
 
     def abort(self) -> None:
         self._sender.give_back(self)
@@ -129,6 +144,9 @@ class PushOutlet:
     def begin_drain(self) -> None:
         self.holding.stop_claiming()
         self._sender.give_back(self)
+
+    async def flush(self) -> None:
+        await self._recorder.flush()
 
     def ended(
         self, handover: Handover, result: Result, started_at: Instant, ended_at: Instant

@@ -1,6 +1,7 @@
 """Claims one cell's queue runs for the lease requests that wait at this process."""
 
 from collections import deque
+from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from domain.refusals import Unavailable
 from domain.run.attempting import HANDOVER_SLACK, Holder
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
+from infra.node.forwarder import Forwarder
 from infra.node.holding import Holding
 from infra.node.recorder import Recorder
 from infra.node.store_threads import StoreThreads
@@ -30,11 +32,17 @@ class _Errand(NamedTuple):
 
 class QueueOutlet:
     def __init__(
-        self, cell: str, settings: Settings, waiters: Waiters, threads: StoreThreads
+        self,
+        cell: str,
+        settings: Settings,
+        waiters: Waiters,
+        threads: StoreThreads,
+        forwarder: Forwarder,
     ) -> None:
         self._cell = cell
         self._waiters = waiters
-        self.holding = Holding(cell, settings, self, Recorder(threads, lambda: False))
+        recorder = Recorder(threads, lambda: False, partial(forwarder.add, cell))
+        self.holding = Holding(cell, settings, self, recorder)
         self._holders: dict[str, Waiter] = {}
         self._errands: deque[_Errand] = deque()
         self._not_ahead_until: dict[Lane, float] = {}

@@ -23,11 +23,18 @@ _RETRY = 0.2
 
 
 class Recorder:
-    def __init__(self, threads: StoreThreads, is_sending: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        threads: StoreThreads,
+        is_sending: Callable[[], bool],
+        forward: Callable[[str, list[Word]], None],
+    ) -> None:
+        """`forward` gets a tenant's words that changed nothing."""
+        self._forward = forward
         self._threads = threads
         self._is_sending = is_sending
-        self._urgent: FairQueue[Word] = FairQueue()
-        self._patient: FairQueue[Word] = FairQueue()
+        self._urgent: FairQueue[tuple[str, Word]] = FairQueue()
+        self._patient: FairQueue[tuple[str, Word]] = FairQueue()
         self._patient_since = 0.0
         self._hurry = False
         self._task: asyncio.Task[None] | None = None
@@ -38,7 +45,7 @@ class Recorder:
     def add(self, tenant: str, word: Word, *, urgent: bool) -> None:
         if not urgent and not self._patient:
             self._patient_since = monotonic()
-        (self._urgent if urgent else self._patient).put(tenant, word)
+        (self._urgent if urgent else self._patient).put(tenant, (tenant, word))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._run())
 
@@ -69,22 +76,29 @@ class Recorder:
         patience = _STEP_ASIDE if in_a_herd else _GATHER
         return self._hurry or monotonic() - self._patient_since >= patience
 
-    async def _store(self, words: list[Word]) -> None:
+    async def _store(self, words: list[tuple[str, Word]]) -> None:
         while True:
             try:
-                await self._threads.call(outcomes.record, words)
+                changed = await self._threads.call(outcomes.record, [word for _, word in words])
             except Unavailable:
                 await asyncio.sleep(_RETRY)
                 continue
             except Exception:
                 await self._store_around_the_fault(words)
+                return
+            unheard: dict[str, list[Word]] = {}
+            for (tenant, word), was_heard in zip(words, changed, strict=True):
+                if not was_heard:
+                    unheard.setdefault(tenant, []).append(word)
+            for tenant, own in unheard.items():
+                self._forward(tenant, own)
             return
 
-    async def _store_around_the_fault(self, words: list[Word]) -> None:
+    async def _store_around_the_fault(self, words: list[tuple[str, Word]]) -> None:
         if len(words) > 1:
             await self._store(words[: len(words) // 2])
             await self._store(words[len(words) // 2 :])
         else:
             # The reaper will take the attempt for lost once its time is up.
-            log.exception("an outcome cannot be recorded", extra={"run": words[0].token.run_id})
+            log.exception("an outcome cannot be recorded", extra={"run": words[0][1].token.run_id})
             metrics.SET_ASIDE.labels("scheduler").inc()

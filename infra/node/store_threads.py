@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
-from domain.times import Duration
 from infra.postgres.store import PostgresStore
+from infra.settings import Settings
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -16,8 +16,9 @@ T = TypeVar("T")
 class StoreThreads:
     """A few threads with a connection each. Work that must not wait for other work has its own."""
 
-    def __init__(self, url: str, lease: Duration, count: int) -> None:
-        self._store = PostgresStore(url, lease=lease, connections=count)
+    def __init__(self, settings: Settings, cell: str, count: int) -> None:
+        url = settings.cells[cell]
+        self._store = PostgresStore(url, cell=cell, lease=settings.lease, connections=count)
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="postgres")
 
     def call(

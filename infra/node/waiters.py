@@ -41,6 +41,12 @@ class Waiter:
         """What it holds is for one instant."""
         return next((handover.starts_at for handover in self.held.values()), None)
 
+    def turn_to(self, cell: str) -> None:
+        """Its tenant has appeared in that cell, or has moved there."""
+        if cell not in self.cells:
+            self.cells = frozenset([cell])
+            self.yet_to_look = {cell}
+
     def end_empty(self) -> None:
         if not self.answer.done():
             self.answer.set_result(([], 0))
@@ -63,6 +69,10 @@ class Waiters:
 
     def lanes(self) -> list[Lane]:
         return list(self._by_lane)
+
+    def of_tenants(self) -> list[tuple[str, Waiter]]:
+        """All but those that serve every tenant."""
+        return [(tenant, w) for (_, tenant), ws in self._by_lane.items() if tenant for w in ws]
 
     def in_lane(self, lane: Lane, cell: str) -> list[Waiter]:
         """Those that still want an answer from that cell, longest waiting first."""

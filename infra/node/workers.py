@@ -1,8 +1,7 @@
 """What workers ask of a node: leases, heartbeats and reports."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from commands import outcomes
 from commands.handover import Handover
@@ -11,37 +10,38 @@ from commands.ports import Store
 from commands.requests import HeartbeatState, Leased, Receipt
 from domain.refusals import Unavailable
 from domain.run.attempt import Result
-from domain.run.token import read_token, stamped
+from domain.run.token import Token, read_token, stamped
 from domain.times import SECOND, Duration, Instant
-from infra.node.batcher import Batcher
 from infra.node.cells import Cells
+from infra.node.forwarder import Forwarder
 from infra.node.queue_outlet import QueueOutlet
+from infra.node.reports import Reports
 from infra.node.waiters import Waiter, Waiters
 from infra.settings import Settings
-
-T = TypeVar("T")
-A = TypeVar("A", bound=str)
 
 # Seconds past its wait for which a request trusts the claims' loop to answer it.
 _PATIENCE = 10
 _LAST_WORDS = 3
+_BETWEEN_LOOKS = 0.5
 
 
 class Workers:
     def __init__(self, settings: Settings, cells: Cells) -> None:
         self._cells = cells
         self._waiters = Waiters()
+        self._forwarder = Forwarder(cells)
         self._outlets = {
-            name: QueueOutlet(name, settings, self._waiters, threads)
+            name: QueueOutlet(name, settings, self._waiters, threads, self._forwarder)
             for name, threads in cells.threads.items()
         }
-        self._reports = {
-            name: Batcher(threads.bind(_report)) for name, threads in cells.threads.items()
-        }
-        self._beats = {
-            name: Batcher(threads.bind(outcomes.heartbeat))
-            for name, threads in cells.threads.items()
-        }
+        self._reports = Reports[Ended, Receipt](
+            cells, _report, lambda word: word.token.run_id, "stale"
+        )
+        self._beats = Reports[tuple[str | None, Token], HeartbeatState](
+            cells, outcomes.heartbeat, lambda beat: beat[1].run_id, "stale"
+        )
+        self._polled: set[str] = set()
+        self._following = asyncio.create_task(self._follow_tenants())
         self._loops = [asyncio.create_task(out.holding.run()) for out in self._outlets.values()]
         self._draining = False
 
@@ -61,6 +61,7 @@ class Workers:
 
     async def close(self) -> None:
         self.begin_drain()
+        self._following.cancel()
         await asyncio.wait(self._loops, timeout=_LAST_WORDS)
 
     async def lease(
@@ -75,7 +76,10 @@ class Workers:
     ) -> list[Leased]:
         if self._draining:
             raise Unavailable("this node is shutting down; ask another")
-        cells = await self._cells.names_for(tenant)
+        cells = list(self._outlets)
+        if tenant:
+            cells = [await self._cells.name_for(tenant)]
+            self._polled.add(tenant)
         waiter = Waiter((queue, tenant), worker, max_runs, wait, lease_for, cells)
         for cell in cells:
             # While another one is free, the next poll serves this one too.
@@ -97,8 +101,7 @@ class Workers:
 
     async def heartbeat(self, tenant: str | None, tokens: Sequence[str]) -> list[HeartbeatState]:
         beats = [(tenant, token) if (token := read_token(text)) else None for text in tokens]
-        stale: HeartbeatState = "stale"
-        return await self._ask(tenant, beats, stale, lambda cell: self._beats[cell].submit)
+        return await self._beats.submit(tenant, beats)
 
     async def report(
         self, tenant: str | None, reports: Sequence[tuple[str, Result]]
@@ -107,34 +110,22 @@ class Workers:
             Ended(token, result, tenant) if (token := read_token(text)) else None
             for text, result in reports
         ]
-        stale: Receipt = "stale"
-        return await self._ask(tenant, words, stale, lambda cell: self._reports[cell].submit)
+        return await self._reports.submit(tenant, words)
 
-    async def _ask(
-        self,
-        tenant: str | None,
-        items: Sequence[T | None],
-        stale: A,
-        submit_to: Callable[[str], Callable[[str | None, Sequence[T]], Awaitable[list[A]]]],
-    ) -> list[A]:
-        """A token is stale only if every cell that might know it says so."""
-        answers = [stale] * len(items)
-        unknown = [(index, item) for index, item in enumerate(items) if item is not None]
-        absence = None
-        for cell in await self._cells.names_for(tenant):
-            if not unknown:
-                break
-            try:
-                said = await submit_to(cell)(tenant, [item for _, item in unknown])
-            except Unavailable as error:
-                absence = error
-                continue
-            for (index, _), answer in zip(unknown, said, strict=True):
-                answers[index] = answer
-            unknown = [pair for pair in unknown if answers[pair[0]] == stale]
-        if unknown and absence:
-            raise absence
-        return answers
+    async def _follow_tenants(self) -> None:
+        """No fence stops a poll: a cell that lacks its tenant only seems to have no runs."""
+        while True:
+            await asyncio.sleep(_BETWEEN_LOOKS)
+            tenants = self._polled | {tenant for tenant, _ in self._waiters.of_tenants()}
+            self._polled = set()
+            if tenants:
+                await self._cells.refresh(tenants)
+            for tenant, waiter in self._waiters.of_tenants():
+                try:
+                    waiter.turn_to(self._cells.last_known(tenant))
+                except Unavailable as error:
+                    if not waiter.answer.done():
+                        waiter.answer.set_exception(error)
 
     def _send_away(self, waiter: Waiter, wanted: bool) -> None:
         waiter.end_empty()

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from commands import extra_runs, job_actions, job_writes, run_actions, tenants
-from commands.ports import Store
+from commands.ports import Elsewhere, Store
 from commands.requests import JobAction, JobFilter, JobWrite, Precondition, RunFilter, Written
 from domain.refusals import Refusal, Unavailable
 from domain.run.run import Run
@@ -68,7 +68,19 @@ class WriteSide:
         return {"cells": cells}
 
     async def write_jobs(self, tenant: str, writes: Sequence[JobWrite]) -> list[Written | Refusal]:
-        return await self._writes[await self._cells.name_for(tenant)].submit(tenant, writes)
+        results: dict[int, Written | Refusal] = {}
+
+        async def write_the_rest(cell: str) -> None:
+            rest = [index for index in range(len(writes)) if index not in results]
+            said = await self._writes[cell].submit(tenant, [writes[index] for index in rest])
+            for index, result in zip(rest, said, strict=True):
+                if isinstance(result, Elsewhere):
+                    raise result
+                results[index] = result
+
+        place = not all(write.dry_run for write in writes)
+        await self._cells.follow(await self._cells.name_for(tenant, place=place), write_the_rest)
+        return list(results.values())
 
     async def get_job(self, tenant: str, job_id: str) -> Written:
         return await self._call(job_writes.get_job, tenant, job_id)
@@ -104,12 +116,18 @@ class WriteSide:
         return await self._count(filter.tenant, run_actions.retry_runs, filter, dry_run)
 
     async def get_tenant(self, tenant: str) -> Tenant:
+        await self._cells.name_for(tenant, place=True)
         return await self._call(tenants.get_tenant, tenant)
 
+    async def get_limits(self, tenant: str) -> Limits:
+        return await self._call(tenants.get_limits, tenant)
+
     async def set_limits(self, tenant: str, limits: Limits) -> Tenant:
+        await self._cells.name_for(tenant, place=True)
         return await self._call(tenants.set_limits, tenant, limits)
 
     async def set_secret(self, tenant: str, secret: str | None) -> Tenant:
+        await self._cells.name_for(tenant, place=True)
         return await self._call(tenants.set_secret, tenant, secret)
 
     async def _call(
@@ -119,8 +137,7 @@ class WriteSide:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        threads = self._cells.threads[await self._cells.name_for(tenant)]
-        return await threads.call(command, tenant, *args, **kwargs)
+        return await self._cells.call(tenant, lambda store: command(store, tenant, *args, **kwargs))
 
     async def _count(
         self,
@@ -129,7 +146,4 @@ class WriteSide:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> int:
-        count = 0
-        for name in await self._cells.names_for(tenant):
-            count += await self._cells.filter_threads[name].call(command, *args, **kwargs)
-        return count
+        return await self._cells.count(tenant, lambda store: command(store, *args, **kwargs))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from domain.run.events import RunEvent
 from domain.run.run import Run
 from domain.times import Instant
+from infra.postgres.fence import MOVING_TENANTS
 from infra.postgres.mapper import decode
 from infra.postgres.sql import Sql, literals
 
@@ -34,7 +35,8 @@ class Archive:
 
     def jobs_ended_before(self, time: Instant, most: int) -> list[str]:
         rows = self._sql(
-            "SELECT stream::text FROM jobs WHERE ended_at < $1 ORDER BY ended_at LIMIT $2",
+            f"SELECT stream::text FROM jobs WHERE ended_at < $1 AND tenant <> ALL({MOVING_TENANTS})"
+            " ORDER BY ended_at LIMIT $2",
             time,
             most,
         )

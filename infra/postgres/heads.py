@@ -64,8 +64,9 @@ _PASS_RUNNING_TURN = _PASS_TURN.format(
 
 
 class Heads:
-    def __init__(self, sql: Sql) -> None:
+    def __init__(self, sql: Sql, shut: Collection[str] = ()) -> None:
         self._sql = sql
+        self._shut = shut
 
     def add(self, ready: Iterable[tuple[str | None, str, Instant | None]]) -> None:
         """Each is a lane, a tenant and a time. One with no lane or no time needs no head."""
@@ -89,7 +90,9 @@ class Heads:
         self, lane: str, until: Instant, most: int, only: str | None, but: Collection[str]
     ) -> list[str]:
         if only is None:
-            rows = self._sql(_ALL_TENANTS, lane, until, most, texts(but))
+            rows = self._sql(_ALL_TENANTS, lane, until, most, texts([*but, *self._shut]))
+        elif only in self._shut:
+            rows = []
         else:
             rows = self._sql(_ONE_TENANT, lane, until, 1, only)
         return list(dict.fromkeys(tenant for (tenant,) in rows))

@@ -23,18 +23,23 @@ _SMALL_PAYLOAD = 8192
 
 
 class Jobs:
-    def __init__(self, sql: Sql) -> None:
+    def __init__(self, sql: Sql, shut: Collection[str]) -> None:
         self._sql = sql
+        self._shut = shut
 
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
         if not streams:
             return {}
         rows = self._sql(
-            "SELECT job::text, next_at, streak FROM job_cursors WHERE job = ANY($1::uuid[])"
+            "SELECT job::text, next_at, streak, tenant FROM job_cursors WHERE job = ANY($1::uuid[])"
             f" ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}",
             literals(streams),
         )
-        return {job: Cursor(next_at, streak) for job, next_at, streak in rows}
+        return {
+            job: Cursor(next_at, streak)
+            for job, next_at, streak, tenant in rows
+            if tenant not in self._shut
+        }
 
     def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
         tenants, counts, untils = zip(*shares, strict=True)

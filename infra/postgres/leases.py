@@ -109,6 +109,21 @@ class Leases:
                 texts(reasons),
             )
 
+    def standing(self) -> dict[int, str]:
+        """The process that holds each lease."""
+        return dict(self._sql(f"SELECT id, node FROM leases WHERE {_STANDS}"))
+
+    def count_as_released(self, lease: int, until: Instant) -> bool:
+        """For attempts that were sent under a lease of another cell. False if this one is dead."""
+        return bool(
+            self._sql(
+                "UPDATE leases SET released_to = greatest(released_to, $2)"
+                " WHERE id = $1 AND NOT dead RETURNING true",
+                lease,
+                until,
+            )
+        )
+
     def wait_for_claims(self) -> None:
         for (lease,) in self._sql(f"SELECT id FROM leases WHERE {_STANDS}"):
             self._sql("SELECT FROM leases WHERE id = $1 FOR UPDATE", lease)

@@ -4,12 +4,14 @@ from importlib.resources import files
 
 import psycopg
 
+from infra.postgres.identity import give_name
 from infra.postgres.pool import connect, unavailable
+from infra.settings import MAIN_CELL
 
 _LOCK = 0x7469636B  # "tick"
 
 
-def migrate(url: str) -> None:
+def migrate(url: str, cell: str = MAIN_CELL) -> None:
     """Safe to repeat, and to run twice at once."""
     try:
         with connect(url) as connection, connection.transaction():
@@ -20,6 +22,7 @@ def migrate(url: str) -> None:
                 if number > applied:
                     connection.execute(script)
                     connection.execute("INSERT INTO migrations VALUES (%s)", [number])
+            give_name(connection, cell)
     except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
         raise unavailable(error) from error
 

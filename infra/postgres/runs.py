@@ -10,6 +10,7 @@ from commands.ports import Share
 from domain.run.events import RunEvent
 from domain.run.run import Run
 from domain.times import Instant
+from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.heads import RANKS
 from infra.postgres.mapper import decode, decode_run
 from infra.postgres.run_rows import STANDINGS_IN_LINE
@@ -29,15 +30,17 @@ SELECT state FROM unnest($2, $3::integer[], $4::bigint[]) AS share (whose, most,
     ) AS of_rank LIMIT most
 ) AS of_tenant LIMIT $5
 """
-_TO_REVIEW = """
+_TO_REVIEW = f"""
 SELECT state FROM open_runs WHERE review_at <= (SELECT now_ms()) AND ($2 OR NOT running)
-ORDER BY review_at {} LIMIT $1
+    AND tenant <> ALL({SHUT_TENANTS})
+ORDER BY review_at {{}} LIMIT $1
 """
 
 
 class Runs:
-    def __init__(self, sql: Sql) -> None:
+    def __init__(self, sql: Sql, shut: Collection[str]) -> None:
         self._sql = sql
+        self._shut = shut
 
     def pick(self, lane: str, shares: Sequence[Share], most: int, *, lock: bool) -> list[Run]:
         tenants, counts, untils = zip(*shares, strict=True)
@@ -155,4 +158,4 @@ class Runs:
                 runs.append(decode_run(state))
             except DecodeError as error:
                 log.error("a stored run cannot be read: %s", error)
-        return runs
+        return [run for run in runs if run.tenant not in self._shut] if self._shut else runs

@@ -1,7 +1,9 @@
 """The tables as one connection sees them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import psycopg
 
 from commands.transactions import chunks
 from domain.agenda.catch_up import Present
@@ -13,6 +15,7 @@ from domain.tenant import TenantEvent
 from domain.times import Duration
 from infra.postgres.archive import Archive
 from infra.postgres.event_store import EventStore
+from infra.postgres.fence import Fence, Stage
 from infra.postgres.heads import Heads
 from infra.postgres.jobs import Jobs
 from infra.postgres.keys import Keys
@@ -27,12 +30,21 @@ _MOST_EVENTS = 5000
 
 
 class PostgresSession:
-    def __init__(self, sql: Sql, event_store: EventStore, lease: Duration) -> None:
-        self.sql = sql
+    def __init__(
+        self,
+        connection: psycopg.Connection,
+        event_store: EventStore,
+        lease: Duration,
+        moves: Iterable[tuple[str, Stage, str]] = (),
+        mover_of: str | None = None,
+    ) -> None:
+        self.connection = connection
+        self.sql = sql = Sql(connection)
+        self.fence = Fence(sql, moves, mover_of)
         self._event_store = event_store
-        self.jobs = Jobs(sql)
-        self.runs = Runs(sql)
-        self.heads = Heads(sql)
+        self.jobs = Jobs(sql, self.fence.shut)
+        self.runs = Runs(sql, self.fence.shut)
+        self.heads = Heads(sql, self.fence.shut)
         self.tenants = Tenants(sql)
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)
@@ -46,6 +58,7 @@ class PostgresSession:
         self.append(events, each_alone=False)
 
     def append(self, events: Sequence[Event], *, each_alone: bool = True) -> list[Event]:
+        self.fence.note(events)
         won: list[Event] = []
         for chunk in chunks(events, _MOST_EVENTS):
             winners = self._event_store.append(self.sql, chunk, each_alone=each_alone)

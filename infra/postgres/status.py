@@ -3,6 +3,7 @@
 from typing import Any
 
 from domain.times import SECOND, format_instant
+from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.store import PostgresStore
 
 
@@ -10,9 +11,10 @@ def backlog(store: PostgresStore) -> tuple[int, float]:
     """The runs that are due and not claimed, and for how many seconds the oldest has been."""
     with store.session() as session:
         ((count, oldest),) = session.sql(
-            """
+            f"""
             SELECT count(*), coalesce(now_ms() - min(ready_at), 0) FROM open_runs
             WHERE lane IS NOT NULL AND ready_at <= (SELECT now_ms())
+                AND tenant <> ALL({SHUT_TENANTS})
             """
         )
     return count, oldest / SECOND

@@ -12,10 +12,12 @@ from domain.run.run import Run
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
 from infra.postgres.event_store import EventStore
+from infra.postgres.fence import READ_MOVES
+from infra.postgres.identity import check_name
 from infra.postgres.migrations import schema_fault
 from infra.postgres.pool import Pool
 from infra.postgres.session import PostgresSession
-from infra.postgres.sql import Sql
+from infra.settings import MAIN_CELL
 
 # The working tables swing between empty and a million rows within seconds, so their statistics
 # are never right. Every statement is written for one plan, and these leave it no other.
@@ -33,14 +35,22 @@ _PLANNER = {
 
 
 class PostgresStore:
-    def __init__(self, url: str, *, lease: Duration = 10 * SECOND, connections: int = 4) -> None:
-        self._lease = lease
+    def __init__(
+        self,
+        url: str,
+        *,
+        cell: str = MAIN_CELL,
+        lease: Duration = 10 * SECOND,
+        connections: int = 4,
+    ) -> None:
+        self._cell = cell
+        self.lease = lease
         # A frozen node must lose its locks before it loses its lease.
         self._settings = _PLANNER | {
             "idle_in_transaction_session_timeout": str(lease * 4 // 5),
             "statement_timeout": str(max(lease * 4 // 5, 5 * SECOND)),
         }
-        self._begin = b"BEGIN"
+        self._begin = b"BEGIN; " + READ_MOVES
         self._pool = Pool(url, connections, self._set_up)
         self._event_store = EventStore(self._pool)
 
@@ -50,13 +60,17 @@ class PostgresStore:
     @contextmanager
     def session(self) -> Iterator[PostgresSession]:
         with self._pool.connection() as connection:
-            yield PostgresSession(Sql(connection), self._event_store, self._lease)
+            yield PostgresSession(connection, self._event_store, self.lease)
 
     @contextmanager
-    def transaction(self) -> Iterator[PostgresSession]:
+    def transaction(self, mover_of: str | None = None) -> Iterator[PostgresSession]:
+        """`mover_of` names a tenant that the fence lets through."""
         with self._pool.connection() as connection:
-            connection.execute(self._begin, prepare=False)
-            session = PostgresSession(Sql(connection), self._event_store, self._lease)
+            begun = connection.execute(self._begin, prepare=False)
+            while begun.nextset():
+                pass
+            moves = begun.fetchall()
+            session = PostgresSession(connection, self._event_store, self.lease, moves, mover_of)
             try:
                 yield session
             except BaseException as error:
@@ -93,7 +107,7 @@ class PostgresStore:
                     """,
                     duty,
                     holder,
-                    self._lease,
+                    self.lease,
                 )
             )
 
@@ -107,13 +121,14 @@ class PostgresStore:
     def _set_up(self, connection: psycopg.Connection) -> None:
         if fault := schema_fault(connection):
             raise Unavailable(fault)
+        check_name(connection, self._cell)
         (backend,) = connection.execute("SELECT pg_backend_pid()").fetchall()[0]
         if backend == connection.info.backend_pid:
             connection.execute(self._set("SESSION"))
             connection.prepare_threshold = 5
         else:
             # A pooler is in between, and nothing outlasts a transaction.
-            self._begin = b"BEGIN; " + self._set("LOCAL")
+            self._begin = b"BEGIN; " + self._set("LOCAL") + b"; " + READ_MOVES
 
     def _set(self, scope: str) -> bytes:
         settings = self._settings.items()

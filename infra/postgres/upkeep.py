@@ -10,6 +10,8 @@ from infra.postgres.store import PostgresStore
 _THRESHOLDS = {
     "heads": (2_000, 0.2),
     "outbox": (2_000, 0.2),
+    "moves": (200, 0),
+    "changed_streams": (40_000, 0.2),
     "recalls": (1_000, 0.2),
     "leases": (1_000, 0),
     "open_runs": (40_000, 0.2),

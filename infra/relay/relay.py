@@ -18,9 +18,10 @@ from projections.batch import Batch, Mark
 log = logging.getLogger(__name__)
 
 _DUTY = "relay"
-_EVENTS_IN_A_PASS = 10_000
-# Each insert costs ClickHouse a part in every table, so events are left to gather for this long.
-_PAUSE_SECONDS = 0.5
+_EVENTS_IN_A_PASS = 20_000
+_IDLE_SECONDS = 0.5
+# However few its rows, an insert costs ClickHouse a part in each table, so events are let gather.
+_BUSY_SECONDS = 0.8
 
 
 class Relay:
@@ -30,7 +31,9 @@ class Relay:
         """`send` returns once the batch is safe, or raises Unavailable."""
         self._cell, self._cells, self._lease = cell, tuple(settings.cells), settings.lease
         self._send = send
-        self._store = PostgresStore(settings.cells[cell], lease=settings.lease, connections=1)
+        self._store = PostgresStore(
+            settings.cells[cell], cell=cell, lease=settings.lease, connections=1
+        )
         self._outbox = Outbox(self._store)
         self._holder = str(uuid4())
         self._budget = _EVENTS_IN_A_PASS
@@ -42,7 +45,7 @@ class Relay:
         if not self._leads():
             # The leader reports the depth, and a last reading must not stand here for ever.
             metrics.OUTBOX_DEPTH.labels(self._cell).set(0)
-            return _PAUSE_SECONDS
+            return _IDLE_SECONDS
         # After a failure, a single row finds out whether the way is clear again.
         budget, self._budget = self._budget, 1
         portion = self._outbox.next_portion(budget)
@@ -61,7 +64,8 @@ class Relay:
             log.error("Set aside the event %s: %s", aside.body, aside.error)
             metrics.SET_ASIDE.labels("relay").inc()
         self._budget = _EVENTS_IN_A_PASS
-        return max(began + _PAUSE_SECONDS - time.monotonic(), 0) if portion.is_all else 0
+        pause = _BUSY_SECONDS if portion.ids else _IDLE_SECONDS
+        return max(began + pause - time.monotonic(), 0) if portion.is_all else 0
 
     def close(self) -> None:
         """Let a standby take over at once."""

@@ -24,7 +24,7 @@ class SigningSecretSchema(Schema):
 @routes.add("GET", "/limits", scope="read", answers={200: LimitsSchema})
 async def get_limits(call: Call) -> Answer:
     """Read the tenant's limits."""
-    return Answer(asdict((await call.node.writes.get_tenant(call.tenant)).limits))
+    return Answer(asdict(await call.node.writes.get_limits(call.tenant)))
 
 
 @routes.add(

@@ -133,3 +133,49 @@ CREATE TABLE duties (
     holder text NOT NULL,
     expires_at bigint NOT NULL
 );
+
+-- Cells.
+
+-- One row, which `migrate` adds.
+CREATE TABLE this_cell (
+    name text NOT NULL,
+    id uuid NOT NULL DEFAULT gen_random_uuid()
+);
+CREATE UNIQUE INDEX this_cell_alone ON this_cell ((true));
+
+-- This cell's part in each tenant's latest move. It stays for good, to tell a node with an old
+-- placement where to go (infra/postgres/fence.py, infra/moves/stages.py).
+CREATE TABLE moves (
+    tenant text COLLATE "C" PRIMARY KEY,
+    number integer NOT NULL,
+    stage text NOT NULL,
+    -- The other cell.
+    cell text NOT NULL,
+    -- When a node may take the mover for dead.
+    lapses_at bigint
+);
+CREATE INDEX moves_unfinished ON moves (stage) WHERE stage NOT IN ('here', 'gone');
+
+-- Streams that changed while their tenant was being copied.
+CREATE TABLE changed_streams (
+    tenant text COLLATE "C" NOT NULL,
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    stream uuid NOT NULL,
+    PRIMARY KEY (tenant, id)
+);
+
+-- The rest is used only in the cell "main".
+
+CREATE TABLE cells (
+    name text PRIMARY KEY,
+    id uuid NOT NULL
+);
+
+CREATE TABLE placements (
+    tenant text COLLATE "C" PRIMARY KEY,
+    cell text NOT NULL,
+    -- The number of the move that brought it there.
+    move integer NOT NULL DEFAULT 0
+);
+CREATE INDEX placements_in_cell ON placements (cell);
+CREATE SEQUENCE placement_turns;

@@ -1,0 +1,42 @@
+"""Says again what changed nothing in a cell, in case its tenant was moving or had moved."""
+
+import asyncio
+import logging
+from functools import partial
+
+from commands import outcomes
+from commands.outcomes import Word
+from domain.refusals import Unavailable
+from infra.node.cells import Cells
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 0.2
+
+
+class Forwarder:
+    """Apart from the recorders, so that no tenant's outcomes wait for another's move."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def add(self, cell: str, tenant: str, words: list[Word]) -> None:
+        task = asyncio.create_task(self._forward(cell, tenant, words))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def flush(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    async def _forward(self, cell: str, tenant: str, words: list[Word]) -> None:
+        while True:
+            try:
+                await self._cells.call_from(cell, tenant, partial(outcomes.record, words=words))
+            except Unavailable:
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            except Exception:
+                log.exception("outcomes cannot be recorded", extra={"tenant": tenant})
+            return

@@ -1,0 +1,56 @@
+"""A cell as one command sees it: it raises Elsewhere rather than answer for a tenant it lacks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from commands.ports import Elsewhere
+from domain.events import Event
+from domain.refusals import Refusal, Unavailable
+from domain.run.run import Run
+from infra.postgres.session import PostgresSession
+from infra.postgres.store import PostgresStore
+
+
+class TenantStore:
+    def __init__(self, store: PostgresStore, tenant: str | None) -> None:
+        self._store = store
+        self._tenant = tenant
+        self._has_committed = False
+
+    @contextmanager
+    def transaction(self) -> Iterator[PostgresSession]:
+        with self._store.transaction() as session:
+            self._admit(session)
+            yield session
+        self._has_committed = True
+
+    @contextmanager
+    def session(self) -> Iterator[PostgresSession]:
+        # With no transaction for a move to wait for, the tenant must be here before and after.
+        with self._store.session() as session:
+            self._admit(session)
+            try:
+                yield session
+            except Refusal:
+                self._admit(session)
+                raise
+            self._admit(session)
+
+    def run(self, run_id: str) -> Run | None:
+        with self.session() as session:
+            return session.runs.latest([run_id]).get(run_id)
+
+    def history(self, stream: str) -> list[Event]:
+        events = self._store.history(stream)
+        with self._store.session() as session:
+            self._admit(session)
+        return events
+
+    def _admit(self, session: PostgresSession) -> None:
+        try:
+            session.fence.admit(self._tenant)
+        except Elsewhere as error:
+            if self._has_committed:
+                # Only the caller can tell whether the part that is done may be done again.
+                raise Unavailable(str(error)) from None
+            raise

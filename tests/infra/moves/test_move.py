@@ -1,0 +1,278 @@
+"""Moves on cells whose clocks and nodes the test steps by hand."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count, islice
+
+import pytest
+
+from commands import job_writes, tenants
+from commands.duties.pruner import Pruner
+from commands.ports import Elsewhere
+from commands.requests import JobWrite
+from domain.job.definition import Definition
+from domain.job.retry import RetryPolicy
+from domain.refusals import Unavailable, WrongState
+from domain.tenant import Limits
+from domain.times import DAY, MINUTE, SECOND
+from infra.moves import arrival, stages
+from infra.moves.move import move_tenant
+from infra.postgres import placements
+from infra.postgres.tenant_store import TenantStore
+from tests.support.stepped import FAILED, HOOK, LEASE, MEMORY, QUEUE, after, every, seconds
+from tests.support.waiting import wait_until
+
+TABLES = ("events", "jobs", "job_cursors", "open_runs", "dead_letters", "idempotency_keys")
+
+
+def stores_of(cells):
+    return {name: cell.store for name, cell in cells.items()}
+
+
+def steps(cells, to):
+    for progress in move_tenant(stores_of(cells), "acme", to):
+        for cell in cells.values():
+            # As the relays would.
+            cell.sql("DELETE FROM outbox")
+        yield progress.step
+
+
+def move(cells, to):
+    return list(steps(cells, to))
+
+
+def move_until(cells, to, step):
+    """Gives the move, stopped just before that step."""
+    moving = steps(cells, to)
+    assert step in moving
+    return moving
+
+
+def advance(cells, milliseconds):
+    for cell in cells.values():
+        cell.advance(milliseconds)
+
+
+def work(cells, for_seconds):
+    """The times of the occurrences that start in any cell."""
+    started = []
+    for _ in range(for_seconds):
+        advance(cells, SECOND)
+        started += [attempt for cell in cells.values() for attempt in cell.work(0)]
+    return [seconds(attempt.scheduled_at) for attempt in started]
+
+
+def rows(cell, tenant="acme"):
+    return {t: sorted(cell.sql(f"SELECT * FROM {t} WHERE tenant = %s", tenant)) for t in TABLES}
+
+
+def home(cells):
+    return placements.find(cells["main"].store, ["acme"])["acme"]
+
+
+def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypatch):
+    monkeypatch.setattr("infra.moves.rows._SCANNED_AT_ONCE", 7)
+    monkeypatch.setattr("infra.moves.rows.PAGE", 2)
+    main, east = cells["main"], cells["east"]
+    main.put(every(1), retry=RetryPolicy(max_attempts=1))
+    main.put(every(1), tenant="other")
+    secret = tenants.set_limits(main.store, "acme", Limits(max_in_flight=9)).secret
+    triggered = main.trigger(key="once")
+    main.work(2, FAILED)
+    east.advance(2 * SECOND)
+    moving = move_until(cells, "east", "Freezing")
+    main.retry(triggered.id)
+    main.put(after(5), id="late", payload=b'"new"')
+    before, others = rows(main), rows(main, "other")
+    list(moving)
+    assert all(before.values())
+    assert rows(east) == before
+    assert rows(main, "other") == others
+    assert not any([*rows(main).values(), *rows(east, "other").values()])
+    assert east.trigger(key="once").id == triggered.id
+    tenant = tenants.get_tenant(east.store, "acme")
+    assert (tenant.secret, tenant.limits.max_in_flight, home(cells)) == (secret, 9, "east")
+
+
+@pytest.mark.parametrize("again", ["east", "west", "main"])
+def test_a_move_killed_at_any_step_loses_and_doubles_no_run(cells, again):
+    for killed_at in count(1):
+        for cell in cells.values():
+            cell.reset()
+        placements.place(cells["main"].store, "acme", "main")
+        cells["main"].put(every(1))
+        started = work(cells, 1)
+        cells["main"].node.claim(ahead=3 * SECOND)
+        if len(list(islice(steps(cells, "east"), killed_at))) < killed_at:
+            break
+        started += work(cells, 1)
+        move(cells, again)
+        assert sorted(started + work(cells, 2)) == [1, 2, 3, 4]
+        assert [name for name, cell in cells.items() if any(rows(cell).values())] == [again]
+        assert home(cells) == again
+        assert not any(stages.unfinished(cell.store) for cell in cells.values())
+    assert killed_at > 8
+
+
+@pytest.mark.parametrize(("step", "cell"), [("Leaving main", "main"), ("Opening in east", "east")])
+def test_nodes_open_a_tenant_whose_mover_has_died(cells, step, cell):
+    cells["main"].put(after(1))
+    stalled = move_until(cells, "east", step)
+    assert work(cells, 2) == []
+    advance(cells, LEASE)
+    arrival.mend(stores_of(cells), "main")
+    with suppress(stages.Overtaken):
+        list(stalled)
+    assert (work(cells, 1), home(cells)) == ([1], cell)
+
+
+@pytest.mark.parametrize("step", ["Copying", "Freezing", "Leaving main"])
+def test_an_overtaken_move_changes_nothing_when_it_wakes(cells, step):
+    cells["main"].put(after(1))
+    stalled = move_until(cells, "east", step)
+    move(cells, "west")
+    move(cells, "east")
+    before = {name: rows(cell) for name, cell in cells.items()}
+    with pytest.raises(stages.Overtaken):
+        list(stalled)
+    assert {name: rows(cell) for name, cell in cells.items()} == before
+    assert work(cells, 2) == [1]
+
+
+def test_a_move_waits_for_a_transaction_that_began_before_it(cells):
+    main = cells["main"]
+    with ThreadPoolExecutor() as pool:
+        with main.store.transaction() as session:
+            moved = pool.submit(move, cells, "east")
+            wait_until(lambda: stages.read(main.store, "acme"))
+            with pytest.raises(TimeoutError):
+                moved.result(0.3)
+            secret = tenants.ensure_tenants(session, ["acme"])["acme"].secret
+        moved.result()
+    assert tenants.get_tenant(cells["east"].store, "acme").secret == secret
+
+
+@pytest.mark.parametrize(("step", "go_to"), [("Leaving main", None), (None, "east")])
+def test_the_former_cell_refuses_a_node_with_an_old_placement(cells, step, go_to):
+    main = cells["main"]
+    main.put(after(1))
+    move_until(cells, "east", step) if step else move(cells, "east")
+    writes = [JobWrite(name, "new", Definition(after(1), HOOK), b"1") for name in ("acme", "other")]
+    refusal, written = job_writes.write_jobs(main.store, writes, MEMORY)
+    assert (type(refusal), refusal.cell, written.created) == (Elsewhere, go_to, True)
+    store = TenantStore(main.store, "acme")
+    with pytest.raises(Elsewhere):
+        job_writes.get_job(store, "acme", "job")
+    with pytest.raises(Elsewhere):
+        tenants.get_tenant(store, "acme")
+
+
+def test_a_command_that_is_partly_done_is_not_repeated_for_its_caller(cells):
+    store = TenantStore(cells["main"].store, "acme")
+    tenants.get_tenant(store, "acme")
+    move(cells, "east")
+    with pytest.raises(Unavailable) as refusal:
+        tenants.get_tenant(store, "acme")
+    assert type(refusal.value) is Unavailable
+
+
+def test_a_request_that_is_out_goes_on_under_its_nodes_lease_in_the_new_cell(cells):
+    main, east = cells["main"], cells["east"]
+    main.put(after(1))
+    advance(cells, SECOND)
+    (attempt,) = main.deliver()
+    move(cells, "east")
+    east.cancel(attempt.run_id)
+    assert east.deliver() == []
+    assert east.node.cancelled == {attempt.token}
+    assert east.report([attempt]) == [True]
+    assert east.run(attempt).status == "succeeded"
+
+
+@pytest.mark.parametrize("dies", ["before", "after"])
+def test_a_request_whose_node_dies_is_lost_and_goes_again(cells, dies):
+    main, east = cells["main"], cells["east"]
+    main.put(after(1))
+    advance(cells, SECOND)
+    (attempt,) = main.deliver()
+    if dies == "before":
+        main.outage(0)
+    move(cells, "east")
+    if dies == "after":
+        east.outage(0)
+    (again,) = east.deliver()
+    assert (again.run_id, again.attempt, east.run(again).losses) == (attempt.run_id, 2, 1)
+
+
+def test_a_workers_token_and_heartbeats_outlive_the_move(cells):
+    main, east = cells["main"], cells["east"]
+    main.put(after(1), QUEUE)
+    advance(cells, SECOND)
+    (attempt,) = main.deliver(lane="work")
+    move(cells, "east")
+    east.outage(10 * SECOND)
+    assert east.deliver(lane="work") == []
+    assert east.heartbeat(attempt) == "running"
+    assert east.report([attempt]) == [True]
+
+
+def test_the_former_cells_outage_still_counts(cells):
+    main = cells["main"]
+    main.put(after(5), catch_up="skip")
+    main.do_duties()
+    main.outage(10 * MINUTE)
+    cells["east"].advance(10 * MINUTE)
+    move(cells, "east")
+    assert work(cells, 1) == []
+    assert [run.skip_reason for run in cells["east"].history()] == ["missed"]
+
+
+def test_the_new_cells_outage_skips_nothing(cells):
+    main = cells["main"]
+    main.put(after(5), catch_up="skip")
+    main.do_duties()
+    main.advance(10 * MINUTE)
+    cells["east"].outage(10 * MINUTE)
+    move(cells, "east")
+    assert work(cells, 1) == [5]
+
+
+def test_events_that_were_not_relayed_are_relayed_by_the_new_cell(cells, monkeypatch):
+    monkeypatch.setattr("infra.moves.clearing._RELAY_SECONDS", 0)
+    job = cells["main"].put(every(3600))
+    cells["main"].put(every(3600), tenant="other")
+    list(move_tenant(stores_of(cells), "acme", "east"))
+    assert cells["east"].sql("SELECT unnest(ids)::text FROM outbox") == [(job.stream,)]
+
+
+def test_nothing_of_a_tenant_is_pruned_while_it_moves(cells):
+    cells["main"].put(after(1))
+    work(cells, 1)
+    advance(cells, 9 * DAY)
+    moving = move_until(cells, "east", "Freezing")
+    before = rows(cells["main"])
+    for cell in cells.values():
+        Pruner(cell.store, MEMORY).prune()
+    assert rows(cells["main"]) == rows(cells["east"]) == before
+    list(moving)
+    Pruner(cells["east"].store, MEMORY).prune()
+    assert rows(cells["east"])["jobs"] == []
+
+
+def test_a_tenant_is_not_moved_to_a_cell_that_no_scheduler_serves(cells):
+    cells["main"].put(after(1))
+    cells["east"].node.stop()
+    with pytest.raises(WrongState, match="no scheduler"):
+        move(cells, "east")
+    assert not stages.unfinished(cells["main"].store)
+
+
+def test_a_move_is_called_off_if_a_request_is_out_from_a_node_without_the_cell(cells, monkeypatch):
+    monkeypatch.setattr("infra.moves.departure._LEASES_AGREE", 0)
+    main = cells["main"]
+    main.put(after(1))
+    (attempt,) = main.deliver(SECOND)
+    cells["east"].sql("UPDATE leases SET node = 'another'")
+    with pytest.raises(WrongState, match="does not reach"):
+        move(cells, "east")
+    assert main.report([attempt]) == [True]
