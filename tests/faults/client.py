@@ -1,0 +1,142 @@
+"""One tenant's client: it creates, edits, pauses, triggers and cancels, and notes each answer."""
+
+import itertools
+import random
+
+from domain.schedule.instants import parse_instant
+from domain.times import DAY, SECOND, format_instant
+from tests.faults.evidence import Change, Job, now
+from tests.faults.targets import QUEUE
+
+# Each tenant has one recurring job of each kind. Only the last three are paused or deleted.
+_KINDS = [
+    {"catch_up": "all"},
+    {"catch_up": "skip"},
+    {"catch_up": "once"},
+    {"delivery": "at_most_once"},
+    {"overlap": "skip"},
+    {"overlap": "queue", "every": 3 * SECOND},
+    {"overlap": "replace"},
+    {"catch_up": "all"},
+    {"catch_up": "once"},
+    {"catch_up": "skip", "overlap": "skip"},
+]
+
+
+class Client:
+    def __init__(self, tenant, call, url, evidence, seed):
+        self._tenant, self._call, self._url, self._evidence = tenant, call, url, evidence
+        self._random = random.Random(f"{seed}/{tenant}")
+        self._numbers = itertools.count()
+        self._latest = {}
+        self._paused = set()
+        self._recurring = []
+
+    def begin(self):
+        for number, kind in enumerate(_KINDS):
+            first = now() + self._random.randrange(SECOND)
+            job = Job(self._tenant, f"{self._tenant}-{number}", first, **{"every": SECOND, **kind})
+            schedule = {"every_seconds": job.every / SECOND, "starts_at": format_instant(first)}
+            # The first always calls by HTTP, which is how the checker sees a scheduler alive.
+            body = self._definition(job, schedule, by_http=number == 0 or self._coin())
+            asked_at = now()
+            self._call("PUT", f"/jobs/{job.id}", body, expect={200, 201}, timeout=60)
+            self._note_creation(job, asked_at)
+            self._recurring.append(job.id)
+
+    def step(self):
+        actions = [
+            self._create,
+            self._edit,
+            self._toggle,
+            self._trigger,
+            self._cancel,
+            self._delete,
+        ]
+        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 1])[0]()
+
+    def end(self):
+        """Leaves nothing paused, and no occurrence to come."""
+        for job_id in self._recurring:
+            if job_id in self._paused:
+                self._change(job_id, "resume", "POST", "/resume")
+            later = {"schedule": {"starts_at": format_instant(now() + 30 * DAY)}}
+            self._change(job_id, "retire", "PATCH", body=later)
+
+    def _create(self):
+        at = now() + self._random.randrange(-SECOND, 3 * SECOND)
+        draft = Job(self._tenant, "", at)
+        body = self._definition(draft, {"at": format_instant(at)}, by_http=self._coin())
+        asked_at = now()
+        made = self._call("POST", "/jobs", body, expect={200, 201}, headers=self._key()).json
+        self._note_creation(Job(self._tenant, made["id"], at), asked_at)
+
+    def _edit(self):
+        job_id = self._random.choice(self._recurring)
+        revision = self._latest[job_id].revision + 1
+        body = {"payload": revision, "description": str(revision)}
+        self._change(job_id, "edit", "PATCH", body=body, revision=revision)
+
+    def _toggle(self):
+        job_id = self._random.choice(self._recurring[len(_KINDS) - 3 :])
+        action = "resume" if job_id in self._paused else "pause"
+        self._change(job_id, action, "POST", f"/{action}")
+        self._paused ^= {job_id}
+
+    def _delete(self):
+        if len(self._recurring) == len(_KINDS):
+            self._change(self._recurring.pop(), "delete", "DELETE")
+
+    def _trigger(self):
+        # Not a job that may be deleted: a request that was given up on can still arrive.
+        path = f"/jobs/{self._random.choice(self._recurring[: len(_KINDS) - 1])}/trigger"
+        run = self._call("POST", path, expect={200, 202}, headers=self._key()).json
+        assert parse_instant(run["scheduled_at"], "scheduled_at") <= now(), run
+        self._evidence.triggered.add(run["id"])
+
+    def _cancel(self):
+        """A run that a target has just seen and not finished."""
+        lately = reversed(self._evidence.deliveries[-30:])
+        own = [d for d in lately if d.tenant == self._tenant and d.answer != "succeeded"]
+        if own and (run_id := own[0].run_id) not in self._evidence.cancels:
+            answer = self._call("POST", f"/runs/{run_id}/cancel", expect={200, 202, 409})
+            self._evidence.cancels[run_id] = answer.status
+
+    def _change(self, job_id, action, method, suffix="", body=None, revision=None):
+        """If-Match makes it happen once. A 412 then means that an earlier try went through."""
+        before, asked_at = self._latest[job_id], now()
+        match = {"If-Match": f'"{before.version}"'}
+        self._call(
+            method, f"/jobs/{job_id}{suffix}", body, expect={200, 204, 404, 412}, headers=match
+        )
+        revision = revision or before.revision
+        self._note(Change(job_id, action, asked_at, now(), before.version + 1, revision))
+
+    def _note_creation(self, job, asked_at):
+        self._evidence.jobs[job.id] = job
+        self._note(Change(job.id, "create", asked_at, now(), 1))
+
+    def _note(self, change):
+        self._latest[change.job_id] = change
+        self._evidence.changes.append(change)
+
+    def _definition(self, job, schedule, by_http):
+        http, queue = {"type": "http", "url": self._url}, {"type": "queue", "queue": QUEUE}
+        return {
+            "schedule": schedule,
+            "target": http if by_http else queue,
+            "payload": 0,
+            "description": "0",
+            "timeout_seconds": 8,
+            "retry": {"max_attempts": job.max_attempts, "initial_delay_seconds": 0.2},
+            "catch_up": job.catch_up,
+            "catch_up_grace_seconds": job.grace / SECOND,
+            "overlap": job.overlap,
+            "delivery": job.delivery,
+        }
+
+    def _key(self):
+        return {"Idempotency-Key": str(next(self._numbers))}
+
+    def _coin(self):
+        return self._random.random() < 0.5
