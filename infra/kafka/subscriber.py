@@ -9,7 +9,7 @@ from kafka.errors import CommitFailedError, KafkaError, RebalanceInProgressError
 from domain.refusals import Unavailable
 from infra.clickhouse.projecting import Projector
 from infra.kafka.clients import client_config
-from infra.kafka.topics import events_topic
+from infra.kafka.topics import events_topic, projectors_group
 from infra.settings import Settings
 from projections.batch import Batch, decode
 
@@ -32,7 +32,7 @@ class Subscriber:
             consumer = self._consumer = self._consumer or self._join()
             if (batch := _gather(consumer)) is not None:
                 self._projector.write(batch)
-                self._commit(consumer)
+            self._commit(consumer)
         except BaseException as error:
             # Leaving the group drops what was fetched: it is read again, here or by another node.
             self.close()
@@ -54,7 +54,7 @@ class Subscriber:
         return KafkaConsumer(
             events_topic(self._settings),
             **client_config(self._settings),
-            group_id=f"{self._settings.kafka_prefix}.projectors",
+            group_id=projectors_group(self._settings),
             auto_offset_reset="earliest",
             enable_auto_commit=False,
             allow_auto_create_topics=False,
@@ -68,7 +68,7 @@ class Subscriber:
 
     def _commit(self, consumer: KafkaConsumer) -> None:
         """Only ever after the rows are written. One that is left out costs a harmless repeat."""
-        if time.monotonic() - self._committed > _COMMIT_SECONDS:
+        if consumer.assignment() and time.monotonic() - self._committed > _COMMIT_SECONDS:
             with suppress(CommitFailedError, RebalanceInProgressError):
                 consumer.commit(timeout_ms=5000)
             self._committed = time.monotonic()

@@ -5,7 +5,12 @@ from contextlib import closing, contextmanager, suppress
 
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    InvalidPartitionsError,
+    KafkaError,
+    KafkaTimeoutError,
+    TopicAlreadyExistsError,
+)
 
 from domain.refusals import Unavailable
 from domain.times import DAY
@@ -17,6 +22,10 @@ _BROKERS_DEFAULT = -1
 
 def events_topic(settings: Settings) -> str:
     return f"{settings.kafka_prefix}.events"
+
+
+def projectors_group(settings: Settings) -> str:
+    return f"{settings.kafka_prefix}.projectors"
 
 
 def migrate(settings: Settings) -> None:
@@ -65,4 +74,8 @@ def _admin(settings: Settings) -> Iterator[KafkaAdminClient]:
         with closing(KafkaAdminClient(**client_config(settings))) as admin:
             yield admin
     except KafkaError as error:
-        raise Unavailable(f"Kafka did not set up the topic: {error}") from error
+        reason = str(error)
+        if isinstance(error, KafkaTimeoutError) and "SSL" in settings.kafka_security_protocol:
+            # The library reports a failed handshake as no more than a timeout.
+            reason += "; if it is up, check the certificates and TICKWELL_KAFKA_CA_FILE"
+        raise Unavailable(f"Kafka did not set up the topic: {reason}") from error

@@ -1,0 +1,38 @@
+"""Which rows may tell of events that a restore of Postgres has undone.
+
+Those rows must go before a rebuild: their versions are used again, and the higher would stand.
+"""
+
+from domain.times import Instant
+from projections import shown
+from projections.layout import Layout
+
+_DUE = "toUnixTimestamp64Milli(scheduled_at) + due_after"
+
+
+def forget_since(layout: Layout, since: Instant) -> list[str]:
+    """Statements that leave only what had ended before `since`, and what a rebuild renews."""
+    # A run that is not stored as ended may be of any age; Postgres has it if it is real.
+    run = f"NOT ({shown.HAS_ENDED.removeprefix('r.')}) OR {_DUE} + lateness + duration >= {since}"
+    job = f"updated_at >= {shown.time(since)}"
+    doubtful = {
+        "runs_by_time": run,
+        "runs_by_job": run,
+        "setbacks": f"{_DUE} + lateness + attempt_after + attempt_duration >= {since}",
+        "job_versions": job,
+        "job_states": job,
+        # Only live jobs need theirs, and Postgres has every live job.
+        "next_occurrences": "true",
+        "set_aside": f"set_aside_at >= {shown.time(since)}",
+    }
+    database = f"`{layout.database}`"
+    return [
+        *(
+            f"ALTER TABLE {layout.stored(table)} {layout.everywhere}"
+            f" DELETE WHERE {condition} SETTINGS mutations_sync = 2"
+            for table, condition in doubtful.items()
+        ),
+        # A job that Postgres has pruned may have been hidden by an undone one with the same id.
+        f"INSERT INTO {database}.job_states SELECT * FROM {database}.job_versions"
+        " WHERE status IN ('completed', 'deleted')",
+    ]
