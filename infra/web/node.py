@@ -53,10 +53,16 @@ class Node:
         for part in self._parts:
             await part.start()
 
-    async def why_not_ready(self) -> list[str]:
+    async def why_not_ready(self, role: str | None = None) -> list[str]:
+        """For all of its roles, or only to serve the routes of "commands" or "queries"."""
         if self._draining:
             return ["the node is shutting down"]
-        reasons = await asyncio.gather(*(part.ready() for part in self._parts))
+        parts = self._parts
+        if role:
+            if role not in self.settings.roles:
+                return [f"the node does not have the role {role}"]
+            parts = [self.writes if role == "commands" else self.reads]
+        reasons = await asyncio.gather(*(part.ready() for part in parts))
         return [reason for reason in reasons if reason]
 
     def begin_drain(self) -> None:

@@ -18,6 +18,10 @@ class HealthSchema(Schema):
     status = Word(("alive", "ready"), required=True)
 
 
+class ReadinessQuery(Schema):
+    role = Word(("commands", "queries"), "Only whether it can serve this role's routes.")
+
+
 class ClusterStatusSchema(Schema):
     """For people to read. Its shape may change between releases."""
 
@@ -28,13 +32,13 @@ async def check_health(call: Call) -> Answer:
     return Answer({"status": "alive"})
 
 
-@routes.add("GET", "/readyz", scope=None, answers={200: HealthSchema})
+@routes.add("GET", "/readyz", scope=None, query=ReadinessQuery, answers={200: HealthSchema})
 async def check_readiness(call: Call) -> Answer:
     """Whether this node's roles can work.
 
     503 says why not: a store is away, its schema is too old, or the node is shutting down.
     """
-    if reasons := await call.node.why_not_ready():
+    if reasons := await call.node.why_not_ready(call.query.get("role")):
         raise Unavailable("; ".join(reasons))
     return Answer({"status": "ready"})
 
