@@ -14,7 +14,7 @@ from infra.cli.serve import port_option, require_free_port
 from infra.cli.services import data_option, kafka_option
 from infra.cli.stopping import keep, stoppable
 from infra.lifetime import python_module, spawn
-from infra.local.services import Services, claimed, running_in
+from infra.local.services import Services, claimed, require_local_servers, running_in
 from infra.node.supervisor import running_node
 from infra.settings import DEFAULT_HOST, Settings
 
@@ -43,6 +43,7 @@ def dev(data: Path, port: int, kafka: bool) -> None:
 
     Targets on loopback and private networks are allowed. Data is kept from one start to the next.
     """
+    require_local_servers()
     own = {k: v for k, v in os.environ.items() if not k.startswith(_STORE_SETTINGS)}
     env = own | {name: own.get(name) or value for name, value in _DEFAULTS.items()}
     logs.configure(Settings.from_env(env, roles=()))

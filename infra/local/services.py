@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from infra.local.clickhouse import ClickHouse
@@ -46,8 +47,17 @@ class Services:
                 server.start()
 
 
+def require_local_servers() -> None:
+    if not find_spec("chdb"):
+        raise LocalError(
+            "this installation has no local servers, as the container image has none:"
+            " use `tickwell serve` with stores of your own, or docker/compose.yml"
+        )
+
+
 @contextmanager
 def running_services(folder: Path, kafka: bool) -> Iterator[Services]:
+    require_local_servers()
     with claimed(folder), running_in(folder, kafka) as services:
         yield services
 
