@@ -146,6 +146,11 @@ class ClickHouse:
             code = getattr(error, "code", None)
             if code in _NO_SCHEMA:
                 raise OldSchema from error
+            if code is None and "CERTIFICATE_VERIFY_FAILED" in f"{error} {error.__cause__}":
+                raise Unavailable(
+                    "ClickHouse's certificate is not trusted, or is for another host:"
+                    " name its authority in TICKWELL_CLICKHOUSE_CA_FILE"
+                ) from error
             if code is None:
                 raise Unavailable("ClickHouse cannot be reached") from error
             # The server's own words may quote rows and addresses, so a caller gets only the name.
