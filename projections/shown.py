@@ -3,21 +3,25 @@
 Every table of runs or attempts goes by the alias `r`, and a table of jobs by `j`.
 """
 
-from collections.abc import Collection
-
 from domain.times import MINUTE, Duration
 
 NOW = "now64(3, 'UTC')"
 _NOW_INSTANT = f"toUnixTimestamp64Milli({NOW})"
 
 
+def _instant(*distances: str) -> str:
+    return " + ".join(["toUnixTimestamp64Milli(r.scheduled_at)", *(f"r.{d}" for d in distances)])
+
+
 def _after(*distances: str) -> str:
-    return f"addMilliseconds(r.scheduled_at, {' + '.join(f'r.{name}' for name in distances)})"
+    return f"fromUnixTimestamp64Milli({_instant(*distances)}, 'UTC')"
 
 
 _ATTEMPT_START = ("due_after", "lateness", "attempt_after")
 # An attempt is claimed seconds ahead. Until it starts, the run is shown as it was before.
-_AHEAD = f"(r.status = 'running' AND {_after(*_ATTEMPT_START)} > {NOW})"
+_AHEAD = f"(r.status = 'running' AND {_instant(*_ATTEMPT_START)} > {_NOW_INSTANT})"
+_IS_DUE = f"{_instant('due_after')} <= {_NOW_INSTANT}"
+STATUSES = ("waiting", "running", "retrying", "succeeded", "failed", "cancelled", "skipped")
 HAS_STARTED = f"r.attempt > {_AHEAD}"
 HAS_ENDED = "r.status IN ('succeeded', 'failed', 'cancelled', 'skipped')"
 
@@ -81,18 +85,23 @@ def time(instant: int | str) -> str:
 
 
 def run_is_history(history: Duration) -> str:
-    return (
-        f"r.status != 'withdrawn' AND {RUN['due_at']} <= {NOW} AND r.filed_at > {_horizon(history)}"
-    )
+    return f"r.status != 'withdrawn' AND {_IS_DUE} AND r.filed_at > {_horizon(history)}"
 
 
 def job_is_kept(history: Duration) -> str:
     return f"(j.status IN ('active', 'paused') OR j.updated_at > {_horizon(history)})"
 
 
-def stored_statuses(statuses: Collection[str]) -> list[str]:
-    """What a run may be stored as, if it is shown with one of these."""
-    return [*statuses, "running"] if {"waiting", "retrying"} & set(statuses) else [*statuses]
+def has_status(status: str) -> str:
+    """The same as comparing `RUN["status"]`, but it builds no text and can use the index."""
+    if status not in STATUSES:
+        raise ValueError(f"{status!r} is not a status")
+    stored = f"r.status = '{status}'"
+    return {
+        "running": f"({stored} AND NOT {_AHEAD})",
+        "waiting": f"({stored} OR {_AHEAD} AND r.attempt = 1)",
+        "retrying": f"({stored} OR {_AHEAD} AND r.attempt > 1)",
+    }.get(status, stored)
 
 
 def attempts(history: Duration, database: str) -> str:
@@ -123,7 +132,7 @@ def next_occurrences(scope: str = "true", database: str = "") -> str:
                 argMax(following_after > 0, instant + due_after) AS goes_on
             FROM {database}runs_by_time AS r FINAL
             WHERE {scope} AND {RUN_IS_OPEN} AND r.trigger IN ('schedule', 'catch_up')
-                AND r.scheduled_at <= {NOW} AND {RUN["due_at"]} <= {NOW}
+                AND r.scheduled_at <= {NOW} AND {_IS_DUE}
             GROUP BY tenant, job_id) AS o ON n.tenant = o.tenant AND n.job_id = o.job_id
         WHERE n.known IS NOT NULL
             AND (if(o.since > n.since, if(o.goes_on, o.following, NULL), n.known) AS upcoming)

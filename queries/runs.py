@@ -85,8 +85,7 @@ def conditions(reading: Reading, wanted: RunFilter) -> str:
     if wanted.job_id:
         where.append("r.job_id = %(job_id)s")
     if wanted.statuses:
-        # The stored status can use an index; the shown one decides.
-        where.append(f"r.status IN %(stored)s AND {shown.RUN['status']} IN %(statuses)s")
+        where.append(f"({' OR '.join(map(shown.has_status, wanted.statuses))})")
     if wanted.triggers:
         where.append("r.trigger IN %(triggers)s")
     if wanted.labels:
@@ -104,8 +103,6 @@ def conditions(reading: Reading, wanted: RunFilter) -> str:
 def parameters(wanted: RunFilter) -> dict[str, object]:
     return {
         "job_id": wanted.job_id,
-        "statuses": list(wanted.statuses),
-        "stored": shown.stored_statuses(wanted.statuses),
         "triggers": list(wanted.triggers),
         "labels": list(wanted.labels),
     }

@@ -5,10 +5,9 @@ from projections import shown
 from queries import runs
 from queries.reading import CursorInstant, Page, Reading, Row, key_in, page
 
-_STATUSES = ("waiting", "running", "retrying", "succeeded", "failed", "cancelled", "skipped")
 _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99}
 # Within 1 %, in bounded memory, and the same for the same runs in any order.
-_QUANTILES = f"quantilesBFloat16({', '.join(map(str, _PERCENTILES.values()))})"
+_QUANTILES_IF = f"quantilesBFloat16If({', '.join(map(str, _PERCENTILES.values()))})"
 
 
 def list_stats(
@@ -27,17 +26,14 @@ def list_stats(
         (last,) = key_in(cursor, tuple[CursorInstant])
         start = max(start, last + bucket)
     wanted = runs.RunFilter(job_id=job_id, start=start, end=end)
+    instant = "toUnixTimestamp64Milli(r.scheduled_at)"
+    counts = ", ".join(f"countIf({shown.has_status(status)})" for status in shown.STATUSES)
     rows = reading.rows(
-        f"""SELECT instant - positiveModulo(instant, {bucket}) AS start,
-            [{", ".join(f"countIf(state = '{status}')" for status in _STATUSES)}] AS counts,
-            sum(occurrences) AS occurrences,
-            {_QUANTILES}(lateness) AS lateness, {_QUANTILES}(duration) AS duration
-        FROM (
-            SELECT toUnixTimestamp64Milli(r.scheduled_at) AS instant,
-                {shown.RUN["status"]} AS state, r.occurrences AS occurrences,
-                if({shown.HAS_STARTED}, r.lateness, NULL) AS lateness,
-                if({shown.HAS_ENDED} AND r.attempt > 0, r.duration, NULL) AS duration
-            FROM {runs.table_for(wanted)} AS r FINAL WHERE {runs.conditions(reading, wanted)})
+        f"""SELECT {instant} - positiveModulo({instant}, {bucket}) AS start,
+            [{counts}] AS counts, sum(r.occurrences) AS occurrences,
+            {_QUANTILES_IF}(r.lateness, {shown.HAS_STARTED}) AS lateness,
+            {_QUANTILES_IF}(r.duration, {shown.HAS_ENDED} AND r.attempt > 0) AS duration
+        FROM {runs.table_for(wanted)} AS r FINAL WHERE {runs.conditions(reading, wanted)}
         GROUP BY start ORDER BY start LIMIT {limit + 1}""",
         **runs.parameters(wanted),
     )
@@ -48,7 +44,7 @@ def list_stats(
 def _bucket(row: Row) -> Row:
     return {
         "start": format_instant(row["start"]),
-        "counts": dict(zip(_STATUSES, row["counts"], strict=True)),
+        "counts": dict(zip(shown.STATUSES, row["counts"], strict=True)),
         "occurrences": row["occurrences"],
         "lateness_seconds": _percentiles(row["lateness"]),
         "duration_seconds": _percentiles(row["duration"]),

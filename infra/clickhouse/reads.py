@@ -1,6 +1,7 @@
 """The read side as a web process sees it: queries off the event loop, each with its `as_of`."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,7 @@ _THREADS = 12
 _THREADS_PER_TENANT = 3
 _WAIT_SECONDS = 5
 _LOOK_SECONDS = 0.1
+_STALE_SECONDS = 0.3
 _SCHEMA_SECONDS = 2
 _PATIENCE_SECONDS = 15
 
@@ -55,17 +57,22 @@ class Reads:
         self._threads = ThreadPoolExecutor(_THREADS, "query")
         self._turns: WeakValueDictionary[str | None, asyncio.Semaphore] = WeakValueDictionary()
         self._looking: asyncio.Future[_Look] | None = None
+        self._last: _Look | None = None
         self._history: Duration = 0
-        self._schema_seen = -float("inf")
+        self._schema_seen = -math.inf
+        # A node that fills history all by itself is not ready before `fresh` can work.
+        feeders = {"relay", "projector"} if settings.kafka_servers else {"relay"}
+        self._awaits_history = feeders <= settings.roles and len(settings.cells) == 1
 
     async def start(self) -> None: ...
 
     async def ready(self) -> str | None:
         try:
-            await self._look(time.monotonic() + 2)
+            look = await self._look(time.monotonic() + 2)
         except Refusal as refusal:
             return str(refusal)
-        return None
+        self._awaits_history = self._awaits_history and not look.as_of
+        return "the first events have yet to reach ClickHouse" if self._awaits_history else None
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -98,11 +105,19 @@ class Reads:
         return Answered(await asyncio.shield(running), look.as_of, reading.now)
 
     async def _look(self, deadline: float) -> _Look:
-        looking = self._looking
-        if looking is None or (looking.done() and not _is_recent(looking)):
-            looking = self._looking = asyncio.ensure_future(asyncio.to_thread(self._take_look))
+        """A look that is a little old is used while the next is being taken."""
+        age = time.monotonic() - self._last.taken if self._last else math.inf
+        if age > _LOOK_SECONDS and (self._looking is None or self._looking.done()):
+            self._looking = asyncio.ensure_future(asyncio.to_thread(self._take_look))
+            # Its failure may have nobody waiting for it.
+            self._looking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        if self._last and age < _STALE_SECONDS:
+            return self._last
+        assert self._looking
         try:
-            return await asyncio.wait_for(asyncio.shield(looking), deadline - time.monotonic())
+            return await asyncio.wait_for(
+                asyncio.shield(self._looking), deadline - time.monotonic()
+            )
         except TimeoutError:
             raise Unavailable("ClickHouse does not answer") from None
 
@@ -115,8 +130,5 @@ class Reads:
         as_of, clock = freshness(self._clickhouse)
         if as_of:
             metrics.READ_LAG.set(max(clock - as_of, 0) / SECOND)
-        return _Look(as_of, self._history, clock, taken)
-
-
-def _is_recent(done: "asyncio.Future[_Look]") -> bool:
-    return not done.exception() and time.monotonic() - done.result().taken < _LOOK_SECONDS
+        self._last = _Look(as_of, self._history, clock, taken)
+        return self._last

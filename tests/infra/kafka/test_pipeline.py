@@ -26,9 +26,9 @@ def settings_of(cluster):
     return Settings.from_env(cluster.env, roles=())
 
 
-def count_runs(node, tenant="acme"):
+def count_runs(node, tenant="acme", fresh=True):
     """None until the answer is fresh."""
-    answer = node.api.of(tenant).get("/stats", fresh=True)
+    answer = node.api.of(tenant).get("/stats", fresh=fresh)
     return (
         sum(each["occurrences"] for each in answer.json["items"]) if answer.status == 200 else None
     )
@@ -51,7 +51,7 @@ def test_two_cells_reach_history_with_no_secret_and_past_a_bad_record(stores, tm
         relay = cluster.launch("relay", NO_CLICKHOUSE)
         reader = cluster.start("projector,queries", NO_POSTGRES | {"TICKWELL_CELLS": None})
         reader.wait_until(lambda: count_runs(reader) is not None)
-        assert (count_runs(reader), count_runs(reader, "other")) == (400, 1)
+        assert [count_runs(reader, name, fresh=False) for name in ("acme", "other")] == [400, 1]
         metrics = reader.api.get("/metrics").body
         assert b'tickwell_set_aside_records_total{role="projector"} 1.0' in metrics
         assert b'tickwell_outbox_depth{cell="eu"} 0.0' in relay.wait().api.get("/metrics").body

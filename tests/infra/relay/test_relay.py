@@ -30,16 +30,16 @@ def test_a_transaction_that_commits_late_is_not_passed_over(cell, history, relay
 
 def test_a_flood_holds_back_as_of_but_not_another_tenants_runs(cell, history, relay):
     job, start = a_job("noisy"), now() - HOUR
-    for first in range(0, 12_000, 2000):
-        cell.append(*(staged(job, start + n) for n in range(first, first + 2000)))
+    for first in range(0, 24_000, 4000):
+        cell.append(*(staged(job, start + n) for n in range(first, first + 4000)))
     flooded = now()
     cell.append(staged(a_job("quiet"), start))
 
     assert relay.step() == 0
-    assert history.column("SELECT count() FROM runs GROUP BY tenant ORDER BY 1") == [1, 10_000]
+    assert history.column("SELECT count() FROM runs GROUP BY tenant ORDER BY 1") == [1, 20_000]
     assert 0 < as_of(history) < flooded
     relay.step()
-    assert history.column("SELECT count() FROM runs") == [12_001]
+    assert history.column("SELECT count() FROM runs") == [24_001]
     assert as_of(history) >= flooded
 
 
