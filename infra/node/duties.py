@@ -52,6 +52,7 @@ class _Duties:
         self._pruner = Pruner(self._store, round(settings.event_days * DAY))
         self._absence = Absence(cell)
         self._reap_from = 0.0
+        self._ending_absence = threading.Lock()
 
     def start(self) -> None:
         # Each pass, the seconds between passes that find nothing, and the rest that it takes
@@ -74,6 +75,8 @@ class _Duties:
             try:
                 may_work = may_work or self._a_scheduler_is_back()
                 more = may_work and duty()
+                # Or one slow duty's failure would pass for an absence, and put off all reaping.
+                self._end_absence()
             except Unavailable as error:
                 self._absence.note(error)
                 may_work = False
@@ -86,11 +89,15 @@ class _Duties:
         """An outage must be on record before anything is planned."""
         with self._store.session() as session:
             silent = session.present().silent_since is not None
-        away = self._absence.end()
-        if away >= _AWAY:
-            # Nobody could renew meanwhile, so holders get one lease to do so.
-            self._reap_from = monotonic() + self._settings.lease / SECOND
+        self._end_absence()
         return not silent
+
+    def _end_absence(self) -> None:
+        # The reaper's thread must not find the absence over before `_reap_from` has moved.
+        with self._ending_absence:
+            if self._absence.end() >= _AWAY:
+                # Nobody could renew meanwhile, so holders get one lease to do so.
+                self._reap_from = monotonic() + self._settings.lease / SECOND
 
     def _plan(self) -> bool:
         return planner.plan(self._store)

@@ -1,12 +1,19 @@
 """The faults. Each does its harm and then undoes it. Those of different lanes overlap."""
 
+from contextlib import suppress
 from time import sleep
+
+import psycopg
 
 from tests.faults.rig import CELLS, LEASE_SECONDS, sql
 from tests.support.clock import clock_off_by
 from tests.support.command import TICKWELL, Running, tickwell
+from tests.support.waiting import wait_until
 
 MOVED_TENANT = "mover"
+
+_PLACEMENT = "SELECT cell FROM placements WHERE tenant = %s"
+_STAGE = "SELECT stage FROM moves WHERE tenant = %s"
 
 
 def kill_a_node(rig, random):
@@ -82,12 +89,14 @@ def restart_clickhouse(rig, random):
 
 
 def move_a_tenant_and_kill_the_move(rig, random):
-    """To each cell in turn, so that it does move, wherever it began."""
-    for cell in random.sample(CELLS, len(CELLS)):
-        arguments = ["tenants", "move", MOVED_TENANT, cell]
+    """There and back."""
+    for _ in CELLS:
+        ((home,),) = wait_until(lambda: _ask(rig.primary, _PLACEMENT))
+        arguments = ["tenants", "move", MOVED_TENANT, CELLS[1 - CELLS.index(home)]]
         with Running([TICKWELL, *arguments], rig.folder / "move.log", rig.cluster.env) as move:
-            _await_first_words(move)
-            sleep(random.uniform(0, 0.5))
+            _await_stages(move, rig.cells[CELLS.index(home)], random.randint(1, 4))
+            sleep(random.uniform(0, 0.05))
+        sleep(random.choice([0, LEASE_SECONDS + 1]))  # long enough for the nodes to step in
         _finish_the_move(rig, arguments)
 
 
@@ -120,11 +129,18 @@ def _restart(server, random):
     server.start()
 
 
-def _await_first_words(move):
-    """Python's start takes longer than a small move does, and a kill in it shows nothing."""
-    before = len(move.log)
-    while move.process.poll() is None and len(move.log) == before:
-        sleep(0.005)
+def _ask(server, query):
+    with suppress(psycopg.OperationalError):
+        return sql(server.url, query, MOVED_TENANT)
+
+
+def _await_stages(move, source, count):
+    """Python's start takes longer than a small move does, and a kill in it would show nothing."""
+    seen = set()
+    with suppress(psycopg.OperationalError), psycopg.connect(source.url, autocommit=True) as cell:
+        while move.process.poll() is None and len(seen) <= count:
+            seen.add(cell.execute(_STAGE, [MOVED_TENANT]).fetchone())
+            sleep(0.01)
 
 
 def _finish_the_move(rig, arguments):

@@ -21,6 +21,12 @@ from tests.support.waiting import wait_until
 EVERY_SECOND = {"every_seconds": 1}
 NOW = {"delay_seconds": 0}
 
+_PRUNER_TIMES_OUT = """
+    CREATE FUNCTION time_out() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN RAISE query_canceled; END';
+    CREATE TRIGGER time_out BEFORE INSERT ON duties EXECUTE FUNCTION time_out()
+"""
+
 
 def test_without_postgres_a_node_starts_refuses_commands_and_recovers(scene, proxy):
     proxy.close()
@@ -84,7 +90,7 @@ def test_commits_whose_replies_are_lost_happen_once_even_if_they_land_late(scene
     api = scene.start(LONG_LEASE, proxy).api.of(TENANT)
     for event in (b"job.created", b"attempt.claimed", b"attempt.ended"):
         trap = proxy.lose_commits(most=1, containing=event, delay=0.5)
-        body = scene.job(NOW, idempotency_key=event.decode())
+        body = scene.job(NOW, idempotency_key=event.hex())
         first = api.post("/jobs", body)
         assert first.status == (503 if event == b"job.created" else 201)
         job_id = api.post("/jobs", body).expect(200)["id"]
@@ -140,6 +146,17 @@ def test_a_worker_gets_one_lease_to_renew_after_postgres_was_away(scene, proxy):
     scene.receiver.wait_for(1)
     beat = api.post("/heartbeats", {"tokens": [run["token"]]}).expect(200)
     assert beat["results"][0]["state"] == "running"
+
+
+def test_a_duty_that_keeps_failing_does_not_put_off_the_reaper(scene):
+    sql(scene.postgres_url, _PRUNER_TIMES_OUT)
+    node = scene.start(LONG_LEASE)
+    wait_until(lambda: "Postgres is back" in node.log)
+    scene.put(node, NOW, target={"type": "queue", "queue": "work"})
+    wish = {"lease_seconds": 2, "wait_seconds": 60}
+    for attempt in (1, 2):
+        (run,) = node.api.of(TENANT).post("/queues/work/leases", wish).expect(200)["runs"]
+        assert run["attempt"] == attempt
 
 
 def test_nothing_is_sent_that_the_synchronous_standby_does_not_know_of(tmp_path, receiver):
