@@ -27,8 +27,14 @@ export function chart({ name, columns, marks, top, format }) {
   const cursor = svg("rect.cursor", { width: across(1), height: "100%", visibility: "hidden" });
   const reading = h("div.reading", { hidden: true, role: "status" });
   const space = { viewBox: `0 0 ${columns.length} 1`, preserveAspectRatio: "none" };
-  const plot = svg("svg", { "aria-hidden": "true" },
-    cursor, grid(top, format), svg("svg", space, marks), axis(columns, across));
+  const plot = svg(
+    "svg",
+    { "aria-hidden": "true" },
+    cursor,
+    grid(top, format),
+    svg("svg", space, marks),
+    axis(columns, across),
+  );
   let chosen = null;
 
   function choose(index) {
@@ -54,7 +60,11 @@ export function chart({ name, columns, marks, top, format }) {
   function onkeydown(event) {
     const last = columns.findLastIndex(Boolean);
     const from = chosen ?? last + 1;
-    const next = { ArrowLeft: Math.max(from - 1, 0), ArrowRight: Math.min(from + 1, last), Escape: -1 };
+    const next = {
+      ArrowLeft: Math.max(from - 1, 0),
+      ArrowRight: Math.min(from + 1, last),
+      Escape: -1,
+    };
     if (event.key === "Enter") open();
     if (event.key in next) choose(next[event.key]);
   }
@@ -65,20 +75,41 @@ export function chart({ name, columns, marks, top, format }) {
     event.pointerType === "touch" ? onpointermove(event) : event.button === 0 && open();
   const onpointerleave = (event) => event.pointerType !== "touch" && choose(-1);
   const label = `${name}. The arrow keys read each column, and Enter opens it.`;
-  const handlers = { onpointermove, onpointerup, onpointerleave, onkeydown, onblur: () => choose(-1) };
-  return h("div.chart", { tabindex: 0, role: "group", "aria-label": label, ...handlers }, plot, reading);
+  const handlers = {
+    onpointermove,
+    onpointerup,
+    onpointerleave,
+    onkeydown,
+    onblur: () => choose(-1),
+  };
+  return h(
+    "div.chart",
+    { tabindex: 0, role: "group", "aria-label": label, ...handlers },
+    plot,
+    reading,
+  );
 }
 
 /** A bar in the column `index`, between two shares of the height. */
 export const bar = (index, status, from, to) =>
-  svg("rect.bar", { x: index + 0.12, width: 0.76, y: 1 - to, height: to - from, "data-status": status });
+  svg("rect.bar", {
+    x: index + 0.12,
+    width: 0.76,
+    y: 1 - to,
+    height: to - from,
+    "data-status": status,
+  });
 
 function grid(top, format) {
   return Array.from({ length: GRID_STEPS + 1 }, (_, step) => {
     const y = `${100 - (100 * step) / GRID_STEPS}%`;
     return [
       svg("line.grid", { x1: 0, x2: "100%", y1: y, y2: y }),
-      svg("text", { x: -8, y, dy: 4, "text-anchor": "end" }, step ? format((top * step) / GRID_STEPS) : "0"),
+      svg(
+        "text",
+        { x: -8, y, dy: 4, "text-anchor": "end" },
+        step ? format((top * step) / GRID_STEPS) : "0",
+      ),
     ];
   });
 }
@@ -89,6 +120,10 @@ function axis(columns, across) {
     ([index, column]) => column && (column.round ?? index % every === 2),
   );
   return labelled.map(([index, { label }], place) =>
-    svg(place % 2 ? "text.minor" : "text",
-      { x: across(index + 0.5), y: "100%", dy: 18, "text-anchor": "middle" }, label));
+    svg(
+      place % 2 ? "text.minor" : "text",
+      { x: across(index + 0.5), y: "100%", dy: 18, "text-anchor": "middle" },
+      label,
+    ),
+  );
 }

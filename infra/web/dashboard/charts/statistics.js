@@ -51,7 +51,8 @@ export function runsChart(buckets) {
   const marks = buckets.map((bucket, index) => {
     let height = 0;
     return present(bucket).map((name) =>
-      bar(index, name, height, (height += Math.max(bucket.counts[name] / top, THINNEST))));
+      bar(index, name, height, (height += Math.max(bucket.counts[name] / top, THINNEST))),
+    );
   });
   const columns = buckets.map((bucket) => ({
     ...bucket,
@@ -65,25 +66,39 @@ export function runsChart(buckets) {
 
 export function runsLegend(buckets) {
   const seen = STATUSES.filter((name) => buckets.some((bucket) => bucket.counts[name]));
-  return h("div.legend", seen.map((name) => status(name)));
+  return h(
+    "div.legend",
+    seen.map((name) => status(name)),
+  );
 }
 
 export function latenessChart(buckets) {
   const late = ({ lateness_seconds: all }, name) => (all[name] == null ? null : all[name] * SECOND);
   const top = roundTimeTop(Math.max(...buckets.map((bucket) => late(bucket, "p99"))));
-  const marks = Object.keys(PERCENTILES).reverse().map((name) => {
-    const values = buckets.map((bucket) => late(bucket, name));
-    // The line breaks where no run started, and "h0" makes a lone point a dot.
-    const step = (value, at) =>
-      value === null ? "" : `${values[at - 1] == null ? "M" : "L"}${at + 0.5} ${1 - value / top}h0`;
-    return svg("path.line", { d: values.map(step).join(""), "data-status": name });
-  });
+  const marks = Object.keys(PERCENTILES)
+    .reverse()
+    .map((name) => {
+      const values = buckets.map((bucket) => late(bucket, name));
+      // The line breaks where no run started, and "h0" makes a lone point a dot.
+      const step = (value, at) =>
+        value === null
+          ? ""
+          : `${values[at - 1] == null ? "M" : "L"}${at + 0.5} ${1 - value / top}h0`;
+      return svg("path.line", { d: values.map(step).join(""), "data-status": name });
+    });
   const columns = buckets.map((bucket) => ({
     ...bucket,
-    lines: Object.entries(PERCENTILES).map(([name, text]) => [name, text, duration(late(bucket, name))]),
+    lines: Object.entries(PERCENTILES).map(([name, text]) => [
+      name,
+      text,
+      duration(late(bucket, name)),
+    ]),
   }));
   return chart({ name: "Lateness", columns, marks, top, format: duration });
 }
 
 export const latenessLegend = () =>
-  h("div.legend", Object.entries(PERCENTILES).map(([name, text]) => status(name, text)));
+  h(
+    "div.legend",
+    Object.entries(PERCENTILES).map(([name, text]) => status(name, text)),
+  );

@@ -29,6 +29,8 @@ export function timeline(newestFirst) {
     };
   });
   while (columns.length < FEWEST_COLUMNS) columns.push(null);
-  const marks = runs.map((run, index) => bar(index, run.status, 0, Math.max(took(run) / top, STUB)));
+  const marks = runs.map((run, index) =>
+    bar(index, run.status, 0, Math.max(took(run) / top, STUB)),
+  );
   return chart({ name: "The latest runs", columns, marks, top, format: duration });
 }

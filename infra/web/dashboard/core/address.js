@@ -20,7 +20,10 @@ export const runAddress = (run) => address(run.tenant, `/runs/${run.id}`);
 /** A list repeats its name, and empty values are left out. */
 export function search(query) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
-    [values].flat().filter(Boolean).map((value) => [name, value]),
+    [values]
+      .flat()
+      .filter(Boolean)
+      .map((value) => [name, value]),
   );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }

@@ -6,7 +6,7 @@ import { token } from "./token.js";
 
 const PATIENCE_MS = 60_000;
 
-/** Tells of "unauthenticated" (with the problem) and of "lag" (in milliseconds). */
+/** Tells of "reached", "unreachable", "unauthenticated" (the problem) and "lag" (milliseconds). */
 export const events = new EventTarget();
 
 /** An RFC 9457 problem. The status is 0 when there was no answer. */
@@ -60,10 +60,12 @@ export async function callForText(method, path, { query = {}, body, headers } = 
     });
     text = await response.text();
   } catch {
+    tell("unreachable");
     const detail = "Check your connection, and that the node is running.";
     throw new Problem(0, { title: "The node does not answer", detail });
   }
   setClock(Date.parse(response.headers.get("Date")));
+  tell(response.status >= 500 ? "unreachable" : "reached");
   if (response.ok) return text;
   const problem = new Problem(
     response.status,

@@ -48,7 +48,11 @@ function pageFor(view) {
   }
   return [
     heading("No such page"),
-    empty("This address leads nowhere", "Check that it is whole.", link("#/", "Go to the overview")),
+    empty(
+      "This address leads nowhere",
+      "Check that it is whole.",
+      link("#/", "Go to the overview"),
+    ),
   ];
 }
 

@@ -4,7 +4,12 @@ import { DAY, HOUR, MINUTE, SECOND, now, wallClock } from "./times.js";
 
 export const NOTHING = "–";
 
-const UNITS = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"], [SECOND, "s"]];
+const UNITS = [
+  [DAY, "d"],
+  [HOUR, "h"],
+  [MINUTE, "min"],
+  [SECOND, "s"],
+];
 
 export const count = (number) => number.toLocaleString("en-US");
 export const brief = (number) => number.toLocaleString("en-US", { notation: "compact" });

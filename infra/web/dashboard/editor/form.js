@@ -29,14 +29,22 @@ export function jobForm({ job, back, save, onConflict }) {
     event.preventDefault();
     submit();
   };
-  const form = group(parts, h("form.stack", { onsubmit, oninput: debounced(preview.update) },
-    panel("Job", fields(parts._identity)),
-    h("div.columns",
-      panel("Schedule", fields(parts.schedule)),
-      panel("Preview", preview)),
-    panel("Target", fields(parts.target, parts.payload)),
-    h("details.panel", h("summary", "Retries, overlap, outages and failures"), fields(parts._behaviour)),
-    h("div.actions", button, h("a.button", { href: back }, "Discard"))));
+  const form = group(
+    parts,
+    h(
+      "form.stack",
+      { onsubmit, oninput: debounced(preview.update) },
+      panel("Job", fields(parts._identity)),
+      h("div.columns", panel("Schedule", fields(parts.schedule)), panel("Preview", preview)),
+      panel("Target", fields(parts.target, parts.payload)),
+      h(
+        "details.panel",
+        h("summary", "Retries, overlap, outages and failures"),
+        fields(parts._behaviour),
+      ),
+      h("div.actions", button, h("a.button", { href: back }, "Discard")),
+    ),
+  );
   // The browser cannot point at a control that is folded away.
   form.addEventListener("invalid", ({ target }) => unfold(target), true);
   const opened = form.read();
@@ -60,11 +68,15 @@ export function jobForm({ job, back, save, onConflict }) {
 
   async function explain(problem) {
     if (problem.status === 412) return onConflict(submit);
-    if (problem.errors?.length && problem.errors.filter((fault) => !showFault(form, fault)).length === 0) {
+    const shown = (problem.errors ?? []).map((fault) => showFault(form, fault));
+    if (shown.length && shown.every(Boolean)) {
       return "Nothing was saved. Correct the marked fields.";
     }
     const needsToken = [401, 403].includes(problem.status);
-    return [h("p", `${problem.title}. ${capital(problem.message)}`), needsToken && tokenForm(submit)];
+    return [
+      h("p", `${problem.title}. ${capital(problem.message)}`),
+      needsToken && tokenForm(submit),
+    ];
   }
 
   return h("div.editor.stack", refusal, form);
@@ -83,7 +95,7 @@ function checkPayload(text) {
 /** At the control whose path is the longest start of the fault's. False if there is none. */
 function showFault(form, { field, message }) {
   const [holder] = [...form.querySelectorAll("[data-field]")]
-    .filter(({ dataset }) => field === dataset.field || /^[.[]/.test(field.replace(dataset.field, "")))
+    .filter(({ dataset }) => `${field.replaceAll("[", ".")}.`.startsWith(`${dataset.field}.`))
     .sort((a, b) => b.dataset.field.length - a.dataset.field.length);
   if (!holder) return false;
   holder.lastChild.prepend(h("small.fault", capital(message)));
@@ -94,7 +106,8 @@ function showFault(form, { field, message }) {
 
 function clearFaults(form) {
   for (const fault of form.querySelectorAll(".fault")) fault.remove();
-  for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+  for (const control of form.querySelectorAll("[aria-invalid]"))
+    control.removeAttribute("aria-invalid");
 }
 
 const unfold = (element) => element.closest("details")?.setAttribute("open", "");

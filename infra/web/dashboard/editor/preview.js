@@ -21,10 +21,15 @@ export function schedulePreview(job, read) {
     asked = text;
     let content;
     try {
-      const preview = await call("POST", "v1/schedules/preview", { body: { schedule, count: TIMES } });
+      const preview = await call("POST", "v1/schedules/preview", {
+        body: { schedule, count: TIMES },
+      });
       // A preview counts intervals and delays from now, but a schedule left as it is keeps its times.
       const kept = job.status === "active" && text === opened && (await plannedTimes(job));
-      content = [h("strong", preview.description), times(kept || preview.times, schedule.timezone ?? "UTC")];
+      content = [
+        h("strong", preview.description),
+        times(kept || preview.times, schedule.timezone ?? "UTC"),
+      ];
     } catch (problem) {
       content = h("p.bad", capital(problem.errors?.[0]?.message ?? problem.message));
     }
@@ -44,7 +49,10 @@ function times(all, zone) {
   if (!all.length) return h("p.muted", "No time is ahead.");
   const offsets = new Set(all.map((time) => wallClock(time, zone).timeZoneName));
   return [
-    h("ol", all.map((time) => h("li", h("span", inZone(time, zone)), fromNow(time)))),
+    h(
+      "ol",
+      all.map((time) => h("li", h("span", inZone(time, zone)), fromNow(time))),
+    ),
     h("small", `In ${zone}.`, offsets.size > 1 && " The clocks change between these times."),
   ];
 }

@@ -22,9 +22,13 @@ export function deadLettersPage({ tenant, query }) {
     `${of(tenant)}/runs`,
     () => ({ ...wanted(), status: "failed" }),
     (runs) => runTable(runs, tenant, retryColumn),
-    () => Object.keys(wanted()).length
-      ? empty("No dead letter matches", "Widen the filters to see others.")
-      : empty("No dead letters", "A run that is out of attempts shows here, ready to be retried."),
+    () =>
+      Object.keys(wanted()).length
+        ? empty("No dead letter matches", "Widen the filters to see others.")
+        : empty(
+            "No dead letters",
+            "A run that is out of attempts shows here, ready to be retried.",
+          ),
   );
 
   async function retryMatching() {

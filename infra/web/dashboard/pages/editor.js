@@ -37,7 +37,10 @@ export function newJobPage({ tenant }) {
 
 export function editJobPage({ tenant, id }) {
   const trail = [link(address(tenant, "/jobs"), "Jobs"), link(jobAddress(tenant, id), id)];
-  return [heading(`Edit ${id}`, { trail }), live(() => getJob(tenant, id), editForm, { once: true })];
+  return [
+    heading(`Edit ${id}`, { trail }),
+    live(() => getJob(tenant, id), editForm, { once: true }),
+  ];
 }
 
 /** Only what the user changed is sent, so all else stays as stored, whatever a form can show of it. */
@@ -59,8 +62,11 @@ function editForm(job) {
     const newest = await getJob(job.tenant, job.id);
     const changes = jobAddress(job.tenant, job.id, { tab: "changes" });
     return [
-      h("p", "The job has changed since you opened it, so nothing was saved. ",
-        h("a", { href: changes, target: "_blank" }, "See what changed")),
+      h(
+        "p",
+        "The job has changed since you opened it, so nothing was saved. ",
+        h("a", { href: changes, target: "_blank" }, "See what changed"),
+      ),
       action(`Apply my changes to version ${newest.version}`, () => {
         version = newest.version;
         return submit();

@@ -1,47 +1,52 @@
 // One job: what it is, what can be done to it, and a timeline of its runs.
 
 import { TIMELINE_RUNS, timeline } from "../charts/timeline.js";
-import { address, go, jobAddress, runAddress } from "../core/address.js";
+import { address, go, runAddress } from "../core/address.js";
 import { call, command, of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { getJob } from "../core/payload.js";
 import { inZone, scheduleInBrief, targetInBrief } from "../core/words.js";
 import { action, confirmed, notify } from "../parts/actions.js";
-import { choices, facts, heading, link, panel } from "../parts/layout.js";
+import { facts, heading, link, panel } from "../parts/layout.js";
 import { live } from "../parts/live.js";
 import { empty } from "../parts/states.js";
 import { fromNow, jobStatus, labels, status } from "../parts/values.js";
-import { TABS } from "./job_tabs.js";
+import { jobTabs } from "./job_tabs.js";
 
 export function jobPage(view) {
   const { tenant, id } = view;
   const path = `${of(tenant)}/jobs/${id}`;
-  const tab = Object.hasOwn(TABS, view.query.tab) ? view.query.tab : "runs";
-  const names = Object.fromEntries(Object.entries(TABS).map(([key, [name]]) => [key, name]));
   const trail = [link(address(tenant, "/jobs"), "Jobs")];
-  const refresh = () => Promise.all([top, recent, detail.list].map((part) => part.refresh()));
+  const refresh = () => Promise.all([top, recent, tabs].map((part) => part.refresh()));
 
   const top = live(loader(tenant, id), (job) =>
     job
       ? [
-        heading(id, { trail, beside: jobStatus(job), about: job.description, actions: actions(job, path, refresh) }),
-        h("section.panel.summary", summary(job)),
-      ]
+          heading(id, {
+            trail,
+            beside: jobStatus(job),
+            about: job.description,
+            actions: actions(job, path, refresh),
+          }),
+          h("section.panel.summary", summary(job)),
+        ]
       : heading(id, {
-        trail,
-        beside: status("cancelled", "No such job"),
-        about: "It was deleted, or never existed under this tenant. Any history that it has is below.",
-      }));
-  const recent = live(() => query(`${path}/runs`, { limit: TIMELINE_RUNS }), ({ items }) =>
-    items.length ? timeline(items) : empty("No runs yet", "Each run will be a bar here."));
-  const detail = TABS[tab][1](path, view);
+          trail,
+          beside: status("cancelled", "No such job"),
+          about:
+            "It was deleted, or never existed under this tenant. Any history that it has is below.",
+        }),
+  );
+  const recent = live(
+    () => query(`${path}/runs`, { limit: TIMELINE_RUNS }),
+    ({ items }) =>
+      items.length ? timeline(items) : empty("No runs yet", "Each run will be a bar here."),
+  );
+  const tabs = jobTabs(path, view);
   return [
     top,
     panel("Timeline", recent, h("span.muted", "The latest runs, by how long each took")),
-    h("section.panel",
-      choices("About this job", names, tab, (key) => jobAddress(tenant, id, { tab: key }), "tabs"),
-      detail.filters,
-      detail.list),
+    tabs,
   ];
 }
 
@@ -64,7 +69,10 @@ function loader(tenant, id) {
 
 function summary({ tenant, schedule, words, next_run_at: next, target, labels: pairs }) {
   return facts([
-    ["Schedule", [words, schedule.cron && h("small", h("code", schedule.cron), ` in ${schedule.timezone}`)]],
+    [
+      "Schedule",
+      [words, schedule.cron && h("small", h("code", schedule.cron), ` in ${schedule.timezone}`)],
+    ],
     ["Next run", next ? [fromNow(next), h("small", inZone(next, schedule.timezone))] : "None"],
     ["Target", targetInBrief(target)],
     ["Labels", labels(tenant, pairs)],
@@ -83,7 +91,8 @@ function actions(job, path, refresh) {
     await refresh();
   }
   async function remove() {
-    const consequence = "Its waiting runs are cancelled, and its history stays. This cannot be undone.";
+    const consequence =
+      "Its waiting runs are cancelled, and its history stays. This cannot be undone.";
     if (!(await confirmed(`Delete ${job.id}?`, consequence, "Delete the job", "danger"))) return;
     await command("DELETE", path);
     notify(`Deleted ${job.id}.`);

@@ -15,13 +15,21 @@ export const newJobButton = (tenant) =>
 
 export function jobsPage({ tenant, query }) {
   const wanted = () => ({ q: query.q, status: query.status, label: query.label });
-  const list = paged(`${of(tenant)}/jobs`, wanted, (jobs) => jobTable(tenant, jobs), () =>
-    Object.values(wanted()).some(Boolean)
-      ? empty("No job matches", "Search looks in ids and descriptions.",
-        link(address(tenant, "/jobs"), "Clear the filters"))
-      : empty("No jobs yet", "A job is a schedule, a target and a payload. Start with New job."));
+  const list = paged(
+    `${of(tenant)}/jobs`,
+    wanted,
+    (jobs) => jobTable(tenant, jobs),
+    () =>
+      Object.values(wanted()).some(Boolean)
+        ? empty(
+            "No job matches",
+            "Search looks in ids and descriptions.",
+            link(address(tenant, "/jobs"), "Clear the filters"),
+          )
+        : empty("No jobs yet", "A job is a schedule, a target and a payload. Start with New job."),
+  );
   const controls = [
-    textFilter("q", "Search", "Search ids and descriptions"),
+    textFilter("q", "Search", "Search jobs"),
     labelFilter(),
     wordFilter("status", ["active", "paused", "completed"]),
   ];
@@ -38,7 +46,8 @@ function jobTable(tenant, jobs) {
     schedule.cron && h("small", schedule.timezone),
   ];
   const lastRun = ({ last_run: run }) =>
-    run && h("a.quiet", { href: runAddress(run) }, runStatus(run), h("small", fromNow(run.scheduled_at)));
+    run &&
+    h("a.quiet", { href: runAddress(run) }, runStatus(run), h("small", fromNow(run.scheduled_at)));
   return table(
     [
       ["Job", name, "rest"],

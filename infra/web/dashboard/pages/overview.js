@@ -1,7 +1,13 @@
 // How a tenant, or all of them, are doing.
 
 import {
-  RANGES, latenessChart, latenessLegend, loadBuckets, runsChart, runsLegend, total,
+  RANGES,
+  latenessChart,
+  latenessLegend,
+  loadBuckets,
+  runsChart,
+  runsLegend,
+  total,
 } from "../charts/statistics.js";
 import { ALL_TENANTS, address } from "../core/address.js";
 import { of, query } from "../core/api.js";
@@ -23,10 +29,15 @@ export function overviewPage({ tenant, query: { range } }) {
       beside: h("span.muted", tenant === ALL_TENANTS ? "All tenants" : tenant),
       actions: choices("Range", RANGE_NAMES, when, (range) => address(tenant, "", { range })),
     }),
-    live(() => load(tenant, when), (data) => statistics(tenant, when, data)),
-    h("div.columns",
+    live(
+      () => load(tenant, when),
+      (data) => statistics(tenant, when, data),
+    ),
+    h(
+      "div.columns",
       panel("Failing jobs", failingJobs(tenant, when)),
-      h("div.stack", panel("Coming next", comingNext(tenant)), panel("Queues", queues(tenant)))),
+      h("div.stack", panel("Coming next", comingNext(tenant)), panel("Queues", queues(tenant))),
+    ),
   ];
 }
 
@@ -47,9 +58,11 @@ function statistics(tenant, when, { buckets, whole }) {
   }
   return [
     tiles(tenant, when, whole),
-    h("div.columns",
+    h(
+      "div.columns",
       panel("Runs", runsChart(buckets), runsLegend(buckets)),
-      panel("Lateness", latenessChart(buckets), latenessLegend())),
+      panel("Lateness", latenessChart(buckets), latenessLegend()),
+    ),
   ];
 }
 
@@ -57,7 +70,9 @@ function statistics(tenant, when, { buckets, whole }) {
 function tiles(tenant, when, whole) {
   const sum = (name) => total(whole.map((bucket) => bucket.counts[name]));
   const late = (name) => {
-    const known = whole.map((bucket) => bucket.lateness_seconds[name]).filter((each) => each !== null);
+    const known = whole
+      .map((bucket) => bucket.lateness_seconds[name])
+      .filter((each) => each !== null);
     return known.length ? duration(Math.max(...known) * SECOND) : NOTHING;
   };
   const runs = (status) => address(tenant, "/runs", { when, status });
@@ -67,11 +82,28 @@ function tiles(tenant, when, whole) {
   const all = total(whole.map((bucket) => total(bucket.counts)));
   const tile = (name, value, note, href, style) =>
     h("a.panel.tile", { href }, h("span", name), h("b", { class: style }, value), h("small", note));
-  return h("div.tiles",
-    tile("Runs", count(all), `${count(sum("skipped"))} skipped, ${count(sum("cancelled"))} cancelled`, runs()),
+  return h(
+    "div.tiles",
+    tile(
+      "Runs",
+      count(all),
+      `${count(sum("skipped"))} skipped, ${count(sum("cancelled"))} cancelled`,
+      runs(),
+    ),
     tile("Succeeded", share, `${count(good)} of ${count(good + bad)} finished`, runs("succeeded")),
-    tile("Failed", count(bad), "Dead letters", address(tenant, "/dead-letters", { when }), bad > 0 && "bad"),
-    tile("Running", count(sum("running")),
-      `${count(sum("waiting"))} waiting, ${count(sum("retrying"))} retrying`, runs("running")),
-    tile("Lateness, 99th", late("p99"), `Median ${late("p50")}`));
+    tile(
+      "Failed",
+      count(bad),
+      "Dead letters",
+      address(tenant, "/dead-letters", { when }),
+      bad > 0 && "bad",
+    ),
+    tile(
+      "Running",
+      count(sum("running")),
+      `${count(sum("waiting"))} waiting, ${count(sum("retrying"))} retrying`,
+      runs("running"),
+    ),
+    tile("Lateness, 99th", late("p99"), `Median ${late("p50")}`),
+  );
 }

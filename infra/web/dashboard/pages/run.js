@@ -12,16 +12,27 @@ import { empty } from "../parts/states.js";
 import { fromNow, moment, runStatus, status } from "../parts/values.js";
 
 export function runPage({ tenant, id }) {
-  const page = live(() => query(`${of(tenant)}/runs/${id}`), (run) => [
-    heading(`Run of ${dateAndTime(run.scheduled_at)}`, {
-      trail: [link(address(tenant, "/jobs"), "Jobs"), link(jobAddress(tenant, run.job_id), run.job_id)],
-      beside: runStatus(run),
-      about: h("code", run.id),
-      actions: [cancelButton(run, page.refresh), retryButton(run, page.refresh, "primary")],
-    }),
-    h("section.panel.padded", summary(run)),
-    panel("Attempts", run.attempts.length ? h("ol.attempts", run.attempts.toReversed().map(attempt)) : noAttempt(run)),
-  ]);
+  const page = live(
+    () => query(`${of(tenant)}/runs/${id}`),
+    (run) => [
+      heading(`Run of ${dateAndTime(run.scheduled_at)}`, {
+        trail: [
+          link(address(tenant, "/jobs"), "Jobs"),
+          link(jobAddress(tenant, run.job_id), run.job_id),
+        ],
+        beside: runStatus(run),
+        about: h("code", run.id),
+        actions: [cancelButton(run, page.refresh), retryButton(run, page.refresh, "primary")],
+      }),
+      h("section.panel.padded", summary(run)),
+      panel(
+        "Attempts",
+        run.attempts.length
+          ? h("ol.attempts", run.attempts.toReversed().map(attempt))
+          : noAttempt(run),
+      ),
+    ],
+  );
   return page;
 }
 
@@ -36,7 +47,8 @@ export function retryButton(run, refresh, style) {
 
 function cancelButton(run, refresh) {
   async function cancel() {
-    const consequence = "An attempt under way is stopped, and no other starts. You can retry it later.";
+    const consequence =
+      "An attempt under way is stopped, and no other starts. You can retry it later.";
     if (!(await confirmed("Cancel this run?", consequence, "Cancel the run", "danger"))) return;
     const answer = await command("POST", `${of(run.tenant)}/runs/${run.id}/cancel`);
     notify(answer.status === "cancelled" ? "Cancelled." : "Its holder is being asked to stop.");
@@ -59,20 +71,37 @@ function summary(run) {
   ]);
 }
 
-function attempt({ number, outcome, holder, started_at: start, ended_at: end, http_status: code, error, output }) {
-  return h("li",
-    h("div.attempt",
+function attempt({
+  number,
+  outcome,
+  holder,
+  started_at: start,
+  ended_at: end,
+  http_status: code,
+  error,
+  output,
+}) {
+  return h(
+    "li",
+    h(
+      "div.attempt",
       h("h3", `Attempt ${number}`),
       status(outcome ?? "running"),
       code && h("code", `HTTP ${code}`),
       h("span.muted", moment(start), end && `, for ${duration(between(start, end))}`),
-      h("span.muted.holder", `held by ${holder}`)),
+      h("span.muted.holder", `held by ${holder}`),
+    ),
     error && h("p.error", error),
-    output && source(`Output of attempt ${number}`, output));
+    output && source(`Output of attempt ${number}`, output),
+  );
 }
 
 function noAttempt(run) {
-  if (run.status !== "waiting") return empty("It never started", whySkipped(run) ?? run.error ?? "It was cancelled first.");
+  if (run.status !== "waiting")
+    return empty("It never started", whySkipped(run) ?? run.error ?? "It was cancelled first.");
   const first = run.target_type === "queue" ? "that a worker leases from its queue, " : "";
-  return empty("Not started yet", `Check ${first}that its job is not paused or busy, and the tenant's limits.`);
+  return empty(
+    "Not started yet",
+    `Check ${first}that its job is not paused or busy, and the tenant's limits.`,
+  );
 }

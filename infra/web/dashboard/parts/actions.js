@@ -35,12 +35,17 @@ export function action(label, act, style) {
 
 /** Whether the user agrees. The keyboard starts on the harmless answer. */
 export function confirmed(question, consequence, yes, style = "primary") {
-  const dialog = h("dialog", { "aria-label": question },
+  const dialog = h(
+    "dialog",
+    { "aria-label": question },
     h("h2", question),
     h("p", consequence),
-    h("div.actions",
+    h(
+      "div.actions",
       h("button", { onclick: () => dialog.close(), autofocus: true }, "Go back"),
-      h("button", { onclick: () => dialog.close("yes"), class: style }, yes)));
+      h("button", { onclick: () => dialog.close("yes"), class: style }, yes),
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

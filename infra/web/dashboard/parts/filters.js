@@ -7,7 +7,11 @@ import { word } from "../core/words.js";
 export function filters(query, controls, changed) {
   const shown = controls.filter(Boolean);
   const reload = debounced(() => form.isConnected && changed());
-  const form = h("form.filters", { role: "search", oninput, onsubmit: (e) => e.preventDefault() }, shown);
+  const form = h(
+    "form.filters",
+    { role: "search", oninput, onsubmit: (e) => e.preventDefault() },
+    shown,
+  );
   for (const control of shown) control.value = query[control.name] ?? "";
   function oninput({ target }) {
     query[target.name] = target.value.trim();
@@ -20,12 +24,15 @@ export function filters(query, controls, changed) {
 export const textFilter = (name, label, placeholder = label) =>
   h("input", { type: "search", name, "aria-label": label, placeholder, autocapitalize: "off" });
 
-export const labelFilter = () => textFilter("label", "Label", "Label, as team:sales");
+export const labelFilter = () => textFilter("label", "Label", "Label:value");
 
 /** `options` maps each value to its name; "" is for no filter. */
 export const choiceFilter = (name, label, options) =>
-  h("select", { name, "aria-label": label },
-    Object.entries(options).map(([value, text]) => h("option", { value }, text)));
+  h(
+    "select",
+    { name, "aria-label": label },
+    Object.entries(options).map(([value, text]) => h("option", { value }, text)),
+  );
 
 export const wordFilter = (name, words) =>
   choiceFilter(name, word(name), {

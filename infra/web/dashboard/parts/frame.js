@@ -8,10 +8,17 @@ import { forgetToken, token } from "../core/token.js";
 import { duration } from "../core/words.js";
 import { link } from "./layout.js";
 
-const SECTIONS = { "": "Overview", "/jobs": "Jobs", "/runs": "Runs", "/dead-letters": "Dead letters" };
+const SECTIONS = {
+  "": "Overview",
+  "/jobs": "Jobs",
+  "/runs": "Runs",
+  "/dead-letters": "Dead letters",
+};
 const BEHIND = 15 * SECOND;
 
-const freshness = h("span.freshness", { title: "How far lists and charts are behind the scheduler" });
+const freshness = h("span.freshness", {
+  title: "How far lists and charts are behind the scheduler",
+});
 const visited = new Set();
 
 events.addEventListener("lag", ({ detail: lag }) => {
@@ -21,10 +28,12 @@ events.addEventListener("lag", ({ detail: lag }) => {
   fill(freshness, lag > BEHIND ? `Data is ${age}` : "Up to date");
 });
 
-export function showUnreachable() {
+events.addEventListener("unreachable", () => {
   freshness.dataset.status = "failed";
   fill(freshness, "Not updating");
-}
+});
+
+events.addEventListener("reached", () => freshness.dataset.status === "failed" && fill(freshness));
 
 export function drawFrame({ tenant, path }) {
   const first = path === "/new-job" ? "/jobs" : (path.match(/^\/[^/]*/)?.[0] ?? "");
@@ -34,8 +43,12 @@ export function drawFrame({ tenant, path }) {
   fill(freshness);
   fill(
     document.querySelector("header"),
-    h("a.brand", { href: address(tenant), "aria-label": "Tickwell" },
-      h("img", { src: "dashboard/styles/logo.svg", alt: "" }), h("span", "Tickwell")),
+    h(
+      "a.brand",
+      { href: address(tenant), "aria-label": "Tickwell" },
+      h("img", { src: "dashboard/styles/logo.svg", alt: "" }),
+      h("span", "Tickwell"),
+    ),
     tenantPicker(tenant, section),
     h("nav.tabs", { "aria-label": "Sections" }, Object.entries(SECTIONS).map(tab)),
     freshness,
@@ -65,7 +78,11 @@ function tenantPicker(tenant, section) {
     event.preventDefault();
     if (input.reportValidity()) go(address(input.value || ALL_TENANTS, section));
   }
-  const known = h("datalist", { id: "tenants" }, [...visited].map((name) => h("option", name)));
+  const known = h(
+    "datalist",
+    { id: "tenants" },
+    [...visited].map((name) => h("option", name)),
+  );
   return h("form.tenant", { onsubmit: choose }, input, known);
 }
 

@@ -8,12 +8,16 @@ export const link = (href, ...text) => h("a", { href }, ...text);
 /** Also names the browser's tab. */
 export function heading(title, { trail = [], beside, actions, about } = {}) {
   document.title = `${title} · Tickwell`;
-  return h("div.heading",
-    h("div",
+  return h(
+    "div.heading",
+    h(
+      "div",
       trail.length > 0 && h("nav.trail", { "aria-label": "Above this page" }, trail),
       h("div.title", h("h1", title), beside),
-      about && h("p.muted", about)),
-    actions && h("div.actions", actions));
+      about && h("p.muted", about),
+    ),
+    actions && h("div.actions", actions),
+  );
 }
 
 export const panel = (title, content, aside) =>
@@ -23,7 +27,10 @@ export const panel = (title, content, aside) =>
 export function table(columns, items) {
   const shown = columns.filter(Boolean);
   const row = (item) =>
-    h("tr", shown.map(([, cell, classes]) => h("td", { class: classes }, cell(item) ?? NOTHING)));
+    h(
+      "tr",
+      shown.map(([, cell, classes]) => h("td", { class: classes }, cell(item) ?? NOTHING)),
+    );
   const names = shown.map(([name, , classes]) => h("th", { scope: "col", class: classes }, name));
   return h("div.scrolls", h("table", h("thead", h("tr", names)), h("tbody", items.map(row))));
 }
@@ -31,7 +38,10 @@ export function table(columns, items) {
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value || value === 0);
-  return h("dl", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl",
+    known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** Links to the variants of one view, from a map of key to name. */

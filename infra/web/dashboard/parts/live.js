@@ -2,7 +2,6 @@
 
 import { fill, h } from "../core/dom.js";
 import { SECOND } from "../core/times.js";
-import { showUnreachable } from "./frame.js";
 import { failure, loading } from "./states.js";
 
 const SHORTEST_WAIT = 4 * SECOND;
@@ -35,7 +34,6 @@ export function live(load, render, { once = false } = {}) {
     } catch (problem) {
       if (turn !== latest || !element.isConnected) return;
       const passing = problem.status === 0 || problem.status >= 500;
-      if (passing) showUnreachable();
       if (inBackground && drawn && passing) {
         element.querySelector(":scope > .stale")?.remove();
         element.prepend(h("p.stale", `${problem.title}. This is the last that was loaded.`));

@@ -16,10 +16,12 @@ export function paged(path, parameters, render, whenEmpty) {
     const turn = (label, to) => h("button", { disabled: !to, onclick: () => open(to) }, label);
     const [first, before] = [cursors.length === 0, cursors.slice(0, -1)];
     if (first && !next) return null;
-    return h("div.pager",
+    return h(
+      "div.pager",
       h("span.muted", `Page ${cursors.length + 1}`),
       turn("Previous", !first && before),
-      turn("Next", next && [...cursors, next]));
+      turn("Next", next && [...cursors, next]),
+    );
   }
 
   async function open(to) {

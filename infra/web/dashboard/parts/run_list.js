@@ -7,7 +7,15 @@ import { choiceFilter, wordFilter } from "./filters.js";
 import { link, table } from "./layout.js";
 import { clipped, jobLink, moment, runStatus } from "./values.js";
 
-export const STATUSES = ["succeeded", "running", "waiting", "cancelled", "skipped", "retrying", "failed"];
+export const STATUSES = [
+  "succeeded",
+  "running",
+  "waiting",
+  "cancelled",
+  "skipped",
+  "retrying",
+  "failed",
+];
 
 const SPANS = { "1h": HOUR, "24h": DAY, "7d": 7 * DAY, "30d": 30 * DAY };
 const SKIP_REASONS = {
@@ -52,13 +60,17 @@ export const runTable = (runs, tenant, last) =>
   table(
     [
       ["Scheduled", (run) => link(runAddress(run), moment(run.scheduled_at))],
-      tenant && ["Job", (run) => jobLink(tenant, run.tenant, run.job_id), "wraps"],
+      tenant && ["Job", (run) => jobLink(tenant, run.tenant, run.job_id)],
       !last && ["Status", runStatus],
       ["Trigger", (run) => word(run.trigger), "wide muted"],
       ["Late by", (run) => duration(between(run.due_at, run.started_at)), "number wide"],
-      ["Took", (run) => duration(between(run.started_at, run.ended_at)), tenant ? "number wide" : "number"],
+      [
+        "Took",
+        (run) => duration(between(run.started_at, run.ended_at)),
+        tenant ? "number wide" : "number",
+      ],
       ["Attempts", (run) => run.attempt_count, "number wide"],
-      ["Error", (run) => clipped(run.error ?? whySkipped(run)), "rest wide muted"],
+      ["Error", (run) => clipped(run.error ?? whySkipped(run) ?? ""), "rest wide muted"],
       last,
     ],
     runs,

@@ -20,11 +20,14 @@ export const empty = (title, advice, action) =>
 
 export function failure(problem, retry) {
   if (!(problem instanceof Problem)) console.error(problem);
-  return h("div.state", { role: "alert" },
+  return h(
+    "div.state",
+    { role: "alert" },
     h("strong.bad", problem.title ?? "The dashboard failed"),
     h("p", capital(problem.message)),
     ADVICE[problem.status] && h("p", ADVICE[problem.status]),
     problem.status === 403
       ? link(address(current().tenant, "/token"), "Use another token")
-      : h("button", { onclick: retry }, "Try again"));
+      : h("button", { onclick: retry }, "Try again"),
+  );
 }

@@ -17,7 +17,10 @@ export function tokenForm(kept) {
     keepToken(input.value.trim().replace(/^Bearer /, ""));
     kept();
   }
-  return h("form.token", { onsubmit },
+  return h(
+    "form.token",
+    { onsubmit },
     h("label.field", h("span", "Token"), input),
-    h("button.primary", "Use this token"));
+    h("button.primary", "Use this token"),
+  );
 }

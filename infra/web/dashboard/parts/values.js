@@ -9,12 +9,15 @@ import { link } from "./layout.js";
 export const status = (name, text = word(name)) => h("span.status", { "data-status": name }, text);
 
 export const runStatus = (run) =>
-  run.cancel_requested && run.status === "running" ? status("running", "Cancelling") : status(run.status);
+  run.cancel_requested && run.status === "running"
+    ? status("running", "Cancelling")
+    : status(run.status);
 
 export const jobStatus = (job) =>
   job.paused_reason === "failures" ? status("failed", "Paused by failures") : status(job.status);
 
-export const moment = (time) => time && h("time", { datetime: time, title: time }, dateAndTime(time));
+export const moment = (time) =>
+  time && h("time", { datetime: time, title: time }, dateAndTime(time));
 
 export const fromNow = (time) =>
   time && h("time.relative", { datetime: time, title: dateAndTime(time) }, relative(time));
@@ -31,8 +34,12 @@ export const clipped = (text) => text && h("span.clipped", { title: text }, text
 
 /** In a view of all tenants, it says whose job it is. */
 export const jobLink = (viewed, tenant, id) =>
-  h("a.name", { href: jobAddress(tenant, id) },
-    viewed === ALL_TENANTS && h("span.muted", `${tenant} / `), id);
+  h(
+    "a.name",
+    { href: jobAddress(tenant, id) },
+    viewed === ALL_TENANTS && h("span.muted", `${tenant} / `),
+    id,
+  );
 
 export function labels(tenant, pairs) {
   const chips = Object.entries(pairs)
