@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, islice
 
 import click
 from rich.console import Console
@@ -13,7 +14,7 @@ from infra.cli.stopping import stoppable
 from infra.environment import NAME
 from infra.moves import stages
 from infra.moves.arrival import Stores
-from infra.moves.move import move_tenant
+from infra.moves.move import Step, move_tenant
 from infra.postgres import placements
 from infra.postgres.store import PostgresStore
 from infra.settings import MAIN_CELL, Settings, SettingsError
@@ -80,21 +81,21 @@ def move(name: str, cell: str) -> None:
     Its runs and requests wait for a few seconds. It is safe to interrupt and to repeat.
     """
     with _stores(cell) as stores, stoppable():
-        with Progress(console=Console(stderr=True)) as bar:
-            step, task, size = None, None, 1
-            for progress in move_tenant(stores, name, cell):
-                if task is None or progress.step != step:
-                    if task is not None:
-                        bar.update(task, completed=size, total=size)
-                    step, task = progress.step, bar.add_task(progress.step, total=None)
-                size = progress.total or 1
-                bar.update(task, completed=progress.done, total=progress.total)
-            if task is not None:
-                bar.update(task, completed=size, total=size)
+        _show(move_tenant(stores, name, cell))
         click.echo(f"{name} is in the cell {cell}")
         return
     click.echo(f"Stopped. To go on: tickwell tenants move {name} {cell}", err=True)
     raise SystemExit(_INTERRUPTED)
+
+
+def _show(steps: Iterator[Step]) -> None:
+    # A move that is refused outright shows no bar.
+    steps = chain(list(islice(steps, 1)), steps)
+    with Progress(console=Console(stderr=True)) as bar:
+        task = bar.add_task("Moving", total=None)
+        for step in steps:
+            bar.update(task, description=step.name, completed=step.done, total=step.total or 1)
+        bar.update(task, description="Moved", completed=1, total=1)
 
 
 @contextmanager

@@ -44,12 +44,15 @@ def arrive(stores: Stores, source: str, left: Move) -> None:
     target = store_of(stores, left.cell, left.tenant)
     with stores[source].session() as session:
         holders = session.leases.standing()
-    arriving = left._replace(stage="arriving")
-    with suppress(Overtaken), stages.step(target, arriving, "here") as session:
+
+    def open_tenant(session: PostgresSession) -> None:
         _add_heads(session, left.tenant)
         running = session.runs.starting_after(left.tenant, 0)
         moving.adopt_attempts(session, running, _leases_for(session, running, holders))
         stages.excuse_silence(session, left.tenant, target.lease)
+
+    with suppress(Overtaken):
+        stages.take_step(target, left._replace(stage="arriving"), open_tenant, "here")
     placements.record_move(stores[MAIN_CELL], left.tenant, left.cell, left.number)
     with suppress(Overtaken), stages.step(stores[source], left, "clearing") as session:
         session.sql("DELETE FROM heads WHERE tenant = $1", left.tenant)

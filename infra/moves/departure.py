@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 from commands import moving, tenants
-from commands.ports import STRETCH_LANE, Conflict, Share
+from commands.ports import STRETCH_LANE, Share
 from commands.transactions import chunks, transact
 from domain.ids import FIRST_ID
-from domain.refusals import WrongState
+from domain.refusals import Unavailable, WrongState
+from domain.times import SECOND
 from infra.moves import rows, stages
 from infra.moves.stages import Move
 from infra.postgres.store import PostgresStore
@@ -78,15 +78,20 @@ class Departure:
 
     def freeze(self) -> None:
         self.move = stages.advance(self._source, self.move, "frozen")
-        stages.outwait_transactions(self._source, self._show_life)
+        deadline = time.monotonic() + stages.frozen_lapses(self._source) / SECOND
+
+        def wait_on() -> None:
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    "a long transaction holds the move up; it is called off, try again"
+                )
+            self._show_life()
+
+        stages.outwait_transactions(self._source, wait_on)
         with self._source.session() as session:
             claimed = session.runs.starting_after(self.move.tenant, 0)
         for chunk in chunks(sorted(claimed, key=lambda run: run.ready_at), _CHUNK):
-            while True:
-                with suppress(Conflict):
-                    with stages.step(self._source, self.move) as session:
-                        tenants.take_back(session, chunk)
-                    break
+            stages.take_step(self._source, self.move, partial(tenants.take_back, runs=chunk))
 
     def copy_the_rest(self) -> None:
         self.catch_up()

@@ -16,15 +16,15 @@ from infra.postgres.store import PostgresStore
 from infra.settings import MAIN_CELL
 
 
-class Progress(NamedTuple):
+class Step(NamedTuple):
     """What comes next. `total` is a guess, if there is one."""
 
-    step: str
+    name: str
     done: int = 0
     total: int | None = None
 
 
-def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Progress]:
+def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Step]:
     """A move to the tenant's own cell calls off an unfinished one, and clears up after it."""
     source, move = _begin(stores, tenant, to)
     if source == to:
@@ -39,7 +39,7 @@ def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Progress]:
                 stages.call_off(stores[source], departure.move)
             raise
         departure.leave()
-        yield Progress(f"Opening in {to}")
+        yield Step(f"Opening in {to}")
         arrival.arrive(stores, source, departure.move)
     for cell in stores:
         try:
@@ -72,7 +72,7 @@ def _begin(stores: Stores, tenant: str, to: str) -> tuple[str, Move]:
     raise Overtaken(tenant)
 
 
-def _depart(stores: Stores, source: str, departure: Departure) -> Iterator[Progress]:
+def _depart(stores: Stores, source: str, departure: Departure) -> Iterator[Step]:
     move = departure.move
     _require_a_scheduler(stores[source], stores[move.cell], move.cell)
     yield from _clear(stores, move.cell, move, home=source)
@@ -84,9 +84,9 @@ def _depart(stores: Stores, source: str, departure: Departure) -> Iterator[Progr
         ("Freezing", departure.freeze),
         ("Copying the rest", departure.copy_the_rest),
     ):
-        yield Progress(name)
+        yield Step(name)
         step()
-    yield Progress(f"Leaving {source}")
+    yield Step(f"Leaving {source}")
 
 
 def _require_a_scheduler(source: PostgresStore, target: PostgresStore, to: str) -> None:
@@ -98,7 +98,7 @@ def _require_a_scheduler(source: PostgresStore, target: PostgresStore, to: str) 
             )
 
 
-def _clear(stores: Stores, cell: str, move: Move, home: str) -> Iterator[Progress]:
+def _clear(stores: Stores, cell: str, move: Move, home: str) -> Iterator[Step]:
     """Whatever this move or an earlier one has left in the cell."""
     former = stages.read(stores[cell], move.tenant)
     if former and former.number <= move.number and former.stage in ("left", "clearing", "arriving"):
@@ -106,9 +106,9 @@ def _clear(stores: Stores, cell: str, move: Move, home: str) -> Iterator[Progres
         yield from _counting(f"Clearing {cell}", stores[cell], cleared)
 
 
-def _counting(step: str, store: PostgresStore, counts: Iterator[int]) -> Iterator[Progress]:
+def _counting(step: str, store: PostgresStore, counts: Iterator[int]) -> Iterator[Step]:
     done, total = 0, Outbox(store).estimated_events()
-    yield Progress(step, done, total or None)
+    yield Step(step, done, total or None)
     for count in counts:
         done += count
-        yield Progress(step, done, max(total, done))
+        yield Step(step, done, max(total, done))

@@ -6,11 +6,12 @@ move takes over from an older one, which can change nothing more, however late i
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from commands.ports import Conflict
 from domain.refusals import WrongState
-from domain.times import MINUTE, Duration
+from domain.times import MINUTE, SECOND, Duration
 from infra.postgres.fence import Stage
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
@@ -41,6 +42,11 @@ class Move(NamedTuple):
     number: int
     stage: Stage
     cell: str
+
+
+def frozen_lapses(store: PostgresStore) -> Duration:
+    """Longer than a stalled node can keep a transaction open."""
+    return max(store.lease, 5 * SECOND)
 
 
 def read(store: PostgresStore, tenant: str) -> Move | None:
@@ -105,7 +111,7 @@ def step(store: PostgresStore, move: Move, then: Stage | None = None) -> Iterato
     """A transaction past the fence, if the move is still at its stage. It is a sign of life."""
     stage = then or move.stage
     # After "left" a node finishes the hand-over at once, in case the mover does not.
-    patience = {"copying": COPYING_LAPSES, "frozen": store.lease, "left": 0}.get(stage)
+    patience = {"copying": COPYING_LAPSES, "frozen": frozen_lapses(store), "left": 0}.get(stage)
     with store.transaction(mover_of=move.tenant) as session:
         if not session.sql(
             """
@@ -118,6 +124,20 @@ def step(store: PostgresStore, move: Move, then: Stage | None = None) -> Iterato
         ):
             raise Overtaken(move.tenant)
         yield session
+
+
+def take_step(
+    store: PostgresStore,
+    move: Move,
+    work: Callable[[PostgresSession], None],
+    then: Stage | None = None,
+) -> None:
+    """For work that takes the nodes' own locks, and so may lose to one of them."""
+    while True:
+        with suppress(Conflict):
+            with step(store, move, then) as session:
+                work(session)
+            return
 
 
 def advance(store: PostgresStore, move: Move, then: Stage | None = None) -> Move:

@@ -15,7 +15,7 @@ from domain.refusals import Unavailable
 from infra.node.store_threads import StoreThreads
 from infra.postgres import placements
 from infra.postgres.store import PostgresStore
-from infra.postgres.tenant_store import TenantStore
+from infra.postgres.tenant_store import PartlyDone, TenantStore
 from infra.settings import MAIN_CELL, Settings
 
 T = TypeVar("T")
@@ -72,7 +72,9 @@ class Cells:
         return await self.call_from(await self.name_for(tenant), tenant, command)
 
     async def call_from(self, cell: str, tenant: str, command: Callable[[Store], T]) -> T:
-        return await self.follow(cell, lambda at: self.threads[at].call(_fenced, tenant, command))
+        return await self.follow(
+            cell, tenant, lambda at: self.threads[at].call(_fenced, tenant, command)
+        )
 
     async def count(self, tenant: str | None, command: Callable[[Store], int]) -> int:
         """A filtered action, for one tenant or in every cell."""
@@ -81,12 +83,12 @@ class Cells:
         count = 0
         for cell in self.threads if tenant is None else [await self.name_for(tenant)]:
             count += await self.follow(
-                cell, lambda at: self.filter_threads[at].call(_fenced, tenant, command)
+                cell, tenant, lambda at: self.filter_threads[at].call(_fenced, tenant, command)
             )
         return count
 
-    async def follow(self, cell: str, ask: Callable[[str], Awaitable[T]]) -> T:
-        """Ask that cell, and then wherever it says that the tenant has gone."""
+    async def follow(self, cell: str, tenant: str | None, ask: Callable[[str], Awaitable[T]]) -> T:
+        """Ask that cell, and then wherever the tenant has gone."""
         deadline, pause = monotonic() + _PATIENCE, 0.0
         while True:
             try:
@@ -97,6 +99,16 @@ class Cells:
                     cell = self.last_known(refusal.tenant)
                 if monotonic() > deadline:
                     raise
+            except PartlyDone:
+                raise
+            except Unavailable:
+                # A cell that is away cannot say that the tenant has left it.
+                if tenant is None or len(self.threads) == 1 or monotonic() > deadline:
+                    raise
+                await self.refresh([tenant])
+                if self._known.get(tenant, cell) == cell:
+                    raise
+                cell = self.last_known(tenant)
             await asyncio.sleep(pause)
             pause = _RETRY
 

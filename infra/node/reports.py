@@ -48,7 +48,7 @@ class Reports(Generic[T, A]):
                     del unknown[index]
             if not unknown:
                 return answers
-        if absence:
+        if absence and tenant is None:
             raise absence
         # A batch of many tenants passes over one that is moving, so these are asked for by name.
         owned = {tenant: unknown} if tenant else await self._by_owner(unknown)

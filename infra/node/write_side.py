@@ -79,7 +79,8 @@ class WriteSide:
                 results[index] = result
 
         place = not all(write.dry_run for write in writes)
-        await self._cells.follow(await self._cells.name_for(tenant, place=place), write_the_rest)
+        cell = await self._cells.name_for(tenant, place=place)
+        await self._cells.follow(cell, tenant, write_the_rest)
         return list(results.values())
 
     async def get_job(self, tenant: str, job_id: str) -> Written:

@@ -11,6 +11,10 @@ from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
 
 
+class PartlyDone(Unavailable):
+    """The tenant left in mid-command. Only the caller can tell whether to do it all again."""
+
+
 class TenantStore:
     def __init__(self, store: PostgresStore, tenant: str | None) -> None:
         self._store = store
@@ -51,6 +55,5 @@ class TenantStore:
             session.fence.admit(self._tenant)
         except Elsewhere as error:
             if self._has_committed:
-                # Only the caller can tell whether the part that is done may be done again.
-                raise Unavailable(str(error)) from None
+                raise PartlyDone(str(error)) from None
             raise

@@ -18,7 +18,7 @@ from domain.times import DAY, MINUTE, SECOND
 from infra.moves import arrival, stages
 from infra.moves.move import move_tenant
 from infra.postgres import placements
-from infra.postgres.tenant_store import TenantStore
+from infra.postgres.tenant_store import PartlyDone, TenantStore
 from tests.support.stepped import FAILED, HOOK, LEASE, MEMORY, QUEUE, after, every, seconds
 from tests.support.waiting import wait_until
 
@@ -34,7 +34,7 @@ def steps(cells, to):
         for cell in cells.values():
             # As the relays would.
             cell.sql("DELETE FROM outbox")
-        yield progress.step
+        yield progress.name
 
 
 def move(cells, to):
@@ -152,6 +152,15 @@ def test_a_move_waits_for_a_transaction_that_began_before_it(cells):
     assert tenants.get_tenant(cells["east"].store, "acme").secret == secret
 
 
+def test_a_transaction_that_does_not_end_does_not_keep_a_tenant_frozen(cells, monkeypatch):
+    monkeypatch.setattr(stages, "frozen_lapses", lambda _: 0)
+    cells["main"].put(after(1))
+    moving = move_until(cells, "east", "Freezing")
+    with cells["main"].store.transaction(), pytest.raises(Unavailable, match="called off"):
+        list(moving)
+    assert (work(cells, 1), home(cells)) == ([1], "main")
+
+
 @pytest.mark.parametrize(("step", "go_to"), [("Leaving main", None), (None, "east")])
 def test_the_former_cell_refuses_a_node_with_an_old_placement(cells, step, go_to):
     main = cells["main"]
@@ -171,9 +180,8 @@ def test_a_command_that_is_partly_done_is_not_repeated_for_its_caller(cells):
     store = TenantStore(cells["main"].store, "acme")
     tenants.get_tenant(store, "acme")
     move(cells, "east")
-    with pytest.raises(Unavailable) as refusal:
+    with pytest.raises(PartlyDone):
         tenants.get_tenant(store, "acme")
-    assert type(refusal.value) is Unavailable
 
 
 def test_a_request_that_is_out_goes_on_under_its_nodes_lease_in_the_new_cell(cells):
