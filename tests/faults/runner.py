@@ -8,7 +8,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from tests.faults import gathering
 from tests.faults.caller import Caller
@@ -18,11 +18,11 @@ from tests.faults.faults import LANES, MOVED_TENANT
 from tests.faults.rig import Rig, sql
 from tests.faults.targets import Targets
 from tests.support.receiver import Receiver
-from tests.support.waiting import wait_until
 
 _LIMITED_TENANT = "limited"
 _TENANTS = ("plain", _LIMITED_TENANT, MOVED_TENANT)
 _WORKERS = 4
+_STALLED_SECONDS = 60
 
 
 def run(seed, folder, seconds):
@@ -41,9 +41,7 @@ def run(seed, folder, seconds):
             with _repeating([client.step for client in clients], pause=0.3):
                 _together([_Lane(rig, lane, seed, seconds).run for lane in LANES])
             _together([client.end for client in clients])
-            # What is still open after that is for the checker to name.
-            with suppress(AssertionError):
-                wait_until(lambda: _is_calm(rig), timeout=120)
+            _await_calm(rig)
         call["-"]("GET", "/runs", expect={200}, timeout=10, fresh=True, limit=1)
         gathering.read_events([cell.url for cell in rig.cells], evidence)
         gathering.read_history(rig, evidence)
@@ -72,9 +70,14 @@ class _Lane:
             print(now(), line, file=log)
 
 
-def _is_calm(rig):
-    time.sleep(0.3)
-    return not any(sql(cell.url, "SELECT 1 FROM open_runs LIMIT 1") for cell in rig.cells)
+def _await_calm(rig):
+    """For as long as runs keep ending. What stays open is for the checker to name."""
+    least, since = float("inf"), time.monotonic()
+    while least and time.monotonic() < since + _STALLED_SECONDS:
+        time.sleep(0.3)
+        count = sum(sql(cell.url, "SELECT count(*) FROM open_runs")[0][0] for cell in rig.cells)
+        if count < least:
+            least, since = count, time.monotonic()
 
 
 def _together(works):

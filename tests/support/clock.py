@@ -20,6 +20,7 @@ def clock_off_by(seconds):
         "LD_PRELOAD": distribution("libfaketime").locate_file(_LIBRARY),
         "FAKETIME": f"{seconds:+}",
         "DONT_FAKE_MONOTONIC": "1",
+        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
     }
     # A library that cannot be preloaded is passed over, and the test would then prove nothing.
     ask = [sys.executable, "-S", "-c", "import time; print(time.time())"]
