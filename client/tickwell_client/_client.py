@@ -112,7 +112,8 @@ class Client:
 
     def trigger_job(self, job_id: str, *, idempotency_key: str | None = None) -> Run:
         """Add one run now, even to a paused job."""
-        headers = {"Idempotency-Key": idempotency_key or str(uuid4())}
+        # Nodes read it as UTF-8, and http.client writes Latin-1.
+        headers = {"Idempotency-Key": (idempotency_key or str(uuid4())).encode().decode("latin-1")}
         return self._call("POST", ["jobs", job_id, "trigger"], Run, headers=headers)
 
     def backfill_job(
@@ -246,9 +247,10 @@ class Client:
         return self._transport.call(method, self._path(path), answer, body, query, **options)
 
     def _path(self, parts: Sequence[str]) -> str:
-        # A gateway would resolve these, and so reach another route.
-        if wrong := {self.tenant, *parts} & {"", ".", ".."}:
-            raise ValueError(f"{wrong.pop()!r} is not an id or a name")
+        for part in (self.tenant, *parts):
+            # Even when quoted, these would lead to another route.
+            if "/" in part or not part.strip("."):
+                raise ValueError(f"{part!r} is not an id or a name: it has a slash, or no letter")
         return "/v1/tenants/" + "/".join(quote(part, safe="") for part in [self.tenant, *parts])
 
     def _count(self, path: list[str], given: Mapping[str, object], dry_run: bool) -> dict[str, int]:

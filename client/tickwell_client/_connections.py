@@ -22,10 +22,14 @@ _IDLE_SECONDS = 30
 class Connections:
     def __init__(self, url: str) -> None:
         self.url = url if "://" in url else f"http://{url}"
-        parts = urlsplit(self.url)
-        if "@" in parts.netloc:
+        if "@" in url:
             raise ValueError("a node's URL cannot hold a password; give a token instead")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(self.url)
+            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            sound = False
+        if not sound:
             raise ValueError(f"{url!r} is not a node's URL; write one like http://localhost:8420")
         self.prefix = parts.path.rstrip("/")
         self._address = parts.netloc

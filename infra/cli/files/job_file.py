@@ -94,8 +94,8 @@ def _job(name: Node | None, node: Node) -> WantedJob:
     lines: dict[str, int] = {}
     definition = _value(node, "", lines)
     job_id = definition.pop("id", name and name.value)
-    if not isinstance(job_id, str) or not job_id.strip("."):
-        raise _Wrong(name or node, "this job needs an `id`, as text")
+    if not isinstance(job_id, str) or not job_id.strip(".") or "/" in job_id:
+        raise _Wrong(name or node, "this job needs an `id`, as text with no slash")
     if name and job_id != name.value:
         raise _Wrong(node, f"this job is named both {name.value!r} and {job_id!r}; keep one")
     return WantedJob(job_id, line_of(name or node), definition, lines)

@@ -18,6 +18,8 @@ LIST = "tag:yaml.org,2002:seq"
 MAPPING = "tag:yaml.org,2002:map"
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}\n]|[^\s\[\]{},:"]+')
+# Web pages and word processors leave these. YAML takes one for a letter, which changes the shape.
+_FALSE_SPACE = re.compile(r"^ *(?:- *)?(?:[\w.-]+: *)?[\u00a0\u2007\u202f\u3000]")
 _NEEDS_QUOTES = re.compile(r"(^|[:-]\s+)(\*(?![A-Za-z_])|@)")
 
 
@@ -54,10 +56,15 @@ def _is_json(source: Source) -> bool:
 
 
 def _yaml_node(source: Source) -> Node | None:
+    lines = source.text.split("\n")
+    for number, text in enumerate(lines, 1):
+        if found := _FALSE_SPACE.match(text):
+            message = f"U+{ord(found[0][-1]):04X} only looks like a space; type a plain one"
+            raise source.refusal(Fault(number, message))
     try:
         documents: list[Node] = list(yaml.compose_all(source.text, _Loader))
     except yaml.MarkedYAMLError as error:
-        raise source.refusal(_yaml_fault(error, source.text.split("\n"))) from None
+        raise source.refusal(_yaml_fault(error, lines)) from None
     except yaml.reader.ReaderError as error:
         line = source.text.count("\n", 0, error.position) + 1
         message = f"the character U+{error.character:04X} cannot stand in YAML; remove it"

@@ -40,4 +40,4 @@ def print_list(
     else:
         terminal.note(f"No {nouns} found for tenant {client.tenant}.")
     if limit and len(found) > limit:
-        terminal.note(f"There are more than these {limit:,}; raise --limit to see them.")
+        terminal.note("There are more; raise --limit to see them.")

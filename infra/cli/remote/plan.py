@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from os.path import commonprefix
 from typing import Any, cast
 
 from msgspec import Raw
@@ -82,7 +83,7 @@ def print_plan(plan: Plan) -> None:
         mark, colour = _MARKS[step.action]
         terminal.say(f"{mark} {step.id}  {step.summary}".rstrip(), colour)
         for path, (before, after) in step.changes.items():
-            terminal.say(f"    {path}: {_shown(before)} -> {_shown(after)}")
+            terminal.say(f"    {path}: {_contrast(before, after)}")
 
 
 def plan_form(plan: Plan, dry_run: bool) -> dict[str, Any]:
@@ -151,6 +152,13 @@ def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def _shown(value: Any) -> str:
-    text = bytes(value).decode() if isinstance(value, Raw) else terminal.compact(value)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+def _contrast(*values: Any) -> str:
+    """Long values are cut, around the place where they part."""
+    texts = [bytes(v).decode() if isinstance(v, Raw) else terminal.compact(v) for v in values]
+    long = max(map(len, texts)) > _LONGEST_VALUE
+    shared = len(commonprefix(texts))  # noqa: RUF071 (these are not paths)
+    start = max(shared - _LONGEST_VALUE // 4, 0) if long else 0
+    end = start + _LONGEST_VALUE
+    return " -> ".join(
+        f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}" for text in texts
+    )
