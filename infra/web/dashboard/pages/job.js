@@ -16,14 +16,14 @@ import { jobTabs } from "./job_tabs.js";
 export function jobPage(view) {
   const { tenant, id } = view;
   const path = `${of(tenant)}/jobs/${id}`;
-  const trail = [link(address(tenant, "/jobs"), "Jobs")];
+  const trail = () => [link(address(tenant, "/jobs"), "Jobs")];
   const refresh = () => Promise.all([top, recent, tabs].map((part) => part.refresh()));
 
   const top = live(loader(tenant, id), (job) =>
     job
       ? [
           heading(id, {
-            trail,
+            trail: trail(),
             beside: jobStatus(job),
             about: job.description,
             actions: actions(job, path, refresh),
@@ -31,7 +31,7 @@ export function jobPage(view) {
           h("section.panel.summary", summary(job)),
         ]
       : heading(id, {
-          trail,
+          trail: trail(),
           beside: status("cancelled", "No such job"),
           about:
             "It was deleted, or never existed under this tenant. Any history that it has is below.",

@@ -97,7 +97,7 @@ def test_an_edit_does_not_overwrite_another_made_meanwhile(page, visit, api):
     field(page, "Kind").select_option("every_seconds")
     field(page, "Every (seconds)").fill("7200")
     field(page, "Type").select_option("kafka")
-    field(page, "Type").select_option("queue")
+    field(page, "Topic").fill("events")
     field(page, "Payload").fill("[1.10, 9007199254740993]")
     api.patch("/jobs/job", {"priority": "high"}).expect(200)
     press(page, "Save changes")
@@ -109,6 +109,7 @@ def test_an_edit_does_not_overwrite_another_made_meanwhile(page, visit, api):
     expect(page.get_by_text("schedule.every_seconds")).to_be_visible()
     stored = api.get("/jobs/job")
     assert (stored.json["priority"], stored.json["schedule"]["every_seconds"]) == ("high", 7200)
+    assert stored.json["target"] == {"type": "kafka", "topic": "events", "await_report": False}
     assert b"[1.10, 9007199254740993]" in stored.body
 
 
@@ -142,7 +143,7 @@ def test_a_run_is_cancelled_and_retried(page, visit, api):
     api.put("/jobs/job", YEARLY).expect(201)
     visit("/jobs/job")
     press(page, "Run now")
-    page.get_by_role("link", name="Open the run").click()
+    page.locator("tbody a").click()
     press(page, "Cancel")
     press(page, "Cancel the run")
     expect(page.locator(".title")).to_contain_text("Cancelled")
