@@ -7,6 +7,7 @@ from commands.ports import Recall, Session
 from domain.agenda import changing, overlap, settling
 from domain.agenda.agenda import Agenda, Cursor
 from domain.job.job import Job
+from domain.refusals import Unavailable
 from domain.run import attempting
 from domain.run.events import CancelRequested
 from domain.run.run import Run
@@ -35,6 +36,12 @@ class Agendas:
 
     def get(self, stream: str) -> Agenda | None:
         return self._agendas.get(stream)
+
+    def to_change(self, stream: str) -> Agenda | None:
+        """For a request, which must not take a job that it cannot read for one that is gone."""
+        if stream in self._faulty:
+            raise Unavailable("the stored job cannot be read; the node's log has the cause")
+        return self.get(stream)
 
     def add(self, job: Job) -> Agenda:
         """For a job that is not stored yet. Its first version is its lock."""

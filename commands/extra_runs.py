@@ -41,7 +41,7 @@ def backfill(
 def _lock(session: Session, tenant: str, job_id: str) -> tuple[Agendas, Agenda]:
     stream = job_stream(tenant, job_id)
     agendas = Agendas(session, session.jobs.lock([stream]))
-    agenda = agendas.get(stream)
+    agenda = agendas.to_change(stream)
     if agenda is None or agenda.job.status == "deleted":
         raise no_such_job(job_id)
     return agendas, agenda

@@ -33,7 +33,7 @@ def change_job(
     def work(session: Session) -> Written | None:
         stream = job_stream(tenant, job_id)
         agendas = Agendas(session, session.jobs.lock([stream]))
-        agenda = agendas.get(stream)
+        agenda = agendas.to_change(stream)
         if agenda is None or agenda.job.status == "deleted":
             if action != "delete":
                 raise no_such_job(job_id)

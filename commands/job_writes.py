@@ -89,7 +89,7 @@ def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[W
                 results.append(read_job(session, owner.tenant, owner.id, now))
                 continue
             job_id = write.job_id or secrets.token_hex(12)
-            agenda = agendas.get(job_stream(write.tenant, job_id))
+            agenda = agendas.to_change(job_stream(write.tenant, job_id))
             job, event = _decide(write, job_id, agenda.job if agenda else None, now, memory)
         except Refusal as refusal:
             results.append(refusal)

@@ -33,20 +33,32 @@ class Present(Struct, frozen=True, gc=False):
 
 
 def is_missed(run: Run, job: Job, present: Present) -> bool:
-    return run.missable and not run.attempt and _missed_until(run.due_at, job, present) is not None
+    """Whether the policy has something to do. Until an outage ends, its latest keeps changing."""
+    if not run.missable or run.attempt:
+        return False
+    until = _missed_until(run.due_at, job, present)
+    return until is not None and not (run.trigger == "catch_up" and _is_wanted(run, job, until))
 
 
 def apply_policy(agenda: Agenda, run: Run, present: Present) -> None:
     """Skip a missed run, or make it a catch-up run."""
     job = agenda.job
-    policy = job.definition.catch_up
-    offset = run.due_at - run.scheduled_at
-    until = _missed_until(run.due_at, job, present) or 0
-    is_latest = run.following is None or run.following + offset > until
-    if policy == "all" or (policy == "once" and is_latest):
-        agenda.revise(replace(run, trigger="catch_up", missable=False, background=True))
+    if _is_wanted(run, job, _missed_until(run.due_at, job, present) or 0):
+        agenda.revise(replace(run, trigger="catch_up", background=True))
     else:
-        agenda.record(lifecycle.skip(run, "missed", present.now))
+        agenda.record(lifecycle.skip(replace(run, trigger="schedule"), "missed", present.now))
+
+
+def end_the_plan(agenda: Agenda, now: Instant) -> None:
+    """The occurrences that are not yet due are void, so the one before them is the latest."""
+
+    def is_last(run: Run) -> bool:
+        return run.missable and not run.attempt and (_following_due_at(run) or now) > now
+
+    agenda.wanted = [replace(run, following=None) if is_last(run) else run for run in agenda.wanted]
+    for run in list(agenda.runs.values()):
+        if run.is_open and is_last(run):
+            agenda.revise(replace(run, following=None))
 
 
 def expand(agenda: Agenda, run: Run, most: int, present: Present) -> None:
@@ -60,6 +72,8 @@ def expand(agenda: Agenda, run: Run, most: int, present: Present) -> None:
             break
         last = _last_to_share_a_run(at, until, timetable, agenda.job, present)
         following = timetable.next_after(last)
+        if following is not None and following > until:
+            following = run.following
         new = new_runs.occurrence(agenda.job, at, at + timetable.offset, following)
         count = 1 if last == at else timetable.count(at - 1, last)
         agenda.wanted.append(replace(new, missable=True, occurrences=count))
@@ -70,6 +84,15 @@ def expand(agenda: Agenda, run: Run, most: int, present: Present) -> None:
         agenda.revise(replace(run, scheduled_at=at, due_at=at + timetable.offset))
 
 
+def _is_wanted(run: Run, job: Job, missed_until: Instant) -> bool:
+    policy, following = job.definition.catch_up, _following_due_at(run)
+    return policy == "all" or (policy == "once" and (following is None or following > missed_until))
+
+
+def _following_due_at(run: Run) -> Instant | None:
+    return None if run.following is None else run.following + run.due_at - run.scheduled_at
+
+
 def _last_to_share_a_run(
     at: Instant, until: Instant, timetable: Timetable, job: Job, present: Present
 ) -> Instant:
@@ -77,10 +100,10 @@ def _last_to_share_a_run(
     missed_until = _missed_until(at + timetable.offset, job, present)
     if missed_until is None or job.definition.catch_up == "all":
         return at
-    missed_until -= timetable.offset
+    last = min(missed_until - timetable.offset, until)
     if job.definition.catch_up == "once":
-        missed_until = (timetable.last(at - 1, missed_until) or at) - 1
-    return max(at, min(missed_until, until))
+        last = (timetable.last(at - 1, last) or at) - 1
+    return max(at, last)
 
 
 def _missed_until(due_at: Instant, job: Job, present: Present) -> Instant | None:

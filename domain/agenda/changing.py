@@ -1,6 +1,6 @@
 """What a change to a job does to its plan. All of the job's open runs must be in hand."""
 
-from domain.agenda import health, planning
+from domain.agenda import catch_up, health, planning
 from domain.agenda.agenda import Agenda, Cursor
 from domain.job import lifecycle as jobs
 from domain.job.events import JobCreated, JobEvent
@@ -28,6 +28,7 @@ def change(agenda: Agenda, event: JobEvent, now: Instant) -> None:
         for run in list(agenda.runs.values()):
             if _is_no_longer_wanted(run, before, after, now):
                 agenda.record(runs.withdraw(run, now))
+        catch_up.end_the_plan(agenda, now)
         _plan_anew(agenda, agenda.cursor.streak, now)
 
 

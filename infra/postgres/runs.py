@@ -9,7 +9,7 @@ from msgspec import DecodeError
 from commands.ports import Share
 from domain.run.events import RunEvent
 from domain.run.run import Run
-from domain.times import Instant
+from domain.times import MINUTE, Instant
 from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.heads import RANKS
 from infra.postgres.mapper import decode, decode_run
@@ -34,6 +34,11 @@ _TO_REVIEW = f"""
 SELECT state FROM open_runs WHERE review_at <= (SELECT now_ms()) AND ($2 OR NOT running)
     AND tenant <> ALL({SHUT_TENANTS})
 ORDER BY review_at {{}} LIMIT $1
+"""
+# Or it would stand at the front of every pick. Rare enough to go without an index.
+_SET_ASIDE = f"""
+UPDATE open_runs SET ready_at = now_ms() + {MINUTE}, review_at = review_at + {MINUTE}
+WHERE id = ANY(ARRAY(SELECT id FROM open_runs WHERE state = $1 FOR UPDATE SKIP LOCKED))
 """
 
 
@@ -158,4 +163,5 @@ class Runs:
                 runs.append(decode_run(state))
             except DecodeError as error:
                 log.error("a stored run cannot be read: %s", error)
+                self._sql(_SET_ASIDE, state)
         return [run for run in runs if run.tenant not in self._shut] if self._shut else runs
