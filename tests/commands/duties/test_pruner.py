@@ -1,0 +1,78 @@
+import pytest
+
+from commands.duties.pruner import Pruner
+from commands.requests import JobWrite
+from domain.job.definition import Definition
+from domain.job.retry import RetryPolicy
+from domain.refusals import NotFound
+from domain.schedule.schedule import Schedule
+from domain.times import DAY
+from infra.postgres import working_tables
+from tests.support.stepped import FAILED, HOOK, MEMORY, START, after, every
+
+
+def prune(cell, *, relayed=True):
+    if relayed:
+        cell.sql("DELETE FROM outbox")
+    # Twice, since a job's last run can go only after the job.
+    for _ in range(2):
+        Pruner(cell.store, MEMORY).prune()
+
+
+def test_an_ended_job_leaves_nothing_once_it_is_old_and_relayed(cell):
+    write = JobWrite("acme", "job", Definition(after(0), HOOK, retry=RetryPolicy(1)), b"1", "key")
+    cell.write(write)
+    cell.trigger(key="another")
+    cell.work(0, FAILED)
+    cell.advance(MEMORY + DAY)
+    prune(cell, relayed=False)
+    assert len(cell.history()) == 2
+    assert cell.job().status == "completed"
+
+    prune(cell)
+    assert cell.sql("SELECT topic FROM events") == [("tenant.created",)]
+    for table in set(working_tables.TABLES) - {"tenants"}:
+        assert cell.sql(f"SELECT * FROM {table}") == []
+    assert cell.write(write).version == 1
+
+
+def test_what_ended_within_memory_stays(cell):
+    cell.put(after(0))
+    (attempt,) = cell.deliver()
+    cell.advance(3 * DAY)
+    cell.report([attempt])
+    cell.advance(MEMORY - 1)
+    prune(cell)
+    assert cell.run(attempt).status == cell.job().outcome == "succeeded"
+
+
+def test_a_live_jobs_latest_run_stays_so_that_a_rebuild_fires_nothing_again(cell):
+    cell.put(Schedule(cron="1-3 0 0 15 * *"))
+    *_, latest = cell.work(4)
+    cell.advance(MEMORY + DAY)
+    prune(cell)
+    assert [run.id for run in cell.history()] == [latest.run_id]
+    working_tables.rebuild(cell.store)
+    assert cell.work(0) == []
+
+
+def test_a_retried_run_stays_and_its_neighbour_can_no_longer_be_retried(cell):
+    cell.put(every(86400 * 30), retry=RetryPolicy(1))
+    retried, other = cell.trigger(), cell.trigger()
+    cell.work(0, FAILED)
+    cell.advance(MEMORY + DAY)
+    cell.retry(retried.id)
+    prune(cell)
+    with pytest.raises(NotFound):
+        cell.retry(other.id)
+    assert [attempt.run_id for attempt in cell.work(0)] == [retried.id]
+
+
+def test_a_run_that_is_retried_after_the_pruner_read_it_stays_whole(cell):
+    cell.put(Schedule(at=START), retry=RetryPolicy(1))
+    (attempt,) = cell.work(0, FAILED)
+    seen = cell.run(attempt)
+    cell.retry(seen.id)
+    with cell.store.transaction() as session:
+        session.archive.forget_runs([seen])
+    assert len(cell.store.history(seen.id)) == seen.version + 1

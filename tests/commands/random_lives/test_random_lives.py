@@ -1,0 +1,105 @@
+"""Random commands, failures and clock steps, then calm. SEEDS=0-500 tries more lives."""
+
+import os
+import random
+import secrets
+from contextlib import suppress
+
+import pytest
+
+from commands import tenants
+from domain.refusals import NotFound
+from domain.tenant import Limits
+from domain.times import SECOND
+from infra.postgres import working_tables
+from tests.commands.random_lives.player import LANES, TENANT_OF, Player
+from tests.commands.random_lives.referee import Referee
+
+_FIRST, _LAST = map(int, os.environ.get("SEEDS", "0-11").split("-"))
+_STEPS = 250
+
+_WITHOUT_A_HEAD = """
+SELECT * FROM (
+    SELECT lane, tenant, ready_at FROM open_runs WHERE lane IS NOT NULL
+    UNION ALL SELECT '@plan', tenant, plan_at FROM job_cursors WHERE plan_at IS NOT NULL
+) AS ready WHERE NOT EXISTS (
+    SELECT FROM heads WHERE (lane, tenant) = (ready.lane, ready.tenant)
+    AND turn_at <= greatest(ready.ready_at, now_ms())
+)
+"""
+
+
+@pytest.mark.parametrize("seed", range(_FIRST, _LAST + 1))
+def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(random, "random", chance.random)
+    monkeypatch.setattr(secrets, "token_hex", lambda size: chance.randbytes(size).hex())
+    referee = Referee(cell)
+    player = Player(cell, referee, chance)
+
+    for step in range(_STEPS):
+        player.edit() if step < 4 else player.step()
+        referee.look()
+        assert cell.sql(_WITHOUT_A_HEAD) == []
+        if step % 80 == 79:
+            check_rebuilding(cell)
+
+    until = cell.now
+    calm_down(cell, player, referee)
+    referee.check_that_nothing_vanished(until)
+    check_rebuilding(cell)
+    assert referee.seen["run.staged"]
+
+
+def calm_down(cell, player, referee):
+    """With a node up and a target that works, every run that is due by now must end."""
+    until = cell.now
+    player.advance(1)
+    player.start()
+    tenants.set_limits(cell.store, "acme", Limits())
+    # Long enough for a crashed node's lease to run out, and for every retry.
+    while cell.now < until + 200 * SECOND:
+        player.advance(1)
+        referee.look()
+        for job in list(referee.jobs.values()):
+            if job.status == "paused":
+                with suppress(NotFound):
+                    cell.change("resume", job.id, TENANT_OF[job.id])
+        cell.do_duties()
+        claimed = [node.claim(lane) for node in cell.nodes for lane in LANES]
+        player.release()
+        busy = cell.report(list(referee.out.values())) or any(c.unsettled for c in claimed)
+        referee.look()
+        left = [run for run in referee.runs.values() if run.is_open and run.scheduled_at <= until]
+        if not left and all(job.status != "paused" for job in referee.jobs.values()):
+            break
+        player.advance(0 if busy else 5 * SECOND)
+    assert not left
+    for job in referee.jobs.values():
+        runs = [run for run in referee.runs.values() if run.job_created_at == job.created_at]
+        is_busy = any(run.is_open and not run.notice and run.job_id == job.id for run in runs)
+        if job.status == "completed":
+            assert not is_busy
+        elif job.status == "active":
+            assert is_busy or job.next_run_at(cell.now), "the job should have completed"
+
+
+def check_rebuilding(cell):
+    before = working_rows(cell)
+    working_tables.rebuild(cell.store)
+    for table, rows in working_rows(cell).items():
+        assert rows == before[table], table
+    assert cell.sql(_WITHOUT_A_HEAD) == []
+
+
+def working_rows(cell):
+    """All but what heartbeats and rates leave, which is in no event."""
+    rows = {}
+    for table in working_tables.TABLES:
+        found = [row for (row,) in cell.sql(f"SELECT to_jsonb(t) FROM {table} AS t")]
+        for row in found:
+            row.pop("next_start_at", None)
+            if row.get("running"):
+                del row["review_at"]
+        rows[table] = sorted(found, key=lambda row: [str(value) for value in row.values()])
+    return rows

@@ -1,0 +1,61 @@
+import json
+
+from domain.job.definition import OnFailure
+from domain.job.retry import RetryPolicy
+from domain.run.attempt import Result
+from infra.postgres import working_tables
+from tests.support.stepped import FAILED, QUEUE, after, every
+
+ONCE = RetryPolicy(max_attempts=1)
+
+
+def notices(cell):
+    attempts = cell.deliver(lane=QUEUE.queue)
+    cell.report(attempts)
+    return sorted(json.loads(attempt.payload)["event"] for attempt in attempts)
+
+
+def test_a_notice_is_sent_when_the_jobs_health_changes(cell):
+    cell.put(every(1), retry=ONCE, on_failure=OnFailure(QUEUE))
+    cell.work(2)
+    assert notices(cell) == []
+    first, *_ = cell.work(3, FAILED)
+    (notice,) = cell.deliver(lane=QUEUE.queue)
+    body = json.loads(notice.payload)
+    assert (body["event"], body["run"]["id"], body["run"]["error"]) == (
+        "failed",
+        first.run_id,
+        "no",
+    )
+    cell.work(2)
+    assert notices(cell) == ["recovered"]
+
+
+def test_failures_in_a_row_pause_the_job_and_a_resume_starts_the_count_again(cell):
+    cell.put(every(1), retry=ONCE, on_failure=OnFailure(QUEUE, pause_after=3))
+    cell.work(2, FAILED)
+    cell.work(1)
+    assert notices(cell) == ["failed", "recovered"]
+    assert len(cell.work(6, FAILED)) == 3
+    assert (cell.job().status, cell.job().paused_reason) == ("paused", "failures")
+    assert notices(cell) == ["failed", "paused"]
+    cell.change("resume")
+    assert len(cell.work(6, FAILED)) == 3
+
+
+def test_a_notices_own_failure_notifies_nobody(cell):
+    cell.put(after(0), retry=ONCE, on_failure=OnFailure(QUEUE))
+    cell.work(0, FAILED)
+    assert cell.report(cell.deliver(lane=QUEUE.queue), Result("failed", retry=False)) == [True]
+    assert notices(cell) == []
+    assert (cell.job().status, cell.job().outcome) == ("completed", "failed")
+
+
+def test_the_count_survives_a_retry_and_a_rebuild(cell):
+    cell.put(every(3600), retry=ONCE, on_failure=OnFailure(pause_after=2))
+    run = cell.trigger()
+    cell.work(0, FAILED)
+    cell.retry(run.id)
+    working_tables.rebuild(cell.store)
+    cell.work(0, FAILED)
+    assert cell.job().status == "paused"

@@ -1,0 +1,218 @@
+"""A real Postgres cell whose clock moves only when the test moves it, with passes run by hand."""
+
+from contextlib import ExitStack, closing
+
+import psycopg
+
+from commands import claims, extra_runs, job_actions, job_writes, outcomes, run_actions
+from commands.duties import expander, planner, reaper
+from commands.leases import take_lease
+from commands.ports import PUSH_LANE
+from commands.requests import JobWrite, Precondition
+from domain.job.definition import Definition
+from domain.job.target import HttpTarget, QueueTarget
+from domain.refusals import Refusal
+from domain.run.attempt import Result
+from domain.run.attempting import Holder
+from domain.run.events import RunEvent
+from domain.run.token import split_token
+from domain.schedule.schedule import Schedule
+from domain.times import DAY, MINUTE, SECOND
+from infra.postgres.mapper import decode
+from infra.postgres.migrations import migrate
+from infra.postgres.store import PostgresStore
+
+START = 1_799_971_200_000  # 2027-01-15T00:00:00Z
+# Long, since it also sets how long a transaction may idle in real time.
+LEASE = MINUTE
+WORKER_LEASE = 15 * SECOND
+MEMORY = 7 * DAY
+
+# Nothing is ever sent to it: the test plays the node.
+HOOK = HttpTarget("http://127.0.0.1/hook")
+QUEUE = QueueTarget("work")
+SUCCEEDED, FAILED = Result("succeeded"), Result("failed", error="no")
+
+
+def every(seconds, **more):
+    return Schedule(every=seconds * SECOND, **more)
+
+
+def after(seconds):
+    return Schedule(delay=seconds * SECOND)
+
+
+def seconds(instant):
+    return (instant - START) / SECOND
+
+
+class SteppedCell(ExitStack):
+    def __init__(self, url, name="main"):
+        super().__init__()
+        self.url = url
+        migrate(url, name)
+        self._connection = self.enter_context(psycopg.connect(url, autocommit=True))
+        self.sql(f"ALTER DATABASE {self._connection.info.dbname} SET synchronous_commit = off")
+        self.sql("SET synchronous_commit = off")
+        tables = self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        self._tables = [name for (name,) in tables if name not in ("migrations", "this_cell")]
+        self.sql(f"CREATE TABLE clock AS SELECT {START} AS ms")
+        self.sql(
+            "CREATE OR REPLACE FUNCTION now_ms() RETURNS bigint LANGUAGE sql VOLATILE"
+            " RETURN (SELECT ms FROM clock)"
+        )
+        store = PostgresStore(url, cell=name, lease=LEASE, connections=12)
+        self.store = self.enter_context(closing(store))
+
+    def reset(self):
+        """Empty, at START, with one node."""
+        self.sql("; ".join(f"DELETE FROM {table}" for table in self._tables))
+        self.now, self.nodes = START, []
+        self.advance(0)
+        self.node = self.start_node()
+        return self
+
+    def sql(self, statement, *parameters):
+        cursor = self._connection.execute(statement, parameters or None)
+        return cursor.fetchall() if cursor.description else None
+
+    def advance(self, milliseconds):
+        """Nodes that are up renew their leases meanwhile, and do nothing else."""
+        self.now += milliseconds
+        self.sql(
+            "WITH moved AS (UPDATE clock SET ms = %s)"
+            " UPDATE leases SET renewed_at = %s, expires_at = %s WHERE id = ANY(%s) AND NOT dead",
+            *(self.now, self.now, self.now + LEASE, [node.lease for node in self.nodes]),
+        )
+
+    def start_node(self):
+        self.nodes.append(node := SteppedNode(self))
+        return node
+
+    def outage(self, milliseconds):
+        self.node.stop()
+        self.advance(milliseconds)
+        self.node = self.start_node()
+
+    def do_duties(self):
+        reaper.reap_leases(self.store)
+        while planner.plan(self.store) | expander.expand(self.store):
+            pass
+        while reaper.review_runs(self.store, running_too=True):
+            pass
+
+    def deliver(self, milliseconds=0, lane=PUSH_LANE, room=100):
+        """Move the clock, do the duties, and give the attempts that then start."""
+        self.advance(milliseconds)
+        self.do_duties()
+        while (claimed := self.node.claim(lane, room)).unsettled and not claimed.handovers:
+            pass
+        return self.node.release()
+
+    def work(self, for_seconds, result=SUCCEEDED):
+        """Second by second, end each attempt as soon as it starts. Gives the attempts."""
+        attempts = []
+        for step in [0] + [SECOND] * for_seconds:
+            self.advance(step)
+            while started := self.deliver():
+                self.report(started, result)
+                attempts += started
+        return attempts
+
+    def report(self, attempts, result=SUCCEEDED):
+        words = [outcomes.Ended(split_token(attempt.token), result) for attempt in attempts]
+        return outcomes.record(self.store, words)
+
+    def heartbeat(self, attempt):
+        return outcomes.heartbeat(self.store, [(None, split_token(attempt.token))])[0]
+
+    def put(self, schedule, target=HOOK, *, id="job", tenant="acme", payload=b"1", **definition):
+        return self.write(JobWrite(tenant, id, Definition(schedule, target, **definition), payload))
+
+    def write(self, write):
+        (written,) = job_writes.write_jobs(self.store, [write], MEMORY)
+        if isinstance(written, Refusal):
+            raise written
+        return written.job
+
+    def change(self, action, id="job", tenant="acme"):
+        job_actions.change_job(self.store, tenant, id, action, Precondition(), False)
+
+    def trigger(self, id="job", tenant="acme", key=None):
+        return extra_runs.trigger(self.store, tenant, id, key)
+
+    def backfill(self, start, end, id="job", tenant="acme"):
+        return extra_runs.backfill(self.store, tenant, id, start, end, False)
+
+    def cancel(self, run_id, tenant="acme"):
+        return run_actions.cancel_run(self.store, tenant, run_id)
+
+    def retry(self, run_id, tenant="acme"):
+        return run_actions.retry_run(self.store, tenant, run_id)
+
+    def job(self, id="job", tenant="acme"):
+        return job_writes.get_job(self.store, tenant, id).job
+
+    def run(self, attempt):
+        return self.store.run(attempt.run_id)
+
+    def history(self, id="job"):
+        """The job's runs whose time has come, oldest first."""
+        rows = self.sql("SELECT topic, state FROM events ORDER BY originator_version")
+        events = (decode(*row) for row in rows)
+        runs = {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
+        shown = [
+            run
+            for run in runs.values()
+            if run.job_id == id and run.due_at <= self.now and run.status != "withdrawn"
+        ]
+        return sorted(shown, key=lambda run: run.scheduled_at)
+
+
+class SteppedNode:
+    """What a node does with its lease, one step at a time."""
+
+    def __init__(self, cell):
+        self._cell, self._store = cell, cell.store
+        self.lease = take_lease(cell.store, "node", scheduler=True)
+        self.held, self.cancelled, self._seen = {}, set(), ()
+
+    def claim(self, lane=PUSH_LANE, room=100, ahead=0):
+        holder = Holder("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
+        order = claims.Order(lane, [(holder, room)], self._cell.now + ahead)
+        claims.claim(self._store, order, claimed := claims.Claimed())
+        if claimed.unsettled:
+            reaper.settle_runs(self._store, claimed.unsettled)
+        self.held |= {handover.token: handover for _, handover in claimed.handovers}
+        return claimed
+
+    def release(self):
+        """Gives the attempts that may be sent now."""
+        with self._store.session() as session:
+            release = session.leases.release(self.lease, self._seen)
+        self._seen = tuple(release.recalls)
+        for recall in release.recalls.values():
+            if recall.token not in self.held:
+                self.cancelled.add(recall.token)
+            elif recall.reason == "cancel":
+                self.give_back([self.held[recall.token]])
+            else:
+                del self.held[recall.token]
+        held = list(self.held.values())
+        self.give_back([each for each in held if release.now > (each.start_by or release.now)])
+        due = [each for each in self.held.values() if each.starts_at <= release.now]
+        return [self.held.pop(each.token) for each in due]
+
+    def give_back(self, attempts):
+        if words := [outcomes.Unsent(split_token(self.held.pop(a.token).token)) for a in attempts]:
+            outcomes.record(self._store, words)
+
+    def stop(self):
+        self.give_back(list(self.held.values()))
+        with self._store.session() as session:
+            session.leases.end(self.lease)
+        self.crash()
+
+    def crash(self):
+        """Its lease stands until it runs out."""
+        self._cell.nodes.remove(self)
