@@ -34,7 +34,7 @@ def block(text: str, indent: int) -> str:
 
 
 def say(text: str = "", colour: str | None = None) -> None:
-    click.secho(line(text), fg=colour)
+    click.secho(line(text), fg=colour, reset=colour is not None)
 
 
 def note(text: str) -> None:
