@@ -75,7 +75,7 @@ def _admin(settings: Settings) -> Iterator[KafkaAdminClient]:
             yield admin
     except KafkaError as error:
         reason = str(error)
-        if isinstance(error, KafkaTimeoutError) and "SSL" in settings.kafka_security_protocol:
-            # The library reports a failed handshake as no more than a timeout.
-            reason += "; if it is up, check the certificates and TICKWELL_KAFKA_CA_FILE"
+        if isinstance(error, KafkaTimeoutError) and settings.kafka_security_protocol != "PLAINTEXT":
+            # The library reports a refused certificate or login as no more than a timeout.
+            reason += "; if it is up, check the protocol, the certificates and the login"
         raise Unavailable(f"Kafka did not set up the topic: {reason}") from error
