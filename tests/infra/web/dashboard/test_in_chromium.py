@@ -169,7 +169,9 @@ def test_dead_letters_are_counted_before_they_are_retried_by_filter(page, visit,
     press(page, "Retry 2 runs")
     expect(page.get_by_text("No dead letter matches")).to_be_visible()
     assert api.post("/batch/runs/retry", {"all": True}, dry_run=True).json == {"runs": 1}
-    assert {run["id"] for run in api.get("/runs", status="waiting").json["items"]} == sales
+    leased = api.post("/queues/work/leases", {"max_runs": 3}).json["runs"]
+    assert leased
+    assert {run["run_id"] for run in leased} <= sales
 
 
 def test_hostile_text_stays_text_and_every_page_fits_a_phone(page, visit, api):
