@@ -18,10 +18,13 @@ log = logging.getLogger(__name__)
 
 
 class Agendas:
-    def __init__(self, session: Session, cursors: dict[str, Cursor]) -> None:
+    def __init__(
+        self, session: Session, cursors: dict[str, Cursor], *, for_a_duty: bool = False
+    ) -> None:
         """`cursors` are those of the jobs that the transaction has just locked."""
         self._session = session
         self._stored = cursors
+        self._for_a_duty = for_a_duty
         # Read after the locks, so that these are no older than what the last holder left.
         jobs = session.jobs.read(cursors)
         self.present = session.present()
@@ -82,16 +85,20 @@ class Agendas:
                 self._recalls.append(Recall(lease, token_of(run), "taken_back"))
                 agenda.record(attempting.take_back(run, self.now))
 
-    def for_each(self, rule: Callable[[Agenda], None]) -> None:
-        """In a pass over many jobs, one whose rule breaks is set aside and the others go on."""
-        for stream, agenda in list(self._agendas.items()):
+    def for_each(
+        self, rule: Callable[[Agenda], None], among: Iterable[Agenda] | None = None
+    ) -> None:
+        """In a duty's pass, a job whose rule breaks is set aside and the others go on."""
+        for agenda in list(self if among is None else among):
             try:
                 rule(agenda)
             except Exception:
+                if not self._for_a_duty:
+                    raise
                 extra = {"tenant": agenda.job.tenant, "job": agenda.job.id}
                 log.exception("set a job aside for a minute", extra=extra)
-                self._faulty.add(stream)
-                del self._agendas[stream]
+                self._faulty.add(agenda.job.stream)
+                del self._agendas[agenda.job.stream]
 
     def save(self) -> None:
         self._settle(list(self))
@@ -113,10 +120,13 @@ class Agendas:
         self.take(lines)
         for stream in longer:
             self._agendas[stream].has_more_runs = True
-        for agenda in agendas:
+
+        def settle(agenda: Agenda) -> None:
             if agenda.wanted:
                 settling.stage_wanted(agenda, stored)
             settling.settle(agenda, self.present)
+
+        self.for_each(settle, agendas)
 
     def _store(self) -> None:
         session = self._session

@@ -30,7 +30,7 @@ def _expand(session: Session) -> bool:
         attrgetter("tenant"),
     )
     cursors = session.jobs.lock({run.job_stream for run in stretches}, wait=False)
-    agendas = Agendas(session, cursors)
+    agendas = Agendas(session, cursors, for_a_duty=True)
     agendas.take(session.runs.lock([run.id for run in stretches if run.job_stream in cursors]))
 
     def shorten(agenda: Agenda) -> None:

@@ -92,4 +92,5 @@ def _review(session: Session, runs: Sequence[Run]) -> int:
 def _lock_free_jobs(session: Session, runs: Sequence[Run]) -> tuple[Agendas, list[str]]:
     """A job that someone else has locked is left for the next pass."""
     cursors = session.jobs.lock({run.job_stream for run in runs}, wait=False)
-    return Agendas(session, cursors), [run.id for run in runs if run.job_stream in cursors]
+    ids = [run.id for run in runs if run.job_stream in cursors]
+    return Agendas(session, cursors, for_a_duty=True), ids
