@@ -1,6 +1,6 @@
 """The short form of the fault run, and proof that its checker can fail."""
 
-from copy import deepcopy
+import pickle
 from dataclasses import replace
 
 import pytest
@@ -16,7 +16,7 @@ def gathered(tmp_path_factory):
 
 @pytest.fixture
 def evidence(gathered):
-    return deepcopy(gathered)
+    return pickle.loads(pickle.dumps(gathered))  # a deep copy, at a tenth of the cost
 
 
 @pytest.fixture
