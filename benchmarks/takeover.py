@@ -9,6 +9,7 @@ import time
 from collections import Counter
 
 from benchmarks.rig.system import fresh_system, now
+from benchmarks.rig.usage import Usage
 from domain.times import SECOND, format_instant
 from infra.settings import Settings
 from tests.faults.scene import scheduled_at
@@ -103,7 +104,7 @@ def measure(system, receiver):
     """Since the last time."""
     calls, receiver.requests = receiver.requests, []
     late = sorted(call.at - scheduled_at(call) for call in calls)
-    megabytes = system.usage().node_megabytes()
+    megabytes = Usage({"node": system.node.process.pid}).node_megabytes()
     return f"{megabytes:.0f} MB, {len(late)} runs, p99 {late[len(late) * 99 // 100]:.0f} ms late"
 
 
