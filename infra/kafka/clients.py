@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from kafka import KafkaProducer
+from kafka.errors import KafkaError
+
 from infra.settings import Settings
 
 
@@ -23,3 +26,13 @@ def client_config(settings: Settings) -> dict[str, Any]:
         config["sasl_plain_username"] = settings.kafka_username
         config["sasl_plain_password"] = settings.kafka_password
     return config
+
+
+def close_producer(producer: KafkaProducer, seconds: float) -> None:
+    """Records that are not delivered by then are dropped."""
+    try:
+        producer.close(timeout=seconds)
+    except KafkaError:
+        # The library gives up when its flush times out, and leaves its thread retrying for ever.
+        producer._sender.force_close()
+        producer._closed = True

@@ -1,7 +1,6 @@
 """Writes batches to the event topic."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import TypeVar
 from zlib import crc32
 
@@ -10,7 +9,7 @@ from kafka.errors import KafkaError
 from msgspec.structs import replace
 
 from domain.refusals import Unavailable
-from infra.kafka.clients import client_config
+from infra.kafka.clients import client_config, close_producer
 from infra.kafka.topics import events_topic
 from infra.settings import Settings
 from projections.batch import Batch, encode
@@ -55,8 +54,7 @@ class Publisher:
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
-            with suppress(KafkaError):
-                producer.close(timeout=0)
+            close_producer(producer, 0)
 
     def _deliver(self, producer: KafkaProducer, shares: list[Batch]) -> None:
         sent = [

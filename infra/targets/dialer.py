@@ -59,15 +59,23 @@ class Dialer:
         self, addresses: list[str], origin: Origin, protocol: Callable[[], P]
     ) -> P:
         *others, last = addresses
+        slow = None
         for address in others:
             try:
                 async with asyncio.timeout(_ADDRESS_TIMEOUT):
                     return await self._connect(address, origin, protocol)
-            except OSError:
+            except OSError as error:
+                slow = slow or (address if isinstance(error, TimeoutError) else None)
                 # The list is shared, so later connections try this address last.
                 addresses.remove(address)
                 addresses.append(address)
-        return await self._connect(last, origin, protocol)
+        try:
+            return await self._connect(last, origin, protocol)
+        except OSError:
+            if slow is None:
+                raise
+        # An address that was only slow is better than none.
+        return await self._connect(slow, origin, protocol)
 
     async def _connect(self, address: str, origin: Origin, protocol: Callable[[], P]) -> P:
         tls = await asyncio.shield(self._tls) if origin.scheme == "https" else None

@@ -9,7 +9,7 @@ from kafka.errors import KafkaError, MessageSizeTooLargeError, TopicAuthorizatio
 from commands.handover import Handover
 from domain.refusals import Unavailable
 from domain.run.attempt import Result, storable
-from infra.kafka.clients import client_config
+from infra.kafka.clients import client_config, close_producer
 from infra.kafka.topics import create_topic
 from infra.settings import Settings
 from infra.targets.request import tickwell_headers
@@ -65,4 +65,4 @@ class Producer:
             future.add_callback(acknowledged).add_errback(failed)
 
     def close(self) -> None:
-        self._producer.close(timeout=1)
+        close_producer(self._producer, 1)

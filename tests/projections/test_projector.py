@@ -87,7 +87,8 @@ def test_events_repeated_and_reordered_give_the_same_rows(history, lives, random
 
 def test_a_row_that_clickhouse_rejects_is_set_aside_alone(history):
     job = a_job("rejected")
-    batch = batch_of(*(finished(job, now() - HOUR - n) for n in range(5)))
+    earlier = now() - HOUR
+    batch = batch_of(*(finished(job, earlier - n) for n in range(5)))
     bad = batch.runs[3] = replace(batch.runs[3], id="no UUID")
     batch.marks += [Mark("main", 7, ("main",)), Mark("main", 8, ("main",), partition=-1)]
 
