@@ -2,13 +2,16 @@
 
 import pytest
 
-from tests.support.history import History
+from projections.batch import Batch, Mark
+from tests.support.history import History, now
 from tests.support.node import Cluster
 
 
 @pytest.fixture(scope="session")
 def history(stores):
     with History.fresh(stores) as history:
+        # An id that is later than `as_of` may be on its way, and is waited for.
+        history.projector.write(Batch(marks=[Mark("main", now(), ("main",))]))
         yield history
 
 
