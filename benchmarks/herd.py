@@ -36,7 +36,7 @@ def main():
 
 
 async def herds(system, kind, jobs, rounds, tls):
-    period = 30_000 if kind == "slow-webhooks" else 20_000
+    period = 30_000
     schedule = {"cron": f"*/{period // 1000} * * * * *"}
     async with AsyncExitStack() as stack:
         if kind.endswith("workers"):

@@ -20,7 +20,7 @@ from domain.run.token import token_of
 from domain.tenant import Tenant
 from domain.times import SECOND, Duration, Instant
 
-AHEAD: Duration = 4 * SECOND
+AHEAD: Duration = 8 * SECOND
 MOST_RUNS = 1000
 _MOST_BYTES = 8 << 20
 _SECRET_DIGITS = 24
