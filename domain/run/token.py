@@ -8,7 +8,8 @@ from domain.run.run import Run
 from domain.times import Instant
 
 _TOKEN = re.compile(
-    r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.([0-9a-f]{1,64})(?:\.([0-9]{1,15}))?"
+    r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\.([0-9a-f]{1,64})"
+    r"(?:\.([0-9]{1,15})\.([0-9]))?"
 )
 
 
@@ -17,6 +18,8 @@ class Token(NamedTuple):
     secret: str
     # A worker's token says when it was handed over, which saves a write at that busy moment.
     handed_at: Instant | None = None
+    # For how many seconds from then its report may wait, with no harm done.
+    leeway: int = 0
 
     def is_for(self, run: Run) -> bool:
         return run.secret is not None and compare_digest(run.secret, self.secret)
@@ -26,16 +29,18 @@ def token_of(run: Run) -> str:
     return f"{run.id}.{run.secret}"
 
 
-def stamped(token: str, handed_at: Instant) -> str:
-    return f"{token}.{handed_at}"
+def stamped(token: str, handed_at: Instant, leeway: int = 0) -> str:
+    return f"{token}.{handed_at}.{leeway}"
 
 
 def read_token(text: str) -> Token | None:
     match = _TOKEN.fullmatch(text)
     if not match:
         return None
-    run_id, secret, handed_at = match.groups()
-    return Token(run_id, secret, int(handed_at) if handed_at else None)
+    run_id, secret, handed_at, leeway = match.groups()
+    return (
+        Token(run_id, secret, int(handed_at), int(leeway)) if handed_at else Token(run_id, secret)
+    )
 
 
 def split_token(text: str) -> Token:

@@ -58,12 +58,12 @@ class _Duties:
         # Each pass, the seconds between passes that find nothing, and the rest that it takes
         # between full ones, as a multiple of their time.
         for duty, pause, rest in (
-            (self._plan, 0.1, 0),
-            (self._reap, 0.1, 0),
-            (self._expand, 0.5, 2),
-            (self._prune, 2, 1),
+            (self._plan, 0.5, 0),
+            (self._reap, 0.2, 0),
+            (self._expand, 1, 2),
+            (self._prune, 5, 1),
             (self._mend_moves, 1, 0),
-            (self._vacuum, 1, 0),
+            (self._vacuum, 2, 0),
             (self._take_stock, 15, 0),
         ):
             threading.Thread(target=self._repeat, args=(duty, pause, rest), daemon=True).start()
@@ -89,6 +89,9 @@ class _Duties:
         """An outage must be on record before anything is planned."""
         with self._store.session() as session:
             silent = session.present().silent_since is not None
+        # This process may be younger than the absence.
+        grace = self._settings.lease / SECOND - status.seconds_up(self._store)
+        self._reap_from = max(self._reap_from, monotonic() + grace)
         self._end_absence()
         return not silent
 

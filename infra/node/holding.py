@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from math import inf
 from time import monotonic
 from typing import Protocol
 
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 
 # All in seconds.
 _POLL = 0.025
+# A poll costs a millisecond of CPU, so a process that has long found nothing slows down.
+_IDLE_POLL, _IDLE_AFTER = 0.08, 10
 _BETWEEN_RELEASES = 0.015
 _BETWEEN_RECALLS = 0.2
 _RETRY = 0.1
@@ -66,7 +69,7 @@ class Holding:
         self._absence = Absence(cell)
         self._timeline = Timeline()
         self._seen: set[int] = set()
-        self._released_at = self._recalled_at = 0.0
+        self._released_at = self._recalled_at = self._claimed_at = 0.0
         self._wake = asyncio.Event()
         self._claiming = self._running = True
 
@@ -101,7 +104,7 @@ class Holding:
         return await self._threads.call(_soonest, lanes, but)
 
     async def claim(self, order: Order) -> Claimed:
-        claimed = Claimed()
+        claimed, self._claimed_at = Claimed(), monotonic()
         try:
             await self._threads.call(claims.claim, order, claimed)
             if claimed.unsettled:
@@ -188,11 +191,13 @@ class Holding:
         seconds, count = self._seconds_to_next()
         if count < _HERD:
             seconds = max(seconds, self._released_at + _BETWEEN_RELEASES - monotonic())
-        poll = _POLL if self._claiming and self._outlet.wants_runs() else _BETWEEN_RECALLS
+        poll = _POLL if monotonic() < self._claimed_at + _IDLE_AFTER else _IDLE_POLL
+        if not (self._claiming and self._outlet.wants_runs()):
+            poll = _BETWEEN_RECALLS if self._timeline or self._outlet.has_attempts_out() else inf
         return min(seconds, poll, self.lease.seconds_to_renewal())
 
     def _seconds_to_next(self) -> tuple[float, int]:
-        starts_at, count = self._timeline.next() or (float("inf"), 0)
+        starts_at, count = self._timeline.next() or (inf, 0)
         return (starts_at - self.lease.now()) / SECOND, count
 
     def _abandon(self) -> None:

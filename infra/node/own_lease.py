@@ -41,7 +41,7 @@ class OwnLease:
         return int(monotonic() * SECOND + self._clock_offset)
 
     def seconds_to_renewal(self) -> float:
-        return self._renewed_at + min(self._seconds / 4, 1) - monotonic()
+        return self._renewed_at + self._seconds / 4 - monotonic()
 
     async def take(self) -> None:
         """Ends the former lease, so that what was held under it is taken over at once."""

@@ -22,6 +22,8 @@ from infra.settings import Settings
 _OVERDUE: Duration = 50
 # Claiming ahead is for herds. After so small a claim, a lane goes without it for a while.
 _FEW, _SECONDS_AFTER_FEW = 50, 0.25
+# The longest gap between a herd's hand-overs, and the longest herd.
+_SECONDS_IN_A_HERD, _SECONDS_OF_A_HERD = 0.3, 5
 
 
 class _Errand(NamedTuple):
@@ -47,6 +49,8 @@ class QueueOutlet:
         self._errands: deque[_Errand] = deque()
         self._not_ahead_until: dict[Lane, float] = {}
         self._more = False
+        # When large hand-overs began to follow each other, and when the last one was.
+        self._herd = (0.0, 0.0)
 
     def wants_runs(self) -> bool:
         return bool(self._waiters)
@@ -54,6 +58,11 @@ class QueueOutlet:
     def has_attempts_out(self) -> bool:
         """A worker learns of a cancel from its own heartbeat."""
         return False
+
+    def is_serving_a_herd(self) -> bool:
+        """A backlog that lasts is not a herd: its reports would never be recorded."""
+        began, last = self._herd
+        return monotonic() < min(last + _SECONDS_IN_A_HERD, began + _SECONDS_OF_A_HERD)
 
     async def claim(self) -> bool:
         if not self._errands:
@@ -78,6 +87,9 @@ class QueueOutlet:
             else:
                 unwanted.append(handover)
         self.holding.give_back(unwanted)
+        if len(handovers) > MOST_RUNS // 2:
+            (began, last), clock = self._herd, monotonic()
+            self._herd = (began if clock < last + _SECONDS_IN_A_HERD else clock), clock
         for waiter, given in answers.items():
             waiter.answer.set_result((given, now))
         metrics.observe_lateness("queue", [now - h.ready_at for hs in answers.values() for h in hs])

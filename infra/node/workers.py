@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from commands import outcomes
 from commands.handover import Handover
 from commands.outcomes import Ended
@@ -23,6 +25,8 @@ from infra.settings import Settings
 _PATIENCE = 10
 _LAST_WORDS = 3
 _BETWEEN_LOOKS = 0.5
+_MOST_LEEWAY = 5
+_MANY_REPORTS = 100
 
 
 class Workers:
@@ -110,7 +114,25 @@ class Workers:
             Ended(token, result, tenant) if (token := read_token(text)) else None
             for text, result in reports
         ]
+        if len(words) >= _MANY_REPORTS and self._is_serving_a_herd():
+            words = await self._step_aside(words)
         return await self._reports.submit(tenant, words)
+
+    async def _step_aside(self, words: list[Ended | None]) -> list[Ended | None]:
+        """A herd's successes can be recorded once its last runs have been handed over."""
+        until = min(
+            (word.token.handed_at or 0) + word.token.leeway * SECOND
+            if word and word.result.outcome == "succeeded"
+            else 0
+            for word in words
+        )
+        arrival = self.now()
+        while self._is_serving_a_herd() and (self.now() or until) < until:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        return [word and replace(word, ended_at=arrival) for word in words]
+
+    def _is_serving_a_herd(self) -> bool:
+        return any(outlet.is_serving_a_herd() for outlet in self._outlets.values())
 
     async def _follow_tenants(self) -> None:
         """No fence stops a poll: a cell that lacks its tenant only seems to have no runs."""
@@ -146,6 +168,7 @@ def _report(store: Store, words: list[Ended]) -> list[Receipt]:
 
 def _leased(handover: Handover, lease_for: Duration, now: Instant) -> Leased:
     deadline = handover.starts_at + handover.timeout
+    leeway = _MOST_LEEWAY if min(lease_for, handover.timeout) >= 2 * _MOST_LEEWAY * SECOND else 0
     return Leased(
         handover.tenant,
         handover.run_id,
@@ -155,5 +178,5 @@ def _leased(handover: Handover, lease_for: Duration, now: Instant) -> Leased:
         deadline,
         min(now + lease_for, deadline),
         handover.payload,
-        stamped(handover.token, now),
+        stamped(handover.token, now, 0 if handover.is_awaited else leeway),
     )

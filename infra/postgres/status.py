@@ -20,6 +20,12 @@ def backlog(store: PostgresStore) -> tuple[int, float]:
     return count, oldest / SECOND
 
 
+def seconds_up(store: PostgresStore) -> float:
+    with store.session() as session:
+        ((seconds,),) = session.sql("SELECT date_part('epoch', now() - pg_postmaster_start_time())")
+    return float(seconds)
+
+
 def cell_status(store: PostgresStore) -> dict[str, Any]:
     runs, seconds = backlog(store)
     with store.session() as session:

@@ -28,6 +28,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "bind": f"{host}:{settings.port}",
             "backlog": BACKLOG,
             "workers": settings.processes,
+            # On one shared socket, the first worker awake takes nearly every connection.
+            "reuse_port": True,
             "worker_class": Worker,
             "asgi_loop": "uvloop",
             # Longer than the 60 s of the usual load balancers, so that they close first.
