@@ -193,7 +193,7 @@ class Holding:
             seconds = max(seconds, self._released_at + _BETWEEN_RELEASES - monotonic())
         poll = _POLL if monotonic() < self._claimed_at + _IDLE_AFTER else _IDLE_POLL
         if not (self._claiming and self._outlet.wants_runs()):
-            poll = _BETWEEN_RECALLS if self._timeline or self._outlet.has_attempts_out() else inf
+            poll = _BETWEEN_RECALLS
         return min(seconds, poll, self.lease.seconds_to_renewal())
 
     def _seconds_to_next(self) -> tuple[float, int]:
