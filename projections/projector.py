@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 from msgspec import Struct
 
 from projections.batch import Batch, SetAside, encode, without_superseded
+from projections.hourly import changed_hours
 
 Row = TypeVar("Row", bound=Struct)
 
@@ -26,6 +27,8 @@ def project(tables: Tables, batch: Batch) -> list[SetAside]:
         *_insert(tables, "job_versions", batch.jobs, lambda row: Batch(jobs=[row])),
         *_insert(tables, "runs_by_time", runs, lambda row: Batch(runs=[row])),
     ]
+    if runs:
+        tables.insert("changed_hours", changed_hours(runs))
     if set_aside := batch.set_aside + rejected:
         tables.insert("set_aside", set_aside)
     # Last, since a mark says that everything before it can be read.

@@ -4,7 +4,7 @@ Those rows must go before a rebuild: their versions are used again, and the high
 """
 
 from domain.times import Instant
-from projections import shown
+from projections import hourly, shown
 from projections.layout import Layout
 
 _DUE = "toUnixTimestamp64Milli(scheduled_at) + due_after"
@@ -32,6 +32,7 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
             f" DELETE WHERE {condition} SETTINGS mutations_sync = 2"
             for table, condition in doubtful.items()
         ),
+        hourly.change_every_hour(f"{database}."),
         # A job that Postgres has pruned may have been hidden by an undone one with the same id.
         f"INSERT INTO {database}.job_states SELECT * FROM {database}.job_versions"
         " WHERE status IN ('completed', 'deleted')",

@@ -3,14 +3,15 @@
 Every table of runs or attempts goes by the alias `r`, and a table of jobs by `j`.
 """
 
-from domain.times import MINUTE, Duration
+from domain.times import MINUTE, Duration, Instant
 
 NOW = "now64(3, 'UTC')"
-_NOW_INSTANT = f"toUnixTimestamp64Milli({NOW})"
+NOW_INSTANT = f"toUnixTimestamp64Milli({NOW})"
+SCHEDULED = "toUnixTimestamp64Milli(r.scheduled_at)"
 
 
 def _instant(*distances: str) -> str:
-    return " + ".join(["toUnixTimestamp64Milli(r.scheduled_at)", *(f"r.{d}" for d in distances)])
+    return " + ".join([SCHEDULED, *(f"r.{d}" for d in distances)])
 
 
 def _after(*distances: str) -> str:
@@ -19,11 +20,14 @@ def _after(*distances: str) -> str:
 
 _ATTEMPT_START = ("due_after", "lateness", "attempt_after")
 # An attempt is claimed seconds ahead. Until it starts, the run is shown as it was before.
-_AHEAD = f"(r.status = 'running' AND {_instant(*_ATTEMPT_START)} > {_NOW_INSTANT})"
-_IS_DUE = f"{_instant('due_after')} <= {_NOW_INSTANT}"
-STATUSES = ("waiting", "running", "retrying", "succeeded", "failed", "cancelled", "skipped")
+_AHEAD = f"(r.status = 'running' AND {_instant(*_ATTEMPT_START)} > {NOW_INSTANT})"
+_IS_DUE = f"{_instant('due_after')} <= {NOW_INSTANT}"
+# Whether the run will look the same until it has a new row.
+IS_STEADY = f"({_IS_DUE} AND NOT {_AHEAD})"
+ENDED = ("succeeded", "failed", "cancelled", "skipped")
+STATUSES = ("waiting", "running", "retrying", *ENDED)
 HAS_STARTED = f"r.attempt > {_AHEAD}"
-HAS_ENDED = "r.status IN ('succeeded', 'failed', 'cancelled', 'skipped')"
+HAS_ENDED = f"r.status IN {ENDED}"
 
 RUN = {
     "tenant": "r.tenant",
@@ -84,6 +88,11 @@ def time(instant: int | str) -> str:
     return f"fromUnixTimestamp64Milli(toInt64({instant}), 'UTC')"
 
 
+def since(start: Instant) -> str:
+    # The second half follows from the first, and leaves out whole partitions.
+    return f"r.scheduled_at >= {time(start)} AND r.filed_at >= {time(max(start, 0))}"
+
+
 def run_is_history(history: Duration) -> str:
     return f"r.status != 'withdrawn' AND {_IS_DUE} AND r.filed_at > {_horizon(history)}"
 
@@ -137,7 +146,7 @@ def next_occurrences(scope: str = "true", database: str = "") -> str:
         WHERE n.known IS NOT NULL
             AND (if(o.since > n.since, if(o.goes_on, o.following, NULL), n.known) AS upcoming)
                 IS NOT NULL
-            AND (n.recurs OR due > {_NOW_INSTANT})"""
+            AND (n.recurs OR due > {NOW_INSTANT})"""
 
 
 def _horizon(history: Duration) -> str:

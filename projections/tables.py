@@ -2,6 +2,7 @@
 
     run rows -> runs_by_time -> runs_by_job, setbacks, next_occurrences
     job rows -> job_versions -> job_states, next_occurrences
+    changed_hours and runs_by_time -> hourly_sums, summed_hours (see `hourly.py`)
 
 Readers go through `shown.py`, since a table also holds versions that were superseded.
 """
@@ -11,6 +12,8 @@ from projections.layout import Feed, Table
 
 _TIME = "DateTime64(3, 'UTC') CODEC(Delta, ZSTD)"
 _DISTANCE = "Int64 CODEC(T64, ZSTD)"
+_INSTANT = "Int64 CODEC(Delta, ZSTD)"
+_SKETCH = "AggregateFunction(quantileBFloat16, Int64) CODEC(ZSTD)"
 _WORD = "LowCardinality(String) CODEC(ZSTD)"
 _MAYBE_WORD = "LowCardinality(Nullable(String)) CODEC(ZSTD)"
 
@@ -28,7 +31,8 @@ _RUN = f"""
     job_version UInt32 CODEC(ZSTD),
     target_type {_WORD},
     trigger {_WORD},
-    status {_WORD},
+    status Enum8('withdrawn' = 0, 'waiting' = 1, 'running' = 2, 'retrying' = 3, 'succeeded' = 4,
+        'failed' = 5, 'cancelled' = 6, 'skipped' = 7) CODEC(ZSTD),
     scheduled_at {_TIME},
     due_after {_DISTANCE},
     occurrences UInt64 CODEC(ZSTD),
@@ -183,6 +187,32 @@ _FIRST: list[Table | Feed] = [
             AND status IN ('succeeded', 'failed', 'cancelled', 'skipped')""",
     ),
     Table(
+        name="changed_hours",
+        columns=f"""tenant {_WORD}, hour {_INSTANT},
+            changed_at Int64 DEFAULT toUnixTimestamp64Milli(now64(3)) CODEC(Delta, ZSTD)""",
+        key="tenant, hour",
+        rank="changed_at",
+        shard="cityHash64(tenant)",
+        settings=_SHARED,
+    ),
+    Table(
+        name="hourly_sums",
+        columns=f"""tenant {_WORD}, hour {_INSTANT}, covers {_INSTANT},
+            counts Array(UInt64) CODEC(ZSTD), occurrence_count UInt64 CODEC(ZSTD),
+            latenesses {_SKETCH}, durations {_SKETCH}""",
+        key="tenant, hour",
+        rank="covers",
+        shard="cityHash64(tenant)",
+        settings=f"{_SHARED}, index_granularity = 128",
+    ),
+    Table(
+        name="summed_hours",
+        columns="hour Int64, covers Int64",
+        key="hour",
+        rank="covers",
+        shard="cityHash64(hour)",
+    ),
+    Table(
         name="marks",
         columns="""cell String, partition UInt32, partitions UInt16, cells Array(String),
             as_of Int64""",
@@ -215,10 +245,15 @@ def expiries(history: Duration) -> dict[str, str]:
     ended = "status IN ('completed', 'deleted')"
     # Capped in 2050, so that the longest history still ends within the range of a DateTime.
     due = "least(intDiv(ifNull(first_occurrence, 0), 1000), 2524608000)"
+    hours = f"toDateTime(intDiv(hour, 1000)) + toIntervalSecond({seconds})"
     return {
         "runs_by_time": runs,
         "runs_by_job": runs,
         "setbacks": runs,
+        "hourly_sums": hours,
+        "summed_hours": hours,
+        # A change must outlast the sums that it spoils.
+        "changed_hours": f"toDateTime(intDiv(changed_at, 1000)) + {later}",
         "job_states": f"toDateTime(updated_at) + {later} WHERE {ended}",
         # A row cannot know that its job has ended since, so a recurring job's versions stay.
         "job_versions": f"toDateTime(greatest(toInt64(updated_at), {due})) + {later}"

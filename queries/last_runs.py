@@ -6,7 +6,8 @@ from typing import TypeAlias
 from domain.times import MINUTE, Instant
 from projections import shown
 from queries.reading import Reading, Row
-from queries.runs import NEWEST_FIRST, since
+from queries.run_forms import RUN_COLUMNS, run_form
+from queries.runs import NEWEST_FIRST
 
 # A tenant and a job's id.
 Key: TypeAlias = tuple[str, str]
@@ -37,13 +38,14 @@ def _newest(reading: Reading, groups: list[tuple[Instant | None, list[Key]]]) ->
     if not any(jobs for _, jobs in groups):
         return {}
     where = " OR ".join(
-        f"(r.tenant, r.job_id) IN %(jobs{n})s" + ("" if start is None else f" AND {since(start)}")
+        f"(r.tenant, r.job_id) IN %(jobs{n})s"
+        + ("" if start is None else f" AND {shown.since(start)}")
         for n, (start, _) in enumerate(groups)
     )
     runs = reading.rows(
-        f"SELECT {shown.selected(shown.RUN)} FROM runs_by_job AS r FINAL"
+        f"SELECT {RUN_COLUMNS} FROM runs_by_job AS r FINAL"
         f" WHERE ({where}) AND {shown.run_is_history(reading.history)}"
         f" ORDER BY {NEWEST_FIRST} LIMIT 1 BY r.tenant, r.job_id",
         **{f"jobs{n}": jobs for n, (_, jobs) in enumerate(groups)},
     )
-    return {(run["tenant"], run["job_id"]): run for run in runs}
+    return {(run["tenant"], run["job_id"]): run_form(run) for run in runs}

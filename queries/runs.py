@@ -7,10 +7,10 @@ from uuid import UUID
 from domain.ids import time_of
 from domain.times import DAY, HOUR, MINUTE, SECOND, Instant
 from projections import shown
-from projections.shown import time
+from projections.shown import since, time
 from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
+from queries.run_forms import RUN_COLUMNS, run_form
 
-_RUN = shown.selected(shown.RUN)
 NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
 # Every part is read until it has given a block.
 _SMALL_BLOCKS = "SETTINGS max_block_size = 2048"
@@ -38,17 +38,14 @@ def list_runs(reading: Reading, wanted: RunFilter, limit: int, cursor: str | Non
     found: list[Row] = []
     for window in _windows(newest, wanted.start, () if reading.tenant else _STEPS_OVER_ALL):
         found += reading.rows(
-            f"SELECT {_RUN}, toUnixTimestamp64Milli(r.scheduled_at) AS instant"
-            f" FROM {table_for(wanted)} AS r FINAL WHERE {where} AND {window}"
+            f"SELECT {RUN_COLUMNS} FROM {table_for(wanted)} AS r FINAL WHERE {where} AND {window}"
             f" ORDER BY {NEWEST_FIRST} LIMIT {limit + 1 - len(found)} {_SMALL_BLOCKS}",
             **parameters(wanted),
         )
         if len(found) > limit:
             break
     runs = page(found, limit, lambda run: (run["instant"], run["id"]))
-    for row in runs.items:
-        del row["instant"]
-    return runs
+    return Page([run_form(row) for row in runs.items], runs.next_cursor)
 
 
 def get_run(reading: Reading, run_id: str) -> Row | None:
@@ -65,7 +62,7 @@ def get_run(reading: Reading, run_id: str) -> Row | None:
         f"r.filed_at > {filed} AND r.status = 'cancelled'",
     ):
         runs = reading.rows(
-            f"SELECT {_RUN}, {shown.HOLDS_ATTEMPT} AS holds_attempt,"
+            f"SELECT {RUN_COLUMNS},"
             f" tuple({', '.join(shown.ATTEMPT.values())}) AS latest FROM runs_by_time AS r FINAL"
             f" WHERE {this} AND {place} AND {shown.run_is_history(reading.history)}",
             id=run_id,
@@ -108,9 +105,11 @@ def parameters(wanted: RunFilter) -> dict[str, object]:
     }
 
 
-def _with_attempts(reading: Reading, run: Row, this: str) -> Row:
-    latest = dict(zip(shown.ATTEMPT, run.pop("latest"), strict=True))
-    attempts = [latest] if run.pop("holds_attempt") else []
+def _with_attempts(reading: Reading, row: Row, this: str) -> Row:
+    run = run_form(row)
+    latest = dict(zip(shown.ATTEMPT, row["latest"], strict=True))
+    # Any other attempt is among the setbacks.
+    attempts = [latest] if run["status"] in ("running", "succeeded") else []
     if run["attempt_count"] > len(attempts):
         attempts[:0] = reading.rows(
             f"SELECT {shown.selected(shown.ATTEMPT)} FROM setbacks AS r FINAL"
@@ -130,11 +129,6 @@ def _windows(newest: Instant, oldest: Instant | None, steps: Sequence[int]) -> I
         yield f"{before} AND {since(start)}"
         before = f"r.scheduled_at < {time(start)}"
     yield before
-
-
-def since(start: Instant) -> str:
-    # The second half follows from the first, and leaves out whole partitions.
-    return f"r.scheduled_at >= {time(start)} AND r.filed_at >= {time(max(start, 0))}"
 
 
 def _after(scheduled_at: Instant, run: str) -> str:

@@ -1,13 +1,16 @@
 """Counts and percentiles of runs, by when they were scheduled."""
 
-from domain.times import DAY, SECOND, Duration, Instant, format_instant
-from projections import shown
+from heapq import nlargest
+
+from domain.times import DAY, HOUR, MINUTE, SECOND, Duration, Instant, format_instant
+from projections import hourly, shown
 from queries import runs
 from queries.reading import CursorInstant, Page, Reading, Row, key_in, page
 
 _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p99": 0.99}
-# Within 1 %, in bounded memory, and the same for the same runs in any order.
-_QUANTILES_IF = f"quantilesBFloat16If({', '.join(map(str, _PERCENTILES.values()))})"
+_QUANTILES = f"quantilesBFloat16Merge({', '.join(map(str, _PERCENTILES.values()))})"
+# Each is a condition that takes time to plan.
+_MOST_SPANS = 100
 
 
 def list_stats(
@@ -26,19 +29,38 @@ def list_stats(
         (last,) = key_in(cursor, tuple[CursorInstant])
         start = max(start, last + bucket)
     wanted = runs.RunFilter(job_id=job_id, start=start, end=end)
-    instant = "toUnixTimestamp64Milli(r.scheduled_at)"
-    counts = ", ".join(f"countIf({shown.has_status(status)})" for status in shown.STATUSES)
+    summed = [] if job_id or bucket % HOUR else _summed(reading, start, end)
+    unsummed = " AND ".join(
+        f"(r.scheduled_at < {shown.time(first)} OR {shown.since(last)})" for first, last in summed
+    )
+    sums = f"""SELECT {hourly.bucket_start(shown.SCHEDULED, bucket)} AS start, {hourly.SUMS}
+        FROM {runs.table_for(wanted)} AS r FINAL
+        WHERE {runs.conditions(reading, wanted)} AND {unsummed or "true"} GROUP BY start"""
+    if summed:
+        hours = " OR ".join(f"hour >= {first} AND hour < {last}" for first, last in summed)
+        sums += f""" UNION ALL SELECT {hourly.bucket_start("hour", bucket)}, {hourly.SUM_COLUMNS}
+            FROM hourly_sums FINAL WHERE tenant = %(owner)s AND ({hours})"""
     rows = reading.rows(
-        f"""SELECT {instant} - positiveModulo({instant}, {bucket}) AS start,
-            [{counts}] AS counts, sum(r.occurrences) AS occurrences,
-            {_QUANTILES_IF}(r.lateness, {shown.HAS_STARTED}) AS lateness,
-            {_QUANTILES_IF}(r.duration, {shown.HAS_ENDED} AND r.attempt > 0) AS duration
-        FROM {runs.table_for(wanted)} AS r FINAL WHERE {runs.conditions(reading, wanted)}
-        GROUP BY start ORDER BY start LIMIT {limit + 1}""",
+        f"""SELECT start, sumForEach(counts) AS counts, sum(occurrence_count) AS occurrences,
+            {_QUANTILES}(latenesses) AS lateness, {_QUANTILES}(durations) AS duration
+        FROM ({sums}) GROUP BY start ORDER BY start LIMIT {limit + 1}""",
+        owner=reading.tenant or hourly.ALL_TENANTS,
         **runs.parameters(wanted),
     )
     found = page(rows, limit, lambda row: (row["start"],))
     return Page([_bucket(row) for row in found.items], found.next_cursor)
+
+
+def _summed(reading: Reading, start: Instant, end: Instant | None) -> list[hourly.Span]:
+    """Where hourly sums can stand in for the runs."""
+    # A sum knows nothing of expiry, so it serves only while all its runs are sure to be kept.
+    kept = reading.now - reading.history + MINUTE
+    span = (max(start, kept), reading.now if end is None else end)
+    rows = reading.rows(
+        hourly.sound_hours(reading.tenant, span), owner=reading.tenant or hourly.ALL_TENANTS
+    )
+    spans = hourly.spans(row["hour"] for row in rows)
+    return nlargest(_MOST_SPANS, spans, key=lambda span: span[1] - span[0])
 
 
 def _bucket(row: Row) -> Row:

@@ -28,6 +28,10 @@ _SETTINGS = {
     "input_format_read_datetime_number_as_raw_value": 1,
     "input_format_parallel_parsing": 0,
     "output_format_parallel_formatting": 0,
+    # Compiling stalls a query for up to a fifth of a second, which these never win back.
+    "compile_expressions": 0,
+    "compile_aggregate_expressions": 0,
+    "compile_sort_description": 0,
     # An insert must be readable when it returns, and a repeated one must count: it may be a repair.
     "async_insert": 0,
     "distributed_foreground_insert": 1,
@@ -35,6 +39,8 @@ _SETTINGS = {
     "deduplicate_insert": "disable",
     # The feeds need every version of a row, not only the latest in the insert.
     "optimize_on_insert": 0,
+    # Each shard would otherwise store a sum of only its own runs.
+    "parallel_distributed_insert_select": 0,
     "max_partitions_per_insert_block": 0,
     # Readers and writers prefer the same replica, so that a mark is not seen before its rows.
     "load_balancing": "in_order",
@@ -52,7 +58,8 @@ _QUERY_LIMITS = {
 _TOO_HEAVY = {159, 241}  # TIMEOUT_EXCEEDED, MEMORY_LIMIT_EXCEEDED
 _NO_SCHEMA = {60, 81}  # UNKNOWN_TABLE, UNKNOWN_DATABASE
 # The codes for a value that cannot be parsed or does not fit its column.
-_BAD_ROW = {6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 321, 349, 376, 407, 467, 469}
+_BAD_ROW = {6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 321, 349, 376, 407, 467, 469, 691}
+_MANY_ROWS = 1500
 
 _encoder = json.Encoder()
 _decoder = json.Decoder(dict[str, Any])
@@ -71,6 +78,7 @@ class ClickHouse:
         self._url = urlsplit(settings.clickhouse_url or "")
         self._patience = patience
         self._pool = get_pool_manager(ca_cert=settings.clickhouse_ca_file, maxsize=16, num_pools=1)
+        self._sources: dict[str, str] = {}
         self.layout = Layout(self._url.path.strip("/") or "tickwell", settings.clickhouse_cluster)
 
     def rows(
@@ -99,7 +107,7 @@ class ClickHouse:
         with self._reaching():
             try:
                 self._client.raw_insert(
-                    f"`{self.layout.database}`.{table}",
+                    f"`{self.layout.database}`.{table} {self._source(table, rows)}",
                     insert_block=_encoder.encode_lines(rows),
                     fmt="JSONEachRow",
                 )
@@ -115,6 +123,17 @@ class ClickHouse:
 
     def close(self) -> None:
         self._pool.clear()
+
+    def _source(self, table: str, rows: Sequence[Struct]) -> str:
+        """Many rows are parsed as plain strings, which is far cheaper than as LowCardinality."""
+        if len(rows) < _MANY_ROWS:
+            return ""
+        if table not in self._sources:
+            types = {row["name"]: row["type"] for row in self.rows(f"DESCRIBE {table}")}
+            names = rows[0].__struct_fields__
+            plain = ", ".join(f"{name} {_plain(types[name])}" for name in names)
+            self._sources[table] = f"({', '.join(names)}) SELECT * FROM input($${plain}$$)"
+        return self._sources[table]
 
     @cached_property
     def _client(self) -> Client:
@@ -157,3 +176,8 @@ class ClickHouse:
             log.debug("ClickHouse said: %s", error)
             name = getattr(error, "name", None) or code
             raise Unavailable(f"ClickHouse answered with the error {name}") from error
+
+
+def _plain(column_type: str) -> str:
+    inner = column_type.removeprefix("LowCardinality(")
+    return column_type if inner == column_type else inner.removesuffix(")")

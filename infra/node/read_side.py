@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from domain.refusals import Unavailable
 from domain.times import SECOND
 from infra import metrics
+from infra.clickhouse import summing
+from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.projecting import Projector
 from infra.settings import Settings
 from projections.batch import Batch
@@ -60,6 +62,9 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
         yield _Loop("The projector", subscriber.step, subscriber.close)
     if settings.needs_clickhouse:
         yield _lag_gauge(Projector(settings))
+    if ("projector" if settings.kafka_servers else "relay") in settings.roles:
+        clickhouse = ClickHouse(settings, summing.PATIENCE_SECONDS)
+        yield _Loop("The summing of hours", lambda: summing.step(clickhouse))
 
 
 def _relay(settings: Settings, cell: str) -> _Loop:

@@ -9,7 +9,7 @@ from domain.times import HOUR, MINUTE
 from infra.clickhouse.client import ClickHouse as Client
 from infra.local.clickhouse import ClickHouse
 from infra.settings import Settings
-from projections import tables
+from projections import hourly, tables
 from projections.layout import Layout
 from projections.rewinding import forget_since
 from tests.operations.servers import ZooKeeper
@@ -113,6 +113,14 @@ def test_two_shards_answer_as_one_server_does(servers, by_hand, cluster):
         assert api.get(path).expect(200) == expected.get(path).expect(200)
         assert len(api.get("/upcoming", limit=5).expect(200)["items"]) == 5
 
+        hour = (start // HOUR - 2) * HOUR
+        sharded.add(*(finished(a_job("busy", f"job-{n}"), hour + n) for n in range(300)))
+        sharded.sum_hours()
+        assert sharded.column(hourly.sound_hours("busy", (0, start)), owner="busy") == [hour]
+        assert [
+            each["occurrences"] for each in api.of("busy").get("/stats").expect(200)["items"]
+        ] == [300]
+
         for statement in forget_since(sharded.projector.clickhouse.layout, start + MINUTE):
             sharded.projector.clickhouse.execute(statement)
-        assert sharded.column("SELECT count() FROM runs") == [12]
+        assert sharded.column("SELECT count() FROM runs WHERE tenant = 'acme'") == [12]

@@ -19,4 +19,4 @@ def test_on_a_cluster_each_table_is_replicated_and_distributed_in_valid_sql(stor
         ]
     assert all(" ON CLUSTER east " in each for each in parsed)
     engines = [each.split("ENGINE = ")[1].split("(")[0] for each in parsed if "ENGINE" in each]
-    assert engines == ["ReplicatedReplacingMergeTree", "Distributed"] * 9
+    assert engines == ["ReplicatedReplacingMergeTree", "Distributed"] * 12

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from domain.job import lifecycle as job_lifecycle
 from domain.run import attempting, lifecycle
 from domain.run.public import public_form
-from domain.times import HOUR
+from domain.times import DAY, HOUR
 from projections.batch import Batch, Mark, decode, encode
 from queries.freshness import freshness
+from queries.reading import Reading
+from queries.runs import RunFilter, list_runs
 from tests.support.history import History, a_job, batch_of, claimed, ended, finished, now, staged
 
 _tenants = (f"tenant-{n}" for n in count())
@@ -74,6 +76,8 @@ def test_events_repeated_and_reordered_give_the_same_rows(history, lives, random
     assert rows("SELECT * FROM runs WHERE tenant = %(t)s ORDER BY scheduled_at") == [
         public_form(run[-1]) for run in runs if run[-1].status != "withdrawn"
     ]
+    listed = list_runs(Reading(history, tenant, now(), DAY), RunFilter(), 10, None).items
+    assert listed == rows("SELECT * FROM runs WHERE tenant = %(t)s ORDER BY scheduled_at DESC")
     attempts = {
         (state.id, state.attempt.number, state.attempt.outcome, state.attempt.error)
         for run in runs
@@ -97,3 +101,28 @@ def test_a_row_that_clickhouse_rejects_is_set_aside_alone(history):
     assert freshness(history.projector.clickhouse)[0] == 7
     kept = [decode(b64decode(body)) for body in history.column("SELECT body FROM set_aside")]
     assert Batch(runs=[bad]) in kept
+
+
+def test_a_large_batch_gives_the_same_rows_and_loses_only_its_bad_one(history):
+    jobs = [a_job("many", f"job-{n:04}", labels={"n": str(n)}) for n in range(1500)]
+    runs = [finished(job, now() - HOUR, "failed", error="no") for job in jobs[:300]]
+    runs += [staged(job, now() - HOUR) for job in jobs[300:]]
+    batch = batch_of(*jobs, *runs)
+    assert history.projector.write(batch) == 0
+    found = history.rows("SELECT * FROM runs WHERE tenant = 'many' ORDER BY job_id")
+    assert found == [public_form(run) for run in runs]
+    labels = history.column("SELECT labels FROM jobs WHERE tenant = 'many' ORDER BY id")
+    assert labels == [job.definition.labels for job in jobs]
+
+    batch.runs[7] = replace(batch.runs[7], id="no UUID either")
+    assert history.projector.write(batch) == 1
+
+
+def test_the_api_and_the_view_agree_on_attempts_that_are_claimed_ahead(history):
+    job = a_job("ahead")
+    failed = ended(job, claimed(job, staged(job, now() - HOUR)), "failed", error="no")
+    first = staged(job, now() - 2 * HOUR)
+    history.add(*(claimed(job, run, now() + HOUR) for run in (failed, first)))
+    listed = list_runs(Reading(history, "ahead", now(), DAY), RunFilter(), 10, None).items
+    assert [run["status"] for run in listed] == ["retrying", "waiting"]
+    assert listed == history.rows("SELECT * FROM runs WHERE tenant = 'ahead' ORDER BY status")

@@ -2,8 +2,13 @@ from msgspec.structs import replace
 from pytest import approx
 
 from domain.run import lifecycle
-from domain.times import HOUR, format_instant
-from tests.support.history import a_job, finished, now, staged
+from domain.times import DAY, HOUR, format_instant
+from infra.clickhouse import summing
+from projections import hourly
+from projections.rewinding import forget_since
+from queries.reading import Reading
+from queries.stats import list_stats
+from tests.support.history import History, a_job, claimed, finished, now, staged
 
 
 def test_each_run_counts_once_in_its_bucket(history, items, tenant):
@@ -25,3 +30,72 @@ def test_each_run_counts_once_in_its_bucket(history, items, tenant):
     assert items("/stats", job_id="other") == [failed]
     narrow = {"from": format_instant(start + 1), "to": format_instant(start + 11)}
     assert [each["occurrences"] for each in items("/stats", bucket_seconds=1, **narrow)] == [10]
+
+
+def summed(history, tenant):
+    return sorted(history.column(hourly.sound_hours(tenant, (0, now())), owner=tenant))
+
+
+def busy_hour(job, hour):
+    return [finished(job, hour + n * 1000, late=n, took=7 * n) for n in range(hourly.LEAST_RUNS)]
+
+
+def test_hourly_sums_give_the_same_answers_as_the_runs(history, items, api, tenant):
+    job, start = a_job(tenant), now() // DAY * DAY - 3 * DAY
+    hours = [start + n * HOUR for n in (0, 1, 3, 4)]
+    runs = [run for hour in hours for run in busy_hour(job, hour)]
+    history.add(*runs, finished(job, start + 2 * HOUR, "failed"))
+    history.add(*runs, *busy_hour(a_job(f"{tenant}-too"), start))
+
+    def answers():
+        return [
+            items("/stats", of, bucket_seconds=seconds, limit=2, **span)
+            for of in (api, api.of("-"))
+            for seconds in (1800, 7200)
+            for span in (
+                {"from": format_instant(start), "to": format_instant(start + DAY)},
+                {"from": format_instant(start + 9000), "to": format_instant(hours[-1] + 9000)},
+            )
+        ]
+
+    from_runs = answers()
+    history.sum_hours()
+    assert summed(history, tenant) == hours
+    assert answers() == from_runs
+
+
+def test_a_late_row_shows_at_once_in_an_hour_that_was_summed(history, items, tenant):
+    def counts():
+        (bucket,) = items("/stats")
+        return {status: n for status, n in bucket["counts"].items() if n}
+
+    job, hour = a_job(tenant), now() // HOUR * HOUR - 5 * HOUR
+    history.add(*busy_hour(job, hour), staged(job, hour + 1))
+    history.sum_hours()
+    assert counts() == {"succeeded": 100, "waiting": 1}
+    history.add(finished(job, hour + 1, "failed"))
+    assert counts() == {"succeeded": 100, "failed": 1}
+    history.sum_hours()
+    assert summed(history, tenant) == [hour]
+    assert counts() == {"succeeded": 100, "failed": 1}
+
+
+def test_an_hour_with_a_run_claimed_ahead_is_not_summed(history, tenant):
+    job, hour = a_job(tenant), now() // HOUR * HOUR - 5 * HOUR
+    history.add(*busy_hour(job, hour), claimed(job, staged(job, hour + 1), now() + HOUR))
+    history.sum_hours()
+    assert summed(history, tenant) == []
+
+
+def test_sums_do_not_keep_runs_that_a_restore_has_undone(stores):
+    with History.fresh(stores) as history:
+        clickhouse, hour = history.projector.clickhouse, now() // HOUR * HOUR - 5 * HOUR
+        history.add(*busy_hour(a_job("acme"), hour))
+        history.sum_hours()
+        assert summed(history, "acme") == [hour]
+        assert summing.sum_some_hours(clickhouse, margin=0) == 0
+        for statement in forget_since(clickhouse.layout, hour + 10_000):
+            clickhouse.execute(statement)
+        reading = Reading(clickhouse, "acme", now(), 90 * DAY)
+        (bucket,) = list_stats(reading, None, None, None, HOUR, 10, None).items
+        assert bucket["occurrences"] == 10

@@ -12,7 +12,7 @@ from domain.run import attempting
 from domain.run.attempt import Result
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, MINUTE
-from infra.clickhouse import migrations
+from infra.clickhouse import migrations, summing
 from infra.clickhouse.projecting import Projector
 from infra.settings import Settings
 from projections.batch import Batch
@@ -89,6 +89,11 @@ class History:
 
     def add(self, *states):
         self.projector.write(batch_of(*states))
+
+    def sum_hours(self):
+        # A change in the same millisecond as a sum would spoil it.
+        time.sleep(0.002)
+        summing.sum_some_hours(self.projector.clickhouse, limit=100, margin=0)
 
     def column(self, query, **parameters):
         return [next(iter(row.values())) for row in self.rows(query, parameters)]
