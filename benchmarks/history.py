@@ -3,20 +3,24 @@
 Run: python -m benchmarks.history [--runs 10000000] [--data DIR]
 
 With --data the generated history is kept, and used again by a later run within the hour.
+Generating can then be done in turns, with --pause-after.
 """
 
 import argparse
+import math
 import random
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from benchmarks import history_data
 from benchmarks.history_data import LARGEST, MIDDLING, SMALLEST
 from domain.times import DAY, format_instant
-from infra.clickhouse import migrations
+from infra.clickhouse import migrations, summing
 from infra.clickhouse.client import ClickHouse
 from infra.local.clickhouse import ClickHouse as LocalClickHouse
 from infra.settings import Settings
@@ -25,14 +29,16 @@ from tests.support.node import Cluster
 
 Question = tuple[str, int | None, Callable[[], Response]]  # its name and target in ms
 
-_RUN_TABLES = "('runs_by_time', 'runs_by_job', 'setbacks')"
+_UNTARGETED_REPEATS = 10
+_RUN_TABLES = "('runs_by_time', 'runs_by_job', 'setbacks', 'changed_hours', 'hourly_sums')"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000_000)
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=200, help="0 only generates")
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--pause-after", type=float, default=math.inf, metavar="SECONDS")
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -41,29 +47,45 @@ def main() -> None:
         Cluster(Path(scratch), {"TICKWELL_CLICKHOUSE_URL": server.url}) as cluster,
     ):
         migrations.migrate(Settings(clickhouse_url=server.url))
-        if not clickhouse.rows("SELECT 1 FROM runs_by_time LIMIT 1"):
-            _generate(clickhouse, arguments.runs)
+        deadline = time.monotonic() + arguments.pause_after
+        if not _generate(clickhouse, arguments.runs, server.folder / "generated", deadline):
+            print("Paused: run the same command to go on")
+            return
         _report_disk(clickhouse)
-        print(f"\n{'':48}{'p50':>8}{'p99':>8}{'target':>8}  (ms)")
+        if not arguments.repeats:
+            return
+        print(f"\n{'':48}{'p50':>8}{'p99':>8}{'target':>8}{'asked':>8}  (times in ms)")
         for name, target, ask in _questions(cluster.start("queries").api):
-            times = _timed(ask, arguments.repeats)
+            times = _timed(ask, arguments.repeats if target else _UNTARGETED_REPEATS)
             p50, p99 = times[len(times) // 2], times[int(len(times) * 0.99 - 0.01)]
-            print(f"{name:48}{p50:8.1f}{p99:8.1f}{target or '':>8}", flush=True)
+            print(f"{name:48}{p50:8.1f}{p99:8.1f}{target or '':>8}{len(times):8}", flush=True)
 
 
-def _generate(clickhouse: ClickHouse, runs: int) -> None:
-    began = time.monotonic()
-    statements = list(history_data.statements(runs, int(time.time() * 1000)))
-    for done, statement in enumerate(statements):
-        print(f"\rGenerating: {done / len(statements):.0%}", end="", flush=True)
-        clickhouse.execute(statement)
-    # As merges leave them in time: a part for each month that is over.
-    for table in ("runs_by_time", "runs_by_job", "setbacks", "next_occurrences"):
-        print(f"\rMerging {table:20}", end="", flush=True)
-        clickhouse.execute(
-            f"OPTIMIZE TABLE tickwell.{table} FINAL SETTINGS optimize_skip_merged_partitions = 1"
-        )
-    print(f"\rGenerated in {time.monotonic() - began:.0f} s{'':20}")
+def _generate(clickhouse: ClickHouse, runs: int, record: Path, deadline: float) -> bool:
+    """Gives whether all is there. The record has the data's time, and then each step done."""
+    if not record.exists():
+        record.write_text(f"{int(time.time() * 1000)}\n")
+    now, *done = record.read_text().split()
+
+    def take(step: str, work: Callable[[], object]) -> bool:
+        if step not in done:
+            if time.monotonic() > deadline:
+                return False
+            began = time.monotonic()
+            work()
+            print(f"Step {step} took {time.monotonic() - began:.1f} s", flush=True)
+            with record.open("a") as file:
+                print(step, file=file)
+        return True
+
+    with ThreadPoolExecutor(2) as threads:
+        for number, stage in enumerate(history_data.stages(runs, int(now))):
+            steps = [f"{number}.{n}" for n in range(len(stage))]
+            works = [partial(clickhouse.execute, statement) for statement in stage]
+            if not all(list(threads.map(take, steps, works))):
+                return False
+    # Only as far back as the questions go.
+    return take("sums", partial(summing.sum_some_hours, clickhouse, 31 * 24))
 
 
 def _report_disk(clickhouse: ClickHouse) -> None:
