@@ -5,7 +5,6 @@ Run: python -m benchmarks.herd [KIND ...] [--jobs 50000] [--rounds 3]
 
 import argparse
 import asyncio
-from contextlib import AsyncExitStack
 
 from benchmarks.rig import pgqueuer_peer
 from benchmarks.rig.arrivals import Lateness, report
@@ -14,7 +13,12 @@ from benchmarks.rig.fleet import Fleet, queue_job
 from benchmarks.rig.receiver import Receiver
 from benchmarks.rig.system import fresh_system, now, run, sleep_until, spread
 
-KINDS = ("pgqueuer", "50-workers", "4-workers", "webhooks", "tls-webhooks", "slow-webhooks")
+WORKERS = {"50-workers": 50, "4-workers": 4}
+WEBHOOKS = {"webhooks": "/ok", "tls-webhooks": "/ok", "slow-webhooks": "/slow"}
+KINDS = ["pgqueuer", *WORKERS, *WEBHOOKS]
+
+_PERIOD = 30_000
+_SCHEDULE = {"cron": "*/30 * * * * *"}
 
 
 def main():
@@ -23,54 +27,65 @@ def main():
     parser.add_argument("--jobs", type=int, default=50_000)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    with fresh_system() as system:
-        tls, trusted = serving_tls(system.cluster.folder)
-        for kind in arguments.kinds or KINDS:
-            if kind == "pgqueuer":
+    kinds, jobs, rounds = arguments.kinds or KINDS, arguments.jobs, arguments.rounds
+    if unknown := set(kinds) - set(KINDS):
+        parser.error(f"{min(unknown)} is not one of {', '.join(KINDS)}")
+    if set(kinds) - set(WEBHOOKS):
+        with fresh_system() as system:
+            if "pgqueuer" in kinds:
                 url = system.services.postgres.url
-                rounds = run(pgqueuer_peer.herds(url, arguments.jobs, arguments.rounds))
-            else:
-                system.node or system.start(TICKWELL_CA_FILE=trusted)
-                rounds = run(herds(system, kind, arguments.jobs, arguments.rounds, tls))
-            report(f"herd-{kind}", rounds)
+                report("herd-pgqueuer", run(pgqueuer_peer.herds(url, jobs, rounds)))
+            if fleets := [kind for kind in kinds if kind in WORKERS]:
+                run(_queue_herds(system.start(), fleets, jobs, rounds))
+    for kind in kinds:
+        if kind in WEBHOOKS:
+            with fresh_system() as system:
+                run(_webhook_herds(system, kind, jobs, rounds))
 
 
-async def herds(system, kind, jobs, rounds, tls):
-    period = 30_000
-    schedule = {"cron": f"*/{period // 1000} * * * * *"}
-    async with AsyncExitStack() as stack:
-        if kind.endswith("workers"):
-            target = Fleet(system, workers=int(kind.split("-")[0]))
-            job, tenants = queue_job(schedule), 500
-        else:
-            target = await stack.enter_async_context(Receiver(tls if "tls" in kind else None))
-            job, tenants = target.job(schedule, "/slow" if "slow" in kind else "/ok"), 5000
-        await system.create(spread([job] * jobs, tenants), connections=16, paused=True)
-        if isinstance(target, Fleet):
-            await stack.enter_async_context(target)
-        # Just after an occurrence, so that the first round is like any other.
-        first = (int(now()) // period + 2) * period
-        await sleep_until(first - period)
-        await _on_all(system, "resume")
-        times = [first + n * period for n in range(rounds)]
-        results = [await _round(system, target, jobs, due_at) for due_at in times]
-        await _on_all(system, "delete")
-    return results
+async def _queue_herds(system, kinds, jobs, rounds):
+    await _set_going(system, spread([queue_job(_SCHEDULE)] * jobs, 500))
+    for kind in kinds:
+        async with Fleet(system, WORKERS[kind]) as fleet:
+            report(f"herd-{kind}", [await _round(system, fleet, jobs) for _ in range(rounds)])
+            await fleet.reports.join()
 
 
-async def _round(system, target, jobs, due_at):
-    await sleep_until(due_at)
-    while len(target) < jobs and now() < due_at + 25_000:  # noqa: ASYNC110
+async def _webhook_herds(system, kind, jobs, rounds):
+    tls, trusted = serving_tls(system.cluster.folder)
+    system.start(TICKWELL_CA_FILE=trusted)
+    async with Receiver(tls if "tls" in kind else None) as receiver:
+        await _set_going(system, spread([receiver.job(_SCHEDULE, WEBHOOKS[kind])] * jobs, 5000))
+        report(f"herd-{kind}", [await _round(system, receiver, jobs) for _ in range(rounds)])
+
+
+async def _set_going(system, jobs_by_tenant):
+    """All at once and just after an occurrence, so that the first round is like any other."""
+    await system.create(jobs_by_tenant, connections=16, paused=True)
+    await sleep_until(_next_occurrence())
+    async with system.client() as client:
+        await client.post("/v1/tenants/-/batch/jobs/resume", {"all": True})
+
+
+async def _round(system, target, jobs):
+    await sleep_until(due_at := _next_occurrence())
+    while len(target) < jobs and now() < due_at + _PERIOD - 2000:  # noqa: ASYNC110
         await asyncio.sleep(0.25)
-    await sleep_until(due_at + 2500)
+    # Until the outcomes are stored, history only seems to be up to date.
+    while await _has_open_runs(system, due_at):  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
     await system.read_side_caught_up()
-    print(f"  history was less than 2 s behind again after {(now() - due_at) / 1000:.1f} s")
+    print(f"  all recorded, and history under 2 s behind, after {(now() - due_at) / 1000:.1f} s")
     return Lateness.of(target.take_arrivals(), jobs)
 
 
-async def _on_all(system, action):
-    async with system.client() as client:
-        await client.post(f"/v1/tenants/-/batch/jobs/{action}", {"all": True})
+async def _has_open_runs(system, due_at):
+    query = f"SELECT FROM open_runs WHERE scheduled_at = {due_at} LIMIT 1"
+    return bool(await asyncio.to_thread(system.sql, f"SELECT 1 WHERE EXISTS ({query})"))
+
+
+def _next_occurrence():
+    return (int(now()) // _PERIOD + 1) * _PERIOD
 
 
 if __name__ == "__main__":

@@ -55,8 +55,8 @@ async def steady(system, kind, rate, seconds, rounds, *, reads=True):
             print(f"  history's lag: p99 {sorted(lags)[len(lags) * 99 // 100]:.2f} s")
         while len(target) < rate * (end - first) // 1000 and now() < end + 60_000:  # noqa: ASYNC110
             await asyncio.sleep(0.25)
-        while kind == "queue" and target.reported < len(target):  # noqa: ASYNC110
-            await asyncio.sleep(0.1)
+        if kind == "queue":
+            await target.reports.join()
         print(f"  the last run was done {(now() - end) / 1000:.1f} s after the end")
         arrivals = target.take_arrivals()
     windows = [[] for _ in range(rounds)]

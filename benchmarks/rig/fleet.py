@@ -36,7 +36,7 @@ class Fleet:
     def __init__(self, system, workers, max_runs=1000):
         self.system, self.workers = system, workers
         self.body = json.encode({"max_runs": max_runs, "wait_seconds": 60, "lease_seconds": 600})
-        self.answers, self.count, self.reported, self.others = [], 0, 0, Counter()
+        self.answers, self.count, self.others = [], 0, Counter()
         self.reports = asyncio.Queue()
 
     async def __aenter__(self):
@@ -77,7 +77,7 @@ class Fleet:
                 if reports:
                     answer = await client.post("/v1/tenants/-/reports", {"reports": reports})
                     assert b'"stale"' not in answer
-                self.reported += len(runs)
+                self.reports.task_done()
 
     def take_arrivals(self):
         answers, self.answers, self.count = self.answers, [], 0
