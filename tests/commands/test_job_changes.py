@@ -20,7 +20,7 @@ def times(attempts):
 def test_a_job_fires_once_at_each_occurrence_and_never_early(cell):
     cell.put(every(3))
     cell.do_duties()
-    assert len(cell.node.claim(ahead=AHEAD).handovers) == 1
+    assert len(cell.node.claim(ahead=4 * SECOND).handovers) == 1
     assert cell.deliver(3 * SECOND - 1) == []
     assert times(cell.deliver(1)) == [3]
     assert times(cell.work(9)) == [6, 9, 12]
