@@ -84,8 +84,9 @@ def _generate(clickhouse: ClickHouse, runs: int, record: Path, deadline: float) 
             works = [partial(clickhouse.execute, statement) for statement in stage]
             if not all(list(threads.map(take, steps, works))):
                 return False
-    # Only as far back as the questions go.
-    return take("sums", partial(summing.sum_some_hours, clickhouse, 31 * 24))
+    # Only as far back as the questions go, two days at a time.
+    sum_days = partial(summing.sum_some_hours, clickhouse, 48)
+    return all(take(f"sums.{n}", sum_days) for n in range(16))
 
 
 def _report_disk(clickhouse: ClickHouse) -> None:

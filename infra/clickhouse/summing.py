@@ -14,7 +14,8 @@ log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 1800
 
-_HOURS_AT_ONCE = 24
+# ClickHouse holds some kilobytes for each tenant in each of them, and cannot put those on disk.
+_HOURS_AT_ONCE = 6
 # For a replica that is behind, and for servers whose clocks differ.
 _MARGIN: Duration = MINUTE
 _LEAST_PAUSE_SECONDS = 60
