@@ -21,7 +21,8 @@ from domain.tenant import Tenant
 from domain.times import SECOND, Duration, Instant
 
 AHEAD: Duration = 8 * SECOND
-MOST_RUNS = 1000
+# Releases and other tenants' runs wait for the claim in progress, so it must be short.
+MOST_RUNS = 400
 _MOST_BYTES = 8 << 20
 _SECRET_DIGITS = 24
 

@@ -9,7 +9,7 @@ from commands.ports import Share
 T = TypeVar("T")
 
 # Visiting a tenant costs about as much as claiming a run, so a full pass visits no more than this.
-_MOST_TENANTS = 50
+_MOST_TENANTS = 25
 _ROUNDS = 3
 
 

@@ -22,7 +22,7 @@ def _plan(session: Session) -> bool:
     offers = [Share(tenant, _ROOM, now) for tenant in tenants]
     jobs, served = take_fairly(offers, _ROOM, session.jobs.lock_to_plan, lambda job: job[0])
     agendas = Agendas(session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True)
-    agendas.for_each(lambda agenda: planning.plan_ahead(agenda, agendas.now))
+    agendas.for_each(lambda agenda: planning.plan_ahead(agenda, agendas.present))
     agendas.save()
     session.heads.pass_turn(PLAN_LANE, served)
     return max(len(jobs), len(tenants)) > _ROOM // 2

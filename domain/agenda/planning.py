@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from domain.agenda import new_runs
 from domain.agenda.agenda import Agenda, Cursor
+from domain.agenda.catch_up import Present
 from domain.job.job import Job
 from domain.run.run import Run
 from domain.times import SECOND, Duration, Instant
@@ -15,6 +16,7 @@ _MOST_LEAD: Duration = 100 * SECOND
 _WINDOW: Duration = 5 * SECOND
 # Older occurrences are set aside in a stretch, so that they cannot hold up the new ones.
 _OVERDUE: Duration = 5 * SECOND
+_MOST_LATE = 20
 
 
 def plan_at(job: Job, cursor: Cursor) -> Instant | None:
@@ -23,12 +25,19 @@ def plan_at(job: Job, cursor: Cursor) -> Instant | None:
     return cursor.next_at + job.jitter_offset - _lead(job)
 
 
-def plan_ahead(agenda: Agenda, now: Instant) -> None:
-    plan(agenda, now + _lead(agenda.job) + _WINDOW, now)
+def plan_ahead(agenda: Agenda, present: Present) -> None:
+    job, now = agenda.job, present.now
+    # A few that are merely late are staged at once: in a stretch they would wait for the catch-up.
+    back_at = max((outage.ended for outage in present.outages), default=0)
+    few = now - _MOST_LATE * (job.timetable.spacing or 0)
+    plan(agenda, now + _lead(job) + _WINDOW, now, max(back_at - job.definition.catch_up_grace, few))
 
 
-def plan(agenda: Agenda, until: Instant, now: Instant) -> None:
-    """Want a run for each occurrence that is due by `until`, and move the cursor past them."""
+def plan(agenda: Agenda, until: Instant, now: Instant, spare_from: Instant | None = None) -> None:
+    """Want a run for each occurrence that is due by `until`, and move the cursor past them.
+
+    None that is due from `spare_from` on is left to a stretch.
+    """
     job, at = agenda.job, agenda.cursor.next_at
     timetable, offset = job.timetable, job.jitter_offset
     if at is None or at + offset > until:
@@ -37,6 +46,8 @@ def plan(agenda: Agenda, until: Instant, now: Instant) -> None:
     lateness = min(_OVERDUE, job.definition.catch_up_grace - SECOND)
     # Whole seconds, so that jobs with the same schedule share the answer.
     overdue = (now - 1 - lateness - offset) // SECOND * SECOND
+    if spare_from is not None:
+        overdue = min(overdue, spare_from - 1 - offset)
     if at <= overdue and not job.definition.schedule.is_one_off:
         first, at = at, timetable.next_after(overdue)
         agenda.wanted.append(new_runs.stretch(job, first, overdue, at))

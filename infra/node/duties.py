@@ -51,14 +51,16 @@ class _Duties:
         self._store = stores[cell]
         self._pruner = Pruner(self._store, round(settings.event_days * DAY))
         self._absence = Absence(cell)
-        self._reap_from = 0.0
+        self._reap_from = self._planner_behind_at = 0.0
         self._ending_absence = threading.Lock()
 
     def start(self) -> None:
         # Each pass, the seconds between passes that find nothing, and the rest that it takes
         # between full ones, as a multiple of their time.
         for duty, pause, rest in (
-            (self._plan, 0.5, 0),
+            # Twice, so that one's Python runs while the other waits for Postgres.
+            (self._plan, 1, 0),
+            (self._plan, 0.9, 0),
             (self._reap, 0.2, 0),
             (self._expand, 1, 2),
             (self._prune, 5, 1),
@@ -103,7 +105,9 @@ class _Duties:
                 self._reap_from = monotonic() + self._settings.lease / SECOND
 
     def _plan(self) -> bool:
-        return planner.plan(self._store)
+        if more := planner.plan(self._store):
+            self._planner_behind_at = monotonic()
+        return more
 
     def _reap(self) -> bool:
         may_reap = monotonic() >= self._reap_from
@@ -112,7 +116,7 @@ class _Duties:
         return reaper.review_runs(self._store, running_too=may_reap)
 
     def _expand(self) -> bool:
-        return expander.expand(self._store)
+        return monotonic() > self._planner_behind_at + 0.5 and expander.expand(self._store)
 
     def _prune(self) -> bool:
         return self._leads("pruner") and self._pruner.prune()

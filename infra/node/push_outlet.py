@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from commands.claims import AHEAD, Order
+from commands.claims import AHEAD, MOST_RUNS, Order
 from commands.handover import Handover
 from commands.outcomes import Accepted, Ended, Unsent, Word
 from commands.ports import PUSH_LANE
@@ -28,8 +28,6 @@ _GATHER: Duration = 400
 _REST: Duration = SECOND
 # A tenant with so many attempts waiting for a slot gets no more claimed here.
 _MOST_WAITING = 500
-# A release waits for the claim in progress, so a claim must be short.
-_MOST_CLAIMED = 400
 
 
 class Room:
@@ -106,7 +104,7 @@ class PushOutlet:
         self._was_ahead = ahead is not None and (due is None or not self._was_ahead)
         holder = Holder(self.holding.lease.name, self.holding.lease.standing_id())
         until = now + AHEAD if self._was_ahead else None
-        room = max(min(self._room.left, _MOST_CLAIMED), 1)
+        room = max(min(self._room.left, MOST_RUNS), 1)
         claimed = await self.holding.claim(Order(PUSH_LANE, [(holder, room)], until, but=but))
         handovers = [handover for _, handover in claimed.handovers]
         for other in self.others:

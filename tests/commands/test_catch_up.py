@@ -121,3 +121,13 @@ def test_cancelled_catch_up_stands_in_history_and_is_not_retried_as_one_run(cell
     assert (run.status, run.occurrences) == ("cancelled", 10)
     with pytest.raises(WrongState, match="backfill"):
         cell.retry(run.id)
+
+
+def test_what_falls_due_after_an_outage_does_not_wait_for_the_catch_up(cell):
+    cell.put(every(600), catch_up="all")
+    cell.outage(2 * HOUR - SECOND)
+    # The planner has many jobs to go through, and comes to this one late.
+    cell.advance(9 * SECOND)
+    planner.plan(cell.store)
+    cell.node.claim()
+    assert [seconds(attempt.scheduled_at) for attempt in cell.node.release()] == [7200]
