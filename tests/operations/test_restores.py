@@ -118,7 +118,10 @@ def test_history_equals_the_restored_store_with_what_it_had_pruned(kafka_cluster
 def test_no_table_is_overlooked_when_history_is_put_right():
     names = {item.name for items in tables.MIGRATIONS for item in items if isinstance(item, Table)}
     statements = " ".join(forget_since(Layout("db"), 0))
-    assert {name for name in names if f"TABLE `db`.{name} " not in statements} == {"marks"}
+    # The sums are passed over, and made anew, once every hour counts as changed.
+    assert "INSERT INTO `db`.changed_hours " in statements
+    kept = {"marks", "changed_hours", "hourly_sums", "summed_hours"}
+    assert {name for name in names if f"TABLE `db`.{name} " not in statements} == kept
 
 
 def test_history_that_could_not_be_filled_again_is_not_taken_out(cluster):

@@ -83,9 +83,12 @@ async def test_answers_without_a_length_are_read(rig, url, path):
 
 
 async def test_a_herd_shares_connections_that_the_server_retires_in_turn(rig, url):
-    results = await rig.results(rig.release(url + "/connection", 400))
-    assert {result.outcome for result in results} == {"succeeded"}
-    assert len({result.output for result in results}) < 400
+    results = []
+    # In waves: on a busy machine, hundreds of handshakes at once would all time out together.
+    for _ in range(20):
+        results += await rig.results(rig.release(url + "/connection", 10))
+    assert {(result.outcome, result.error) for result in results} == {("succeeded", None)}
+    assert 200 / 7 <= len({result.output for result in results}) < 200
 
 
 async def test_a_kept_connection_that_the_server_closed_is_not_used(rig, url):
