@@ -1,18 +1,20 @@
 """The locked jobs of one transaction: fetches what their rules need, stores what they decide."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Self
 
 from commands.ports import Recall, Session
 from domain.agenda import changing, overlap, settling
 from domain.agenda.agenda import Agenda, Cursor
+from domain.job.events import JobEvent
 from domain.job.job import Job
 from domain.refusals import Unavailable
 from domain.run import attempting
 from domain.run.events import CancelRequested
 from domain.run.run import Run
 from domain.run.token import token_of
-from domain.times import MINUTE
+from domain.times import MINUTE, Instant
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,18 @@ class Agendas:
         self._whole: set[str] = set()
         self._recalls: list[Recall] = []
 
+    @classmethod
+    def lock(cls, session: Session, streams: Collection[str]) -> Self:
+        return cls(session, session.jobs.lock(streams))
+
+    @classmethod
+    def lock_free(cls, session: Session, streams: Collection[str]) -> Self:
+        """For a duty, which leaves a job that someone else has locked to its next pass."""
+        return cls(session, session.jobs.lock(streams, wait=False), for_a_duty=True)
+
+    def has_locked(self, stream: str) -> bool:
+        return stream in self._stored
+
     def __iter__(self) -> Iterator[Agenda]:
         return iter(self._agendas.values())
 
@@ -52,6 +66,13 @@ class Agendas:
         self._agendas[stream] = agenda = Agenda(job)
         self._whole.add(stream)
         return agenda
+
+    def lock_runs(
+        self, runs: Iterable[Run], *, review_by: Instant | None = None
+    ) -> dict[str, Agenda]:
+        """Put in hand, as they are now, those that are still open and whose jobs are locked."""
+        ids = [run.id for run in runs if self.has_locked(run.job_stream)]
+        return self.take(self._session.runs.lock(ids, review_by=review_by))
 
     def take(self, runs: Iterable[Run]) -> dict[str, Agenda]:
         """Put locked runs in hand. Gives the agenda of each, by the run's id."""
@@ -84,6 +105,11 @@ class Agendas:
             if starts_at > marks.get(lease, starts_at):
                 self._recalls.append(Recall(lease, token_of(run), "taken_back"))
                 agenda.record(attempting.take_back(run, self.now))
+
+    def change(self, changes: Sequence[tuple[Agenda, JobEvent]]) -> None:
+        self.take_all_runs([agenda for agenda, _ in changes])
+        for agenda, event in changes:
+            changing.change(agenda, event, self.now)
 
     def for_each(
         self, rule: Callable[[Agenda], None], among: Iterable[Agenda] | None = None

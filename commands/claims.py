@@ -113,7 +113,6 @@ def _claim(
     # Read after the runs are locked: an edit locks them too, so it is either seen or still to come.
     jobs = session.jobs.read_with_payloads(set(streams), _MOST_BYTES)
     entropy = secrets.token_hex(_SECRET_DIGITS // 2 * len(runs))
-    signing = {name: tenant.signing_secrets(present.now) for name, tenant in tenants.items()}
     places = _places(order)
     events: list[AttemptClaimed] = []
     budget = _MOST_BYTES
@@ -132,6 +131,7 @@ def _claim(
         event = attempting.claim(run, job, holder, secret, present.now)
         events.append(event)
         assert event.run.attempt
+        tenant = tenants[run.tenant]
         handover = Handover(
             run.tenant,
             run.job_id,
@@ -143,10 +143,10 @@ def _claim(
             job.definition.timeout,
             target,
             payload,
-            signing[run.tenant],
+            tenant.signing_secrets(present.now),
             run.start_by,
             run.ready_at,
-            job.definition.overlap != "allow" or tenants[run.tenant].limits.any,
+            job.definition.overlap != "allow" or tenant.limits.any,
         )
         claimed.handovers.append((place, handover))
     won = session.append(events)

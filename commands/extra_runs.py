@@ -40,7 +40,7 @@ def backfill(
 
 def _lock(session: Session, tenant: str, job_id: str) -> tuple[Agendas, Agenda]:
     stream = job_stream(tenant, job_id)
-    agendas = Agendas(session, session.jobs.lock([stream]))
+    agendas = Agendas.lock(session, [stream])
     agenda = agendas.to_change(stream)
     if agenda is None or agenda.job.status == "deleted":
         raise no_such_job(job_id)

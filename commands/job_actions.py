@@ -8,8 +8,6 @@ from commands.job_writes import no_such_job, read_job
 from commands.ports import Session, Store
 from commands.requests import JobAction, JobFilter, Precondition, Written
 from commands.transactions import chunks, transact
-from domain.agenda import changing
-from domain.agenda.agenda import Agenda
 from domain.ids import FIRST_ID, job_stream
 from domain.job import lifecycle
 from domain.job.events import JobEvent
@@ -32,7 +30,7 @@ def change_job(
 
     def work(session: Session) -> Written | None:
         stream = job_stream(tenant, job_id)
-        agendas = Agendas(session, session.jobs.lock([stream]))
+        agendas = Agendas.lock(session, [stream])
         agenda = agendas.to_change(stream)
         if agenda is None or agenda.job.status == "deleted":
             if action != "delete":
@@ -40,13 +38,14 @@ def change_job(
             precondition.check(None)
             return None
         precondition.check(agenda.job)
-        payload = read_job(session, tenant, job_id, agendas.now).payload
         event = _decide(agenda.job, action, agendas.now)
         if event and not dry_run:
-            _apply(agendas, [(agenda, event)])
-        job = event.job if event and dry_run else agenda.job
+            agendas.change([(agenda, event)])
+            agendas.save()
         if action == "delete":
             return None
+        job = event.job if event and dry_run else agenda.job
+        payload = read_job(session, tenant, job_id, agendas.now).payload
         return Written(job, payload, False, job.next_run_at(agendas.now))
 
     return transact(store, work)
@@ -82,13 +81,14 @@ def _pages(store: Store, filter: JobFilter) -> Iterator[list[Job]]:
 
 
 def _change(session: Session, streams: Sequence[str], filter: JobFilter, action: JobAction) -> int:
-    agendas = Agendas(session, session.jobs.lock(streams))
+    agendas = Agendas.lock(session, streams)
     changes = [
         (agenda, event)
         for agenda in agendas
         if filter.matches(agenda.job) and (event := _decide(agenda.job, action, agendas.now))
     ]
-    _apply(agendas, changes)
+    agendas.change(changes)
+    agendas.save()
     return len(changes)
 
 
@@ -96,10 +96,3 @@ def _decide(job: Job, action: JobAction, now: Instant) -> JobEvent | None:
     if action == "pause":
         return lifecycle.pause(job, "requested", now)
     return lifecycle.resume(job, now) if action == "resume" else lifecycle.delete(job, now)
-
-
-def _apply(agendas: Agendas, changes: Sequence[tuple[Agenda, JobEvent]]) -> None:
-    agendas.take_all_runs([agenda for agenda, _ in changes])
-    for agenda, event in changes:
-        changing.change(agenda, event, agendas.now)
-    agendas.save()

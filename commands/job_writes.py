@@ -9,7 +9,6 @@ from commands.ports import Elsewhere, Session, Store
 from commands.requests import JobWrite, Written
 from commands.tenants import ensure_tenants
 from commands.transactions import transact
-from domain.agenda import changing
 from domain.agenda.agenda import Agenda
 from domain.ids import job_stream, key_id
 from domain.job import lifecycle
@@ -77,7 +76,7 @@ def _admit(
 def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[Written | Refusal]:
     ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
     named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
-    agendas = Agendas(session, session.jobs.lock(named))
+    agendas = Agendas.lock(session, named)
     owners = _key_owners(session, writes)
     now = agendas.now
     results: list[Written | Refusal] = []
@@ -98,9 +97,7 @@ def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[W
         results.append(Written(job, write.payload, created, job.next_run_at(now)))
         if event and not write.dry_run:
             changes.append((agenda or agendas.add(job), event))
-    agendas.take_all_runs([agenda for agenda, _ in changes])
-    for agenda, event in changes:
-        changing.change(agenda, event, now)
+    agendas.change(changes)
     agendas.save()
     return results
 

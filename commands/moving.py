@@ -8,7 +8,7 @@ from commands.agendas import Agendas
 from commands.ports import Session
 from domain.agenda.catch_up import Present, is_missed
 from domain.run.events import RunRevised
-from domain.run.run import Run
+from domain.run.run import Run, streams_of
 
 # Lease ids begin at 1. What a worker has in hand needs no node's lease.
 _NO_LEASE = 0
@@ -16,8 +16,8 @@ _NO_LEASE = 0
 
 def settle_outages(session: Session, runs: Sequence[Run], there: Present) -> None:
     """Apply this cell's outages to waiting runs, and spare them those of the cell they go to."""
-    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
-    for id, agenda in agendas.take(session.runs.lock([run.id for run in runs])).items():
+    agendas = Agendas.lock(session, streams_of(runs))
+    for id, agenda in agendas.lock_runs(runs).items():
         run, job = agenda.runs[id], agenda.job
         if is_missed(run, job, there) and not is_missed(run, job, agendas.present):
             agenda.revise(replace(run, missable=False))

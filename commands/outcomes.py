@@ -14,7 +14,7 @@ from domain.agenda.agenda import Agenda
 from domain.run import attempting
 from domain.run.attempt import Result
 from domain.run.events import AttemptEnded
-from domain.run.run import Run
+from domain.run.run import Run, streams_of
 from domain.run.token import Token
 from domain.times import Duration, Instant
 
@@ -62,7 +62,7 @@ def heartbeat(store: Store, beats: Sequence[tuple[str | None, Token]]) -> list[H
 
     def work(session: Session) -> list[HeartbeatState]:
         ids = {token.run_id for _, token in beats}
-        session.jobs.lock({run.job_stream for run in session.runs.read(ids)})
+        session.jobs.lock(streams_of(session.runs.read(ids)))
         runs = {run.id: run for run in session.runs.lock(ids)}
         now = session.present().now
         states: list[HeartbeatState] = []
@@ -98,7 +98,7 @@ def end_attempt(
 
 def _record(session: Session, words: Sequence[Word]) -> list[bool]:
     read = {run.id: run for run in session.runs.read({word.token.run_id for word in words})}
-    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in read.values()}))
+    agendas = Agendas.lock(session, streams_of(read.values()))
     # A claim whose reply was lost may not have committed yet. Its lock is the way to wait for it.
     unsent = session.runs.lock([word.token.run_id for word in words if type(word) is Unsent])
     runs = read | {run.id: run for run in unsent}

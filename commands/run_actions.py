@@ -12,7 +12,7 @@ from domain.ids import FIRST_ID, is_run_id
 from domain.refusals import NotFound, WrongState
 from domain.run import lifecycle
 from domain.run.events import RunEvent
-from domain.run.run import Run
+from domain.run.run import PUBLIC_STATUSES, Run, streams_of
 from domain.times import Instant
 
 Decision = Callable[[Agenda, Run, Instant], RunEvent | None]
@@ -30,11 +30,11 @@ def retry_run(store: Store, tenant: str, run_id: str) -> Run:
 
 
 def cancel_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
-    return _act_on_many(store, _matches(store, filter, failed=False), _cancel, dry_run)
+    return _act_on_many(store, _matches(store, filter, _cancel, failed=False), _cancel, dry_run)
 
 
 def retry_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
-    return _act_on_many(store, _matches(store, filter, failed=True), _retry, dry_run)
+    return _act_on_many(store, _matches(store, filter, _retry, failed=True), _retry, dry_run)
 
 
 def _cancel(agenda: Agenda, run: Run, now: Instant) -> RunEvent | None:
@@ -54,7 +54,7 @@ def _job_is_deleted(run: Run) -> WrongState:
 
 def _act_on_one(store: Store, tenant: str, run_id: str, decide: Decision) -> Run:
     found = store.run(run_id) if is_run_id(run_id) else None
-    if found is None or found.tenant != tenant or found.status in ("withdrawn", "stretch"):
+    if found is None or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
         raise NotFound(f"there is no run {run_id}, or it ended too long ago")
     (outcome,) = transact(store, partial(_act, runs=[found], decide=decide))
     if isinstance(outcome, WrongState):
@@ -62,14 +62,9 @@ def _act_on_one(store: Store, tenant: str, run_id: str, decide: Decision) -> Run
     return outcome
 
 
-def _act_on_many(
-    store: Store, pages: Iterator[list[tuple[Agenda, Run]]], decide: Decision, dry_run: bool
-) -> int:
+def _act_on_many(store: Store, pages: Iterator[list[Run]], decide: Decision, dry_run: bool) -> int:
     count = 0
-    for page in pages:
-        with store.session() as session:
-            now = session.present().now
-        runs = [run for agenda, run in page if _would_change(decide, agenda, run, now)]
+    for runs in pages:
         if dry_run:
             count += len(runs)
             continue
@@ -88,27 +83,32 @@ def _would_change(decide: Decision, agenda: Agenda, run: Run, now: Instant) -> b
 
 
 def _matches(
-    store: Store, filter: RunFilter, *, failed: bool
-) -> Iterator[list[tuple[Agenda, Run]]]:
-    """Pages of the failed or the open runs that match, each with its job as it was read."""
+    store: Store, filter: RunFilter, decide: Decision, *, failed: bool
+) -> Iterator[list[Run]]:
+    """Pages of the failed or the open runs that match, and that `decide` would change."""
     after = FIRST_ID
     while True:
         with store.session() as session:
             read = session.runs.dead_letter_page if failed else session.runs.open_page
             page = read(filter.tenant, after, _PAGE)
             runs = [run for run in page if filter.matches(run)]
-            jobs = session.jobs.read({run.job_stream for run in runs})
+            jobs = session.jobs.read(streams_of(runs))
+            now = session.present().now
         if not page:
             return
         after = page[-1].id
         agendas = {stream: Agenda(job) for stream, job in jobs.items() if filter.matches_job(job)}
-        yield [(agendas[run.job_stream], run) for run in runs if run.job_stream in agendas]
+        yield [
+            run
+            for run in runs
+            if (agenda := agendas.get(run.job_stream)) and _would_change(decide, agenda, run, now)
+        ]
 
 
 def _act(session: Session, runs: Sequence[Run], decide: Decision) -> list[Run | WrongState]:
-    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
+    agendas = Agendas.lock(session, streams_of(runs))
     ids = [run.id for run in runs]
-    owners = agendas.take(session.runs.lock(ids))
+    owners = agendas.lock_runs(runs)
     # An attempt that is only claimed ahead is not running yet.
     agendas.take_back_unreleased(agendas)
     owners |= agendas.take(session.runs.latest([id for id in ids if id not in owners]).values())

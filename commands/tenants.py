@@ -7,7 +7,7 @@ from functools import partial
 from commands.agendas import Agendas
 from commands.ports import Session, Store
 from commands.transactions import chunks, transact
-from domain.run.run import Run
+from domain.run.run import Run, streams_of
 from domain.tenant import Limits, Tenant, TenantEvent, create_tenant, secret_from
 from domain.times import Instant
 
@@ -67,8 +67,8 @@ def _change(
 
 def take_back(session: Session, runs: Sequence[Run]) -> None:
     """Undo the claims of those runs that no node has released yet."""
-    agendas = Agendas(session, session.jobs.lock({run.job_stream for run in runs}))
-    agendas.take(session.runs.lock([run.id for run in runs]))
+    agendas = Agendas.lock(session, streams_of(runs))
+    agendas.lock_runs(runs)
     agendas.take_back_unreleased(agendas)
     agendas.save()
 

@@ -12,6 +12,7 @@ from hashlib import blake2b
 from domain.times import Instant
 
 FIRST_ID = "00000000-0000-0000-0000-000000000000"
+FIRST_TENANT_STREAM = "fe000000-0000-0000-0000-000000000000"
 FIRST_JOB_STREAM = "ff000000-0000-0000-0000-000000000000"
 LAST_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 

@@ -2,12 +2,11 @@
 
 import math
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+from domain.names import NAME
 
 
 class SettingsError(Exception):

@@ -7,12 +7,14 @@ import ipaddress
 import math
 import os
 import re
+import socket
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from infra.environment import NAME, Environment
+from domain.names import NAME
+from infra.environment import Environment
 from infra.environment import SettingsError as SettingsError
 
 ROLES = ("commands", "queries", "scheduler", "relay", "projector")
@@ -118,6 +120,11 @@ class Settings:
         )
         settings._require_stores()
         return settings
+
+    @property
+    def process_name(self) -> str:
+        """What the calling process goes by, as the holder of a lease or a duty."""
+        return f"{socket.gethostname()}:{self.port}/{os.getpid()}"
 
     @property
     def needs_postgres(self) -> bool:

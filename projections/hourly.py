@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from domain.run.run import PUBLIC_STATUSES
 from domain.times import HOUR, Duration, Instant
 from projections import shown
 from projections.published import RunRow
@@ -20,7 +21,7 @@ ALL_TENANTS = ""
 # Fewer runs than this are as quick to read as their sum.
 LEAST_RUNS = 100
 
-_COUNTS = ", ".join(f"countIf({shown.has_status(status)})" for status in shown.STATUSES)
+_COUNTS = ", ".join(f"countIf({shown.has_status(status)})" for status in PUBLIC_STATUSES)
 # The percentiles are within 1 %, in bounded memory, and the same for the same runs in any order.
 SUMS = f"""[{_COUNTS}] AS counts, sum(r.occurrences) AS occurrence_count,
     quantileBFloat16StateIf(r.lateness, {shown.HAS_STARTED}) AS latenesses,

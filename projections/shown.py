@@ -3,6 +3,7 @@
 Every table of runs or attempts goes by the alias `r`, and a table of jobs by `j`.
 """
 
+from domain.run.run import ENDED, PUBLIC_STATUSES
 from domain.times import MINUTE, Duration, Instant
 
 NOW = "now64(3, 'UTC')"
@@ -24,8 +25,6 @@ _AHEAD = f"(r.status = 'running' AND {_instant(*_ATTEMPT_START)} > {NOW_INSTANT}
 _IS_DUE = f"{_instant('due_after')} <= {NOW_INSTANT}"
 # Whether the run will look the same until it has a new row.
 IS_STEADY = f"({_IS_DUE} AND NOT {_AHEAD})"
-ENDED = ("succeeded", "failed", "cancelled", "skipped")
-STATUSES = ("waiting", "running", "retrying", *ENDED)
 HAS_STARTED = f"r.attempt > {_AHEAD}"
 HAS_ENDED = f"r.status IN {ENDED}"
 
@@ -103,7 +102,7 @@ def job_is_kept(history: Duration) -> str:
 
 def has_status(status: str) -> str:
     """The same as comparing `RUN["status"]`, but it builds no text and can use the index."""
-    if status not in STATUSES:
+    if status not in PUBLIC_STATUSES:
         raise ValueError(f"{status!r} is not a status")
     stored = f"r.status = '{status}'"
     return {

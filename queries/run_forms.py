@@ -4,6 +4,7 @@
 here because ClickHouse takes longer to plan those expressions than to read a page.
 """
 
+from domain.run.run import ENDED
 from domain.times import format_instant
 from projections import shown
 from queries.reading import Row
@@ -35,7 +36,7 @@ def run_form(row: Row) -> Row:
         "scheduled_at": format_instant(row["instant"]),
         "due_at": format_instant(due),
         "started_at": format_instant(start) if attempts else None,
-        "ended_at": format_instant(start + row["duration"]) if status in shown.ENDED else None,
+        "ended_at": format_instant(start + row["duration"]) if status in ENDED else None,
         "attempt_count": attempts,
         "next_attempt_at": format_instant(next_attempt) if status == "retrying" else None,
         "error": None if status == "running" else row["error"],

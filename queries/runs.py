@@ -121,7 +121,7 @@ def _with_attempts(reading: Reading, row: Row, this: str) -> Row:
 
 
 def _windows(newest: Instant, oldest: Instant | None, steps: Sequence[int]) -> Iterator[str]:
-    """Conditions that cut history into ever longer stretches, newest first."""
+    """Conditions that cut history into ever longer spans, newest first."""
     before = "true"
     for start in (newest - step for step in steps):
         if oldest is not None and start <= oldest:

@@ -2,6 +2,7 @@
 
 from heapq import nlargest
 
+from domain.run.run import PUBLIC_STATUSES
 from domain.times import DAY, HOUR, MINUTE, SECOND, Duration, Instant, format_instant
 from projections import hourly, shown
 from queries import runs
@@ -66,7 +67,7 @@ def _summed(reading: Reading, start: Instant, end: Instant | None) -> list[hourl
 def _bucket(row: Row) -> Row:
     return {
         "start": format_instant(row["start"]),
-        "counts": dict(zip(shown.STATUSES, row["counts"], strict=True)),
+        "counts": dict(zip(PUBLIC_STATUSES, row["counts"], strict=True)),
         "occurrences": row["occurrences"],
         "lateness_seconds": _percentiles(row["lateness"]),
         "duration_seconds": _percentiles(row["duration"]),

@@ -10,17 +10,15 @@ class Usage:
     def __init__(self, roots):
         """`roots` has the first process of each part, by name."""
         self.roots = roots
-        self.restart()
-
-    def restart(self):
         self.began, self.before = time.monotonic(), self.cpu_seconds()
 
     def cores(self):
         """Since the start, by part."""
         seconds = time.monotonic() - self.began
-        return {
-            name: (used - self.before[name]) / seconds for name, used in self.cpu_seconds().items()
-        }
+        return {name: used / seconds for name, used in self.core_seconds().items()}
+
+    def core_seconds(self):
+        return {name: used - self.before[name] for name, used in self.cpu_seconds().items()}
 
     def node_megabytes(self):
         """Shared pages are counted once."""

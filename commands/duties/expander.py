@@ -8,6 +8,7 @@ from commands.ports import STRETCH_LANE, Session, Share, Store
 from commands.transactions import transact
 from domain.agenda import catch_up
 from domain.agenda.agenda import Agenda
+from domain.run.run import streams_of
 
 _STRETCHES = 100
 _RUNS = 2000
@@ -29,9 +30,8 @@ def _expand(session: Session) -> bool:
         lambda shares, most: session.runs.pick(STRETCH_LANE, shares, most, lock=False),
         attrgetter("tenant"),
     )
-    cursors = session.jobs.lock({run.job_stream for run in stretches}, wait=False)
-    agendas = Agendas(session, cursors, for_a_duty=True)
-    agendas.take(session.runs.lock([run.id for run in stretches if run.job_stream in cursors]))
+    agendas = Agendas.lock_free(session, streams_of(stretches))
+    taken = agendas.lock_runs(stretches)
 
     def shorten(agenda: Agenda) -> None:
         for run in list(agenda.runs.values()):
@@ -40,4 +40,4 @@ def _expand(session: Session) -> bool:
     agendas.for_each(shorten)
     agendas.save()
     session.heads.pass_turn(STRETCH_LANE, served)
-    return bool(cursors)
+    return bool(taken)

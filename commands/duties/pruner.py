@@ -7,7 +7,7 @@ from commands.ports import Session, Store
 from commands.transactions import transact
 from domain.agenda import planning
 from domain.ids import FIRST_ID, first_run_id
-from domain.run.run import Run
+from domain.run.run import Run, streams_of
 from domain.times import HOUR, MINUTE, Duration, Instant
 
 _RUNS = 1000
@@ -60,7 +60,7 @@ def _ended_before(ended_at: Instant | None, edge: Instant) -> bool:
 def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
     # A move copies what is added, and would not learn of what is deleted.
     runs = [run for run in runs if run.tenant not in session.fence.moving]
-    cursors = session.jobs.lock({run.job_stream for run in runs})
+    cursors = session.jobs.lock(streams_of(runs))
     jobs = session.jobs.read(cursors)
     gone = []
     for run in runs:
@@ -73,7 +73,7 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
 def _forget_jobs(session: Session, streams: Sequence[str], edge: Instant) -> int:
     jobs = session.jobs.read(session.jobs.lock(streams))
     jobs = {s: job for s, job in jobs.items() if job.tenant not in session.fence.moving}
-    busy = {run.job_stream for run in session.runs.lock_all_of(jobs)}
+    busy = streams_of(session.runs.lock_all_of(jobs))
     gone = [s for s, job in jobs.items() if _ended_before(job.ended_at, edge) and s not in busy]
     session.archive.forget_jobs(gone)
     return len(gone)

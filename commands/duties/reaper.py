@@ -8,7 +8,7 @@ from commands.outcomes import end_attempt
 from commands.ports import Session, Store
 from commands.transactions import chunks, transact
 from domain.run import attempting
-from domain.run.run import Run
+from domain.run.run import Run, streams_of
 from domain.times import Instant
 
 _CHUNK = 500
@@ -34,8 +34,8 @@ def settle_runs(store: Store, runs: Sequence[Run]) -> None:
     """Settle the runs that a claim had to pass over."""
 
     def work(session: Session) -> None:
-        agendas, ids = _lock_free_jobs(session, runs)
-        agendas.take(session.runs.lock(ids))
+        agendas = Agendas.lock_free(session, streams_of(runs))
+        agendas.lock_runs(runs)
         agendas.save()
 
     transact(store, work)
@@ -62,8 +62,8 @@ def _is_orphan(run: Run, lease: int, mark: Instant) -> bool:
 
 
 def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant) -> bool:
-    agendas, ids = _lock_free_jobs(session, runs)
-    for id, agenda in agendas.take(session.runs.lock(ids)).items():
+    agendas = Agendas.lock_free(session, streams_of(runs))
+    for id, agenda in agendas.lock_runs(runs).items():
         run = agenda.runs[id]
         if not run.attempt or not _is_orphan(run, lease, mark):
             continue
@@ -72,13 +72,13 @@ def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant)
         else:
             end_attempt(agenda, run, attempting.LOST, None, agendas.now)
     agendas.save()
-    return len(ids) == len(runs)
+    return all(agendas.has_locked(run.job_stream) for run in runs)
 
 
 def _review(session: Session, runs: Sequence[Run]) -> int:
-    agendas, ids = _lock_free_jobs(session, runs)
+    agendas = Agendas.lock_free(session, streams_of(runs))
     # Locked only if the time is still up: a heartbeat may have come since.
-    owners = agendas.take(session.runs.lock(ids, review_by=agendas.now))
+    owners = agendas.lock_runs(runs, review_by=agendas.now)
     agendas.take_back_unreleased(agendas)
     for id, agenda in owners.items():
         run = agenda.runs[id]
@@ -87,10 +87,3 @@ def _review(session: Session, runs: Sequence[Run]) -> int:
             end_attempt(agenda, run, result, None, agendas.now)
     agendas.save()
     return len(owners)
-
-
-def _lock_free_jobs(session: Session, runs: Sequence[Run]) -> tuple[Agendas, list[str]]:
-    """A job that someone else has locked is left for the next pass."""
-    cursors = session.jobs.lock({run.job_stream for run in runs}, wait=False)
-    ids = [run.id for run in runs if run.job_stream in cursors]
-    return Agendas(session, cursors, for_a_duty=True), ids

@@ -85,13 +85,11 @@ def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None
 
 def holds_the_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
     """Whether the cursor would be rebuilt from this run, so that it must not be pruned."""
-    return (
-        run.is_occurrence
-        and run.status != "withdrawn"
-        and run.job_created_at == job.created_at
-        and job.status != "deleted"
-        and run.following == cursor.next_at
-    )
+    if run.job_created_at != job.created_at or job.status == "deleted":
+        return False
+    if cursor.streak and run.streak and run.streak[1] == cursor.streak:
+        return True
+    return run.is_occurrence and run.status != "withdrawn" and run.following == cursor.next_at
 
 
 def _lead(job: Job) -> Duration:

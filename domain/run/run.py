@@ -1,5 +1,6 @@
 """A run's state. `lifecycle.py` and `attempting.py` change it."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
@@ -32,6 +33,9 @@ WaitsFor: TypeAlias = Literal["time", "turn", "resume"]
 
 CLAIMABLE: frozenset[Status] = frozenset({"waiting", "retrying"})
 OPEN: frozenset[Status] = CLAIMABLE | {"running", "stretch"}
+ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "skipped")
+# Those that users see. Stored sums count them by position.
+PUBLIC_STATUSES: tuple[Status, ...] = ("waiting", "running", "retrying", *ENDED)
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False):
@@ -134,3 +138,8 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         if definition.expires_after is None or self.notice:
             return None
         return self.due_at + definition.expires_after
+
+
+def streams_of(runs: Iterable[Run]) -> set[str]:
+    """Those of their jobs."""
+    return {run.job_stream for run in runs}

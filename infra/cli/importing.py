@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from domain.names import NAME
 from domain.refusals import Invalid
 from domain.schedule.zones import read_zone
 from infra.cli import terminal
@@ -18,7 +19,6 @@ from infra.cli.files.job_file import WantedJob
 from infra.cli.files.source import read_source
 from infra.cli.remote import plan as plans
 from infra.cli.remote.session import dry_run_option, json_option, with_client
-from infra.environment import NAME
 from tickwell_client import Client
 
 # As near to cron as a job gets: it neither repeats a command, makes one up, nor hurries it.

@@ -12,6 +12,7 @@ from domain.refusals import Unavailable
 from domain.schedule.instants import parse_instant
 from domain.times import format_instant
 from infra import logs
+from infra.cli.exits import Exit
 from infra.cli.stopping import stoppable
 from infra.clickhouse.projecting import Projector
 from infra.postgres.outbox import Outbox
@@ -20,8 +21,6 @@ from infra.postgres.working_tables import rebuild as rebuild_working_tables
 from infra.relay import rebuilding
 from infra.relay.rewinding import rewind
 from infra.settings import Settings, SettingsError
-
-_INTERRUPTED = 130
 
 
 @click.command()
@@ -85,7 +84,7 @@ def _rebuild_working_tables(stores: dict[str, PostgresStore]) -> None:
 
 
 def _rebuild(cell: str, outbox: Outbox, projector: Projector, stream: str) -> None:
-    progress, code = None, _INTERRUPTED
+    progress, code = None, int(Exit.INTERRUPTED)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with stoppable(), Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         try:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from domain.run.run import Trigger
+from domain.run.run import PUBLIC_STATUSES, Trigger
 from infra.cli import terminal
 from infra.cli.remote import run_views, selection
 from infra.cli.remote.listing import limit_option, print_list
@@ -14,7 +14,6 @@ from infra.cli.remote.session import catch_up, job_ids, json_option, with_client
 from infra.cli.values import Time
 from tickwell_client import Client, Run
 
-_STATUSES = ("waiting", "running", "retrying", "succeeded", "failed", "cancelled", "skipped")
 _WATCHED = 1000
 
 _some_runs = click.argument("ids", metavar="[ID]...", nargs=-1)
@@ -52,7 +51,7 @@ def runs() -> None:
 @click.option(
     "--status",
     multiple=True,
-    type=click.Choice(_STATUSES, case_sensitive=False),
+    type=click.Choice(PUBLIC_STATUSES, case_sensitive=False),
     help="Repeatable.",
 )
 @selection.label_option

@@ -9,9 +9,10 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from domain.names import NAME
 from domain.refusals import Unavailable, WrongState
+from infra.cli.exits import Exit
 from infra.cli.stopping import stoppable
-from infra.environment import NAME
 from infra.moves import stages
 from infra.moves.arrival import Stores
 from infra.moves.move import Step, move_tenant
@@ -19,7 +20,6 @@ from infra.postgres import placements
 from infra.postgres.store import PostgresStore
 from infra.settings import MAIN_CELL, Settings, SettingsError
 
-_INTERRUPTED = 130
 _PAGE = 5000
 
 
@@ -85,7 +85,7 @@ def move(name: str, cell: str) -> None:
         click.echo(f"{name} is in the cell {cell}")
         return
     click.echo(f"Stopped. To go on: tickwell tenants move {name} {cell}", err=True)
-    raise SystemExit(_INTERRUPTED)
+    raise SystemExit(Exit.INTERRUPTED)
 
 
 def _show(steps: Iterator[Step]) -> None:

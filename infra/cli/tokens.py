@@ -7,10 +7,11 @@ import time
 import click
 import jwt
 
+from domain.names import NAME
 from infra.cli import terminal
 from infra.cli.exits import Failure
 from infra.cli.values import Duration
-from infra.environment import NAME, Environment
+from infra.environment import Environment
 
 
 @click.command()

@@ -18,20 +18,20 @@ PATIENCE_SECONDS = 1800
 _HOURS_AT_ONCE = 6
 # For a replica that is behind, and for servers whose clocks differ.
 _MARGIN: Duration = MINUTE
-_LEAST_PAUSE_SECONDS = 60
+_IDLE_SECONDS = 60
 # So that it takes a tenth of one of ClickHouse's cores at most.
 _PAUSE_TO_WORK = 9
 
 
 def step(clickhouse: ClickHouse) -> float:
     """Gives the seconds to wait before the next."""
-    began = time.monotonic()
+    began, more = time.monotonic(), False
     try:
-        sum_some_hours(clickhouse)
+        more = sum_some_hours(clickhouse) == _HOURS_AT_ONCE
     except Unavailable as error:
         # The pause holds all the same, since the failure may have come after much work.
         log.info("Hours will be summed later: %s", error)
-    return max((time.monotonic() - began) * _PAUSE_TO_WORK, _LEAST_PAUSE_SECONDS)
+    return max((time.monotonic() - began) * _PAUSE_TO_WORK, 0 if more else _IDLE_SECONDS)
 
 
 def sum_some_hours(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from domain.ids import FIRST_ID
+from domain.times import SECOND
 from infra.postgres.session import PostgresSession
 from infra.postgres.sql import literals
 from infra.postgres.store import PostgresStore
@@ -10,6 +11,7 @@ from infra.postgres.store import PostgresStore
 PAGE = 1000
 
 _SCANNED_AT_ONCE = 20_000
+_TO_COPY_A_PAGE = 90 * SECOND
 # Each working table, and its column that names a stream.
 _TABLES = {
     "jobs": "stream",
@@ -49,8 +51,8 @@ def copy(source: PostgresSession, target: PostgresSession, streams: Collection[s
     """Bring those streams up to date in the target. It is safe to repeat."""
     for session in (source, target):
         # A page of the largest payloads is 256 MB, and this holds no lock that a node waits for.
-        session.sql("SET LOCAL statement_timeout = '90s'")
-        session.sql("SET LOCAL idle_in_transaction_session_timeout = '90s'")
+        session.allow(_TO_COPY_A_PAGE)
+        session.sql(f"SET LOCAL idle_in_transaction_session_timeout = {_TO_COPY_A_PAGE}")
     known = target.sql(
         """
         SELECT id::text, coalesce((

@@ -14,7 +14,6 @@ from infra import metrics
 from infra.moves import arrival
 from infra.node.absence import Absence
 from infra.node.interpreter import tune_interpreter
-from infra.node.own_lease import process_name
 from infra.postgres import status, upkeep
 from infra.postgres.store import PostgresStore
 from infra.settings import Settings
@@ -119,7 +118,7 @@ class _Duties:
         return monotonic() > self._planner_behind_at + 0.5 and expander.expand(self._store)
 
     def _prune(self) -> bool:
-        return self._leads("pruner") and self._pruner.prune()
+        return self._store.lead("pruner", self._settings.process_name) and self._pruner.prune()
 
     def _mend_moves(self) -> None:
         arrival.mend(self._stores, self._cell)
@@ -130,6 +129,3 @@ class _Duties:
     def _take_stock(self) -> None:
         metrics.BACKLOG.labels(self._cell).set(status.backlog(self._store)[0])
         upkeep.tidy_heads(self._store)
-
-    def _leads(self, duty: str) -> bool:
-        return self._store.lead(duty, process_name(self._settings))

@@ -1,8 +1,6 @@
 """A process's lease in one cell, and what it knows of that cell's clock."""
 
 import asyncio
-import os
-import socket
 from collections.abc import Callable, Collection, Mapping
 from time import monotonic
 
@@ -14,15 +12,11 @@ from infra.node.store_threads import StoreThreads
 from infra.settings import Settings
 
 
-def process_name(settings: Settings) -> str:
-    return f"{socket.gethostname()}:{settings.port}/{os.getpid()}"
-
-
 class OwnLease:
     def __init__(
         self, threads: StoreThreads, settings: Settings, on_lapse: Callable[[], None]
     ) -> None:
-        self.name = process_name(settings)
+        self.name = settings.process_name
         self.id: int | None = None
         self._threads = threads
         self._seconds = settings.lease / SECOND

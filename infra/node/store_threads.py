@@ -1,7 +1,7 @@
 """Lets an event loop call the write side, which blocks."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
@@ -35,3 +35,10 @@ class StoreThreads:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._store.close()
+
+
+async def why_all_are_away(cells: Iterable[StoreThreads]) -> str | None:
+    """None while any cell is there, since a node can then work."""
+    asked = [cell.call(PostgresStore.now) for cell in cells]
+    answers = await asyncio.gather(*asked, return_exceptions=True)
+    return None if any(isinstance(answer, int) for answer in answers) else str(answers[0])

@@ -1,6 +1,5 @@
 """The write side as the web layer calls it. Each call goes to its tenant's cell."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,9 +15,9 @@ from domain.times import DAY, SECOND, Instant
 from infra.node.batcher import Batcher
 from infra.node.cells import Cells
 from infra.node.interpreter import tune_interpreter
+from infra.node.store_threads import why_all_are_away
 from infra.node.workers import Workers
 from infra.postgres.status import cell_status
-from infra.postgres.store import PostgresStore
 from infra.settings import Settings
 
 P = ParamSpec("P")
@@ -50,10 +49,7 @@ class WriteSide:
         self._cells.close()
 
     async def ready(self) -> str | None:
-        """A node can work while any cell is there."""
-        asked = [threads.call(PostgresStore.now) for threads in self._cells.threads.values()]
-        answers = await asyncio.gather(*asked, return_exceptions=True)
-        return None if any(isinstance(answer, int) for answer in answers) else str(answers[0])
+        return await why_all_are_away(self._cells.threads.values())
 
     async def now(self) -> Instant:
         return self._workers.now() or int(time.time() * SECOND)

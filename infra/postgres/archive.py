@@ -1,6 +1,9 @@
 """Finding and deleting what has ended."""
 
+import logging
 from collections.abc import Collection, Sequence
+
+from msgspec import DecodeError
 
 from domain.run.events import RunEvent
 from domain.run.run import Run
@@ -8,6 +11,8 @@ from domain.times import Instant
 from infra.postgres.fence import MOVING_TENANTS
 from infra.postgres.mapper import decode
 from infra.postgres.sql import Sql, literals
+
+log = logging.getLogger(__name__)
 
 
 class Archive:
@@ -17,7 +22,7 @@ class Archive:
     def runs_between(self, after: str, before: str, most: int) -> list[Run]:
         rows = self._sql(
             """
-            SELECT topic, state FROM (
+            SELECT id::text, topic, state FROM (
                 SELECT DISTINCT ON (originator_id) originator_id AS id FROM events
                 WHERE originator_id > $1::uuid AND originator_id < $2::uuid
                 ORDER BY originator_id LIMIT $3
@@ -30,8 +35,7 @@ class Archive:
             before,
             most,
         )
-        events = [decode(topic, state) for topic, state in rows]
-        return [event.run for event in events if isinstance(event, RunEvent)]
+        return [run for row in rows if (run := _readable(*row))]
 
     def jobs_ended_before(self, time: Instant, most: int) -> list[str]:
         rows = self._sql(
@@ -79,3 +83,12 @@ class Archive:
                 """,
                 literals(streams),
             )
+
+
+def _readable(id: str, topic: str, state: bytes) -> Run | None:
+    try:
+        event = decode(topic, state)
+    except (DecodeError, KeyError):
+        log.error("a stored run cannot be read, and is kept", extra={"run": id})
+        return None
+    return event.run if isinstance(event, RunEvent) else None

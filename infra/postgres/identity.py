@@ -3,7 +3,7 @@
 import psycopg
 
 from domain.refusals import Unavailable
-from infra.postgres.pool import connect, unavailable
+from infra.postgres.connection import connect, unavailable
 
 
 def give_name(connection: psycopg.Connection, cell: str) -> None:

@@ -4,8 +4,8 @@ from importlib.resources import files
 
 import psycopg
 
+from infra.postgres.connection import connect, unavailable
 from infra.postgres.identity import give_name
-from infra.postgres.pool import connect, unavailable
 from infra.settings import MAIN_CELL
 
 _LOCK = 0x7469636B  # "tick"

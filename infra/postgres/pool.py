@@ -10,51 +10,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
 from domain.refusals import Unavailable
+from domain.times import Duration
+from infra.postgres.connection import Connection, connect, unavailable
 
 _WAIT_SECONDS = 10
-# The URL's own parameters win.
-_DEFAULTS = {
-    "application_name": "tickwell",
-    "connect_timeout": "2",
-    # Of several hosts, the primary.
-    "target_session_attrs": "read-write",
-    "tcp_user_timeout": "5000",
-    "keepalives_idle": "2",
-    "keepalives_interval": "1",
-}
-
-
-def connect(url: str) -> psycopg.Connection:
-    given = conninfo_to_dict(url)
-    defaults = {name: value for name, value in _DEFAULTS.items() if name not in given}
-    conninfo = psycopg.conninfo.make_conninfo(url, **defaults)
-    return psycopg.connect(conninfo, autocommit=True, prepare_threshold=None)
-
-
-def unavailable(error: psycopg.Error) -> Unavailable:
-    return Unavailable(f"Postgres is unavailable: {str(error).partition(chr(10))[0]}")
 
 
 class Pool:
-    def __init__(self, url: str, size: int, set_up: Callable[[psycopg.Connection], None]) -> None:
+    def __init__(
+        self, url: str, size: int, set_up: Callable[[Connection], None], statement_timeout: Duration
+    ) -> None:
+        self._statement_timeout = statement_timeout
         self._url = url
         self._set_up = set_up
         self._room = threading.Semaphore(size)
-        self._idle: list[psycopg.Connection] = []
+        self._idle: list[Connection] = []
 
     @contextmanager
-    def connection(self) -> Iterator[psycopg.Connection]:
+    def connection(self) -> Iterator[Connection]:
         if not self._room.acquire(timeout=_WAIT_SECONDS):
             raise Unavailable("Postgres is unavailable: every connection is busy")
         connection = None
         try:
             connection = self._take_idle()
             if connection is None:
-                connection = connect(self._url)
-                self._set_up_or_close(connection)
+                connection = self._connect()
             yield connection
         except (
             psycopg.OperationalError,
@@ -73,14 +55,17 @@ class Pool:
         while connection := self._take_idle():
             connection.close()
 
-    def _set_up_or_close(self, connection: psycopg.Connection) -> None:
+    def _connect(self) -> Connection:
+        connection = connect(self._url)
+        connection.statement_timeout = self._statement_timeout
         try:
             self._set_up(connection)
         except BaseException:
             connection.close()
             raise
+        return connection
 
-    def _take_idle(self) -> psycopg.Connection | None:
+    def _take_idle(self) -> Connection | None:
         while True:
             try:
                 connection = self._idle.pop()
@@ -93,8 +78,9 @@ class Pool:
                 return connection
             connection.close()
 
-    def _put_back(self, connection: psycopg.Connection) -> None:
+    def _put_back(self, connection: Connection) -> None:
         if connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+            connection.statement_timeout = self._statement_timeout
             self._idle.append(connection)
         else:
             connection.close()

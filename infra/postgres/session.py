@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import psycopg
-
 from commands.transactions import chunks
 from domain.agenda.catch_up import Present
 from domain.events import Event
@@ -14,6 +12,7 @@ from domain.run.events import AttemptEnded, RunEvent
 from domain.tenant import TenantEvent
 from domain.times import Duration
 from infra.postgres.archive import Archive
+from infra.postgres.connection import Connection
 from infra.postgres.event_store import EventStore
 from infra.postgres.fence import Fence, Stage
 from infra.postgres.heads import Heads
@@ -32,7 +31,7 @@ _MOST_EVENTS = 5000
 class PostgresSession:
     def __init__(
         self,
-        connection: psycopg.Connection,
+        connection: Connection,
         event_store: EventStore,
         lease: Duration,
         moves: Iterable[tuple[str, Stage, str]] = (),
@@ -50,6 +49,11 @@ class PostgresSession:
         self.leases = Leases(sql, lease)
         self.archive = Archive(sql)
         self.outcomes: Counter[Outcome | None] = Counter()
+
+    def allow(self, time: Duration | None) -> None:
+        """For each further statement of this transaction. None is as long as it takes."""
+        self.sql(f"SET LOCAL statement_timeout = {time or 0}")
+        self.connection.statement_timeout = time
 
     def present(self) -> Present:
         return self.leases.present()

@@ -11,6 +11,7 @@ from domain.refusals import Unavailable
 from domain.run.run import Run
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
+from infra.postgres.connection import Connection
 from infra.postgres.event_store import EventStore
 from infra.postgres.fence import READ_MOVES
 from infra.postgres.identity import check_name
@@ -46,15 +47,16 @@ class PostgresStore:
         self._cell = cell
         self.lease = lease
         # A frozen node must lose its locks before it loses its lease.
+        statement_timeout = max(lease * 4 // 5, 5 * SECOND)
         self._settings = _PLANNER | {
             "idle_in_transaction_session_timeout": str(lease * 4 // 5),
-            "statement_timeout": str(max(lease * 4 // 5, 5 * SECOND)),
+            "statement_timeout": str(statement_timeout),
         }
         self._begin = b"BEGIN; " + READ_MOVES
-        self._pool = Pool(url, connections, self._set_up)
+        self._pool = Pool(url, connections, self._set_up, statement_timeout)
         self._event_store = EventStore(self._pool)
 
-    def connection(self) -> AbstractContextManager[psycopg.Connection]:
+    def connection(self) -> AbstractContextManager[Connection]:
         return self._pool.connection()
 
     @contextmanager
@@ -118,7 +120,7 @@ class PostgresStore:
     def close(self) -> None:
         self._pool.close()
 
-    def _set_up(self, connection: psycopg.Connection) -> None:
+    def _set_up(self, connection: Connection) -> None:
         if fault := schema_fault(connection):
             raise Unavailable(fault)
         check_name(connection, self._cell)

@@ -1,9 +1,9 @@
 """Vacuums the working tables. Autovacuum looks once a minute, by when a pick is 50 times slower."""
 
-from contextlib import closing
+import psycopg
 
 from domain.times import MINUTE
-from infra.postgres.pool import Pool
+from infra.postgres.connection import connect, unavailable
 from infra.postgres.store import PostgresStore
 
 # Dead rows that call for a vacuum: so many, and this part of the live ones.
@@ -33,9 +33,16 @@ def vacuum(store: PostgresStore, url: str) -> None:
     for table, dead, live in counts:
         rows, part = _THRESHOLDS[table]
         if dead > rows + part * live:
-            # On a connection with no statement timeout. Truncating would lock the table.
-            with closing(Pool(url, 1, lambda _: None)) as pool, pool.connection() as connection:
-                connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false, PARALLEL 0) {table}")
+            _vacuum(url, table)
+
+
+def _vacuum(url: str, table: str) -> None:
+    try:
+        # On a connection with no statement timeout. Truncating would lock the table.
+        with connect(url) as connection:
+            connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false, PARALLEL 0) {table}")
+    except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
+        raise unavailable(error) from error
 
 
 def tidy_heads(store: PostgresStore) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from domain.agenda import planning
 from domain.events import Event
-from domain.ids import FIRST_ID, FIRST_JOB_STREAM, LAST_ID, first_run_id
+from domain.ids import FIRST_ID, FIRST_JOB_STREAM, FIRST_TENANT_STREAM, LAST_ID, first_run_id
 from domain.job.job import Job
 from domain.run import attempting
-from domain.run.run import Run
+from domain.run.run import Run, streams_of
 from infra.postgres.mapper import decode
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
@@ -15,22 +15,22 @@ from infra.postgres.store import PostgresStore
 TABLES = ("tenants", "jobs", "job_cursors", "open_runs", "dead_letters", "idempotency_keys")
 
 _PAGE = 5000
-_FIRST_TENANT_STREAM = "fe" + FIRST_ID[2:]
 
 
 def rebuild(store: PostgresStore) -> None:
     with store.transaction() as session:
-        session.sql("SET LOCAL statement_timeout = 0")
+        session.allow(None)
         session.sql(f"TRUNCATE heads, {', '.join(TABLES)}")
-        for events in _pages(session, _FIRST_TENANT_STREAM, LAST_ID):
+        for events in _pages(session, FIRST_TENANT_STREAM, LAST_ID):
             session.apply(events)
+        for events in _pages(session, first_run_id(0), FIRST_TENANT_STREAM):
+            session.apply(events)
+        # A second pass, since a page of events may end before a run's latest.
         deciding: dict[str, list[Run]] = {}
-        for events in _pages(session, first_run_id(0), _FIRST_TENANT_STREAM):
-            session.apply(events)
         after = FIRST_ID
-        while runs := session.archive.runs_between(after, _FIRST_TENANT_STREAM, _PAGE):
+        while runs := session.archive.runs_between(after, FIRST_TENANT_STREAM, _PAGE):
             after = runs[-1].id
-            jobs = session.jobs.read({run.job_stream for run in runs})
+            jobs = session.jobs.read(streams_of(runs))
             for run in runs:
                 if job := jobs.get(stream := run.job_stream):
                     found = planning.deciding_runs(job, [*deciding.get(stream, ()), run])

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import closing
-from uuid import uuid4
 
 from domain.refusals import Unavailable
 from domain.times import SECOND
@@ -35,7 +34,7 @@ class Relay:
             settings.cells[cell], cell=cell, lease=settings.lease, connections=1
         )
         self._outbox = Outbox(self._store)
-        self._holder = str(uuid4())
+        self._holder = settings.process_name
         self._budget = _EVENTS_IN_A_PASS
         self._renew_at = 0.0
 

@@ -48,7 +48,7 @@ class Host:
 
     @property
     def unused(self) -> bool:
-        return not (self._busy or self._idle or self._opening or self.waiting.lanes)
+        return not (self._busy or self._idle or self._opening or self.waiting.lines)
 
     def warm(self, wanted: int, until: float) -> None:
         """Have connections open for calls that are about to be released."""
@@ -75,10 +75,10 @@ class Host:
 
     def serve(self, tries: int | None = None) -> None:
         """Start as many waiting calls as there is room for."""
-        lanes = self.waiting.lanes
-        while lanes and (self._idle or self._held() < self._width):
+        lines = self.waiting.lines
+        while lines and (self._idle or self._held() < self._width):
             has_room = self._has_room if self._idle else self._has_room_to_open
-            call = self.waiting.take(has_room, tries or len(lanes))
+            call = self.waiting.take(has_room, tries or len(lines))
             if call is None:
                 return
             now = monotonic()

@@ -68,7 +68,7 @@ class HttpRoute:
         while idle and next(iter(idle.values())) + IDLE_LIMIT <= now:
             idle.popitem(last=False)[0].close()
         for origin, host in list(self._hosts.items()):
-            if host.waiting.lanes:
+            if host.waiting.lines:
                 host.widen(now)
                 host.serve()
             elif host.unused:

@@ -63,7 +63,7 @@ class KafkaRoute:
 
     def serve(self) -> None:
         """Start as many waiting calls as the buffer has room for."""
-        while call := self._waiting.take(self._has_room, len(self._waiting.lanes)):
+        while call := self._waiting.take(self._has_room, len(self._waiting.lines)):
             self._charge(call, 1)
             self._calls.start(call, monotonic())
             if call.topic in self._ready:

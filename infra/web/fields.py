@@ -6,19 +6,17 @@ a value that is left out stays out, and the domain's default applies.
 
 import json
 import math
-import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
 
 from marshmallow import ValidationError, fields
 
+from domain.names import JOB_ID, NAME
 from domain.refusals import Invalid
 from domain.schedule.instants import parse_instant
 from domain.times import SECOND, Duration
 
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-JOB_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,127}")
 YEAR_SECONDS = 366 * 24 * 3600
 MOST_LABELS, LONGEST_LABEL_NAME, LONGEST_LABEL_VALUE = 32, 64, 255
 

@@ -9,7 +9,7 @@ _PATIENCE_SECONDS = 2
 
 
 class CellsProbe:
-    """For a relay. It can work while any cell is there."""
+    """For a relay."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -21,9 +21,9 @@ class CellsProbe:
         self._cells = [StoreThreads(self._settings, cell, 1) for cell in cells]
 
     async def ready(self) -> str | None:
-        asked = [cell.call(lambda store: store.now()) for cell in self._cells]
-        answers = await asyncio.gather(*asked, return_exceptions=True)
-        return None if any(isinstance(answer, int) for answer in answers) else str(answers[0])
+        from infra.node.store_threads import why_all_are_away
+
+        return await why_all_are_away(self._cells)
 
     async def close(self) -> None:
         for cell in self._cells:

@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 from domain.run.attempt import Outcome
-from domain.run.run import Trigger
+from domain.run.run import PUBLIC_STATUSES, Trigger
 from domain.times import HOUR
 from infra.web.fields import (
     MOST_LABELS,
@@ -23,7 +23,7 @@ from infra.web.fields import (
 )
 from infra.web.filters import RangeSchema
 from infra.web.job_schemas import JobSchema, Payload
-from infra.web.run_routes import STATUSES, RunSchema
+from infra.web.run_routes import RunSchema
 from infra.web.schema import Query, Schema
 
 _ANY_OF = "Repeat it for any of several."
@@ -48,7 +48,7 @@ class JobsQuery(PageQuery):
 
 
 class JobRunsQuery(PageQuery, RangeSchema):
-    statuses = Items(Word(STATUSES), _ANY_OF, data_key="status", most=9)
+    statuses = Items(Word(PUBLIC_STATUSES), _ANY_OF, data_key="status", most=9)
     triggers = Items(Word(get_args(Trigger)), _ANY_OF, data_key="trigger", most=9)
     labels = Items(Label(), _ALL_OF, data_key="label", most=MOST_LABELS)
 
@@ -122,7 +122,9 @@ class PercentilesSchema(Schema):
     p99 = Number(required=True, allow_none=True)
 
 
-CountsSchema = Schema.from_dict({name: Whole(required=True) for name in STATUSES}, name="Counts")
+CountsSchema = Schema.from_dict(
+    {name: Whole(required=True) for name in PUBLIC_STATUSES}, name="Counts"
+)
 
 
 class BucketSchema(Schema):

@@ -5,15 +5,13 @@ from typing import get_args
 from commands.requests import RunFilter
 from domain.job.target import TargetType
 from domain.run.public import public_form
-from domain.run.run import SkipReason, Trigger
+from domain.run.run import PUBLIC_STATUSES, SkipReason, Trigger
 from infra.web import headers
 from infra.web.fields import Flag, JobId, Name, Text, Time, Whole, Word
 from infra.web.filters import FilterSchema, RangeSchema
 from infra.web.job_routes import DryRunQuery
 from infra.web.routes import Answer, Call, Routes
 from infra.web.schema import Schema
-
-STATUSES = ("waiting", "running", "retrying", "succeeded", "failed", "cancelled", "skipped")
 
 routes = Routes("Runs", roles={"commands"})
 
@@ -25,7 +23,7 @@ class RunSchema(Schema):
     job_version = Whole(required=True)
     target_type = Word(get_args(TargetType), required=True)
     trigger = Word(get_args(Trigger), required=True)
-    status = Word(STATUSES, required=True)
+    status = Word(PUBLIC_STATUSES, required=True)
     cancel_requested = Flag(required=True)
     scheduled_at = Time("The nominal time.", required=True)
     due_at = Time("The nominal time plus the job's jitter.", required=True)

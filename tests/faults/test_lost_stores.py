@@ -50,6 +50,17 @@ def test_without_postgres_a_node_starts_refuses_commands_and_recovers(scene, pro
     assert "starting it again" not in node.log
 
 
+def test_a_postgres_that_hangs_gives_503_and_the_node_recovers(scene, proxy):
+    node = scene.start(SHORT_LEASE, proxy)
+    scene.put(node, EVERY_SECOND)
+    proxy.hangs = True
+    answer = node.api.of(TENANT).post("/jobs/job/pause", timeout=50)
+    assert answer.status == 503, answer
+    proxy.hangs = False
+    scene.next_call()
+    assert "starting it again" not in node.log
+
+
 def test_without_kafka_and_clickhouse_runs_go_on_and_history_fills_in(kafka_cluster, receiver):
     scene, env = Scene(kafka_cluster, receiver), kafka_cluster.env
     kafka = Proxy(f"kafka://{env['TICKWELL_KAFKA_SERVERS']}")

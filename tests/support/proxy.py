@@ -29,6 +29,8 @@ class Proxy:
         login = parts.netloc.rpartition("@")[0]
         self.url = parts._replace(netloc=f"{login}@127.0.0.1:{self.port}").geturl()
         self.trap = None
+        # While set, connections stay open and requests go nowhere, as to a store that hangs.
+        self.hangs = False
         self._listener = None
         self._sockets = set()
         self._lock = threading.Lock()
@@ -91,6 +93,8 @@ class Proxy:
     def _pass_requests(self, client, server):
         marked = False
         while data := client.recv(65536):
+            if self.hangs:
+                continue
             trap = self.trap
             marked = bool(trap) and (marked or trap.containing in data)
             if marked and b"COMMIT\0" in data and trap.sprung < trap.most:

@@ -2,7 +2,7 @@ import pytest
 
 from commands.duties.pruner import Pruner
 from commands.requests import JobWrite
-from domain.job.definition import Definition
+from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
 from domain.refusals import NotFound
 from domain.schedule.schedule import Schedule
@@ -54,6 +54,31 @@ def test_a_live_jobs_latest_run_stays_so_that_a_rebuild_fires_nothing_again(cell
     assert [run.id for run in cell.history()] == [latest.run_id]
     working_tables.rebuild(cell.store)
     assert cell.work(0) == []
+
+
+def test_the_run_that_holds_a_count_of_failures_stays_for_a_rebuild(cell):
+    cell.put(every(86400 * 30), retry=RetryPolicy(1), on_failure=OnFailure(pause_after=3))
+    for _ in range(2):
+        latest = cell.trigger()
+        cell.work(1, FAILED)
+    cell.advance(MEMORY + DAY)
+    prune(cell)
+    assert [run.id for run in cell.history()] == [latest.id]
+    working_tables.rebuild(cell.store)
+    cell.trigger()
+    cell.work(0, FAILED)
+    assert cell.job().status == "paused"
+
+
+def test_a_run_that_cannot_be_read_stays_and_the_others_go(cell):
+    cell.put(every(86400 * 30))
+    bad, _ = sorted(run.id for run in (cell.trigger(), cell.trigger()))
+    cell.work(0)
+    cell.sql(f"UPDATE events SET state = 'x' WHERE originator_id = '{bad}'")
+    cell.advance(MEMORY + DAY)
+    prune(cell)
+    left = "SELECT DISTINCT originator_id::text FROM events WHERE topic = 'run.staged'"
+    assert cell.sql(left) == [(bad,)]
 
 
 def test_a_retried_run_stays_and_its_neighbour_can_no_longer_be_retried(cell):

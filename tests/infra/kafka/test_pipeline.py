@@ -1,8 +1,10 @@
 """From Postgres through a real broker to ClickHouse, by nodes that have only their own stores."""
 
+import signal
+import subprocess
+import sys
 from contextlib import closing
 
-import pytest
 from kafka import KafkaConsumer, KafkaProducer
 
 from domain.job.target import HttpTarget
@@ -15,6 +17,7 @@ from infra.local.clickhouse import ClickHouse
 from infra.local.kafka import Kafka
 from infra.settings import Settings
 from tests.support.cell import Cell
+from tests.support.command import environment
 from tests.support.history import a_job, batch_of, finished, now
 from tests.support.node import Cluster
 
@@ -62,31 +65,47 @@ def test_two_cells_reach_history_with_no_secret_and_past_a_bad_record(stores, tm
         assert b"private" not in published
 
 
-class Killed(BaseException): ...
+_KILLED_AFTER_ITS_INSERT = """
+import os, signal
+from infra.clickhouse.projecting import Projector
+from infra.kafka.subscriber import Subscriber
+from infra.settings import Settings
+
+class Mortal(Projector):
+    def write(self, batch):
+        super().write(batch)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+settings = Settings.from_env(os.environ, roles=())
+subscriber = Subscriber(settings, Mortal(settings))
+while True:
+    subscriber.step()
+"""
 
 
-def test_a_projector_that_dies_before_its_commit_loses_and_doubles_nothing(
-    kafka_cluster, wait_until
-):
-    settings, written = settings_of(kafka_cluster), []
+def test_a_projector_killed_before_its_commit_loses_and_doubles_nothing(kafka_cluster, wait_until):
+    settings, written = settings_of(kafka_cluster), set()
     jobs = [a_job("acme", f"job-{n}") for n in range(20)]
     with closing(Publisher(settings)) as publisher:
         publisher.send(batch_of(*(finished(job, now() - HOUR, "failed") for job in jobs)))
 
-    class Mortal(Projector):
+    class Watched(Projector):
         def write(self, batch):
             super().write(batch)
-            written.append({run.id for run in batch.runs})
-            if len(written) == 1:
-                raise Killed
+            written.update(run.id for run in batch.runs)
 
-    projector = Mortal(settings)
-    with pytest.raises(Killed):
-        wait_until(Subscriber(settings, projector).step)
+    projector = Watched(settings)
+
+    def count(view):
+        return projector.clickhouse.rows(f"SELECT count() AS n FROM {view}")[0]["n"]
+
+    env = environment(kafka_cluster.env | {"TICKWELL_LEASE_SECONDS": 1})
+    killed = subprocess.run([sys.executable, "-c", _KILLED_AFTER_ITS_INSERT], env=env, timeout=120)
+    assert killed.returncode == -signal.SIGKILL
+    assert count("runs")
     with closing(Subscriber(settings, projector)) as heir:
-        wait_until(lambda: heir.step() or len(set().union(*written[1:])) == 20)
-    for view in ("runs", "attempts"):
-        assert projector.clickhouse.rows(f"SELECT count() AS n FROM {view}") == [{"n": 20}]
+        wait_until(lambda: heir.step() or len(written) == 20)
+    assert count("runs") == count("attempts") == 20
 
 
 def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path, wait_until):

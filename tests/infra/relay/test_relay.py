@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_one_relay_leads_until_it_cannot_send_and_nothing_is_lost(cell):
 
     with (
         closing(Relay(settings, "main", send_once)) as first,
-        closing(Relay(settings, "main", second_got.append)) as second,
+        closing(Relay(replace(settings, port=1), "main", second_got.append)) as second,
     ):
         first.step()
         cell.append(a_job("acme"))
