@@ -141,8 +141,10 @@ class Agendas:
     def _settle(self, agendas: list[Agenda]) -> None:
         runs = self._session.runs
         stored = runs.latest([run.id for agenda in agendas for run in agenda.wanted])
-        in_line = {a.job.stream for a in agendas if settling.needs_its_line(a)} - self._whole
-        lines, longer = runs.lock_lines_of(in_line)
+        needed = {a.job.stream: most for a in agendas if (most := settling.line_needed(a))}
+        lines, longer = runs.lock_lines_of(
+            {s: n for s, n in needed.items() if s not in self._whole}
+        )
         self.take(lines)
         for stream in longer:
             self._agendas[stream].has_more_runs = True

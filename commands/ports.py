@@ -89,8 +89,8 @@ class Runs(Protocol):
     def read(self, ids: Collection[str]) -> list[Run]: ...
     def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]: ...
     def lock_all_of(self, streams: Collection[str]) -> list[Run]: ...
-    def lock_lines_of(self, streams: Collection[str]) -> tuple[list[Run], set[str]]:
-        """The oldest few of each kind of open run, and the jobs that have more."""
+    def lock_lines_of(self, lengths: Mapping[str, int]) -> tuple[list[Run], set[str]]:
+        """So many of each job's oldest open runs of each kind, and the jobs that may have more."""
 
     def latest(self, ids: Collection[str]) -> dict[str, Run]:
         """From the events, so ended runs too."""

@@ -38,7 +38,7 @@ def first_run_id(time: Instant) -> str:
 
 
 # Cached for the length of a batch, in which each step asks again.
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=16_384)
 def job_stream(tenant: str, job_id: str) -> str:
     return _uuid(_job_prefix(tenant) + _digest(f"{tenant}/{job_id}", 11))
 

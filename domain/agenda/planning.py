@@ -1,6 +1,7 @@
 """Which occurrences get their runs now, and when the planner must look again."""
 
 from collections.abc import Iterable
+from zlib import crc32
 
 from domain.agenda import new_runs
 from domain.agenda.agenda import Agenda, Cursor
@@ -12,8 +13,10 @@ from domain.times import SECOND, Duration, Instant
 # Herds gather on round times, so the rarer a schedule, the earlier its runs are staged.
 _LEAST_LEAD: Duration = 8 * SECOND
 _MOST_LEAD: Duration = 100 * SECOND
-# A fast job gets several runs at each visit.
-_WINDOW: Duration = 5 * SECOND
+# A fast job gets several runs at each visit. Each has a window of its own, or jobs that began
+# together would always be visited together.
+_LEAST_WINDOW: Duration = 3 * SECOND
+_MOST_WINDOW: Duration = 8 * SECOND
 # Older occurrences are set aside in a stretch, so that they cannot hold up the new ones.
 _OVERDUE: Duration = 5 * SECOND
 _MOST_LATE = 20
@@ -30,7 +33,8 @@ def plan_ahead(agenda: Agenda, present: Present) -> None:
     # A few that are merely late are staged at once: in a stretch they would wait for the catch-up.
     back_at = max((outage.ended for outage in present.outages), default=0)
     few = now - _MOST_LATE * (job.timetable.spacing or 0)
-    plan(agenda, now + _lead(job) + _WINDOW, now, max(back_at - job.definition.catch_up_grace, few))
+    window = _LEAST_WINDOW + crc32(job.id.encode()) % (_MOST_WINDOW - _LEAST_WINDOW)
+    plan(agenda, now + _lead(job) + window, now, max(back_at - job.definition.catch_up_grace, few))
 
 
 def plan(agenda: Agenda, until: Instant, now: Instant, spare_from: Instant | None = None) -> None:

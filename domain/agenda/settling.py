@@ -8,15 +8,19 @@ from domain.job.job import Job
 from domain.run import lifecycle as runs
 from domain.run.run import CLAIMABLE, Run
 
+_FOR_OVERLAP = 32
+# One that has just ended, and another to show that the job is not complete.
+_FOR_COMPLETION = 2
 
-def needs_its_line(agenda: Agenda) -> bool:
-    """Whether settling must see the job's other open runs, for overlap or for completion."""
+
+def line_needed(agenda: Agenda) -> int:
+    """How many of the job's open runs settling must see. It asks for the rest if need be."""
     job = agenda.job
     if job.status == "deleted":
-        return False
-    return job.definition.overlap != "allow" or (
-        agenda.cursor.next_at is None and job.status != "paused"
-    )
+        return 0
+    if job.definition.overlap != "allow":
+        return _FOR_OVERLAP
+    return _FOR_COMPLETION if agenda.cursor.next_at is None and job.status != "paused" else 0
 
 
 def must_be_settled_first(run: Run, job: Job, present: Present) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from domain.ids import FIRST_ID
 from domain.times import SECOND
 from infra.postgres.session import PostgresSession
-from infra.postgres.sql import literals
+from infra.postgres.sql import literals, uuids
 from infra.postgres.store import PostgresStore
 
 PAGE = 1000
@@ -59,7 +59,7 @@ def copy(source: PostgresSession, target: PostgresSession, streams: Collection[s
             SELECT max(originator_version) FROM events WHERE originator_id = id
         ), 0) FROM unnest($1::uuid[]) AS id
         """,
-        literals(streams),
+        uuids(streams),
     )
     ids, versions = (literals(column) for column in zip(*known, strict=True))
     _pipe(
@@ -86,12 +86,12 @@ def copy_tenant_row(source: PostgresSession, target: PostgresSession, tenant: st
 
 def delete(session: PostgresSession, streams: Collection[str]) -> None:
     _delete_working_rows(session, streams)
-    session.sql("DELETE FROM events WHERE originator_id = ANY($1::uuid[])", literals(streams))
+    session.sql("DELETE FROM events WHERE originator_id = ANY($1::uuid[])", uuids(streams))
 
 
 def _delete_working_rows(session: PostgresSession, streams: Collection[str]) -> None:
     for table, column in _TABLES.items():
-        session.sql(f"DELETE FROM {table} WHERE {column} = ANY($1::uuid[])", literals(streams))
+        session.sql(f"DELETE FROM {table} WHERE {column} = ANY($1::uuid[])", uuids(streams))
 
 
 def _pipe(

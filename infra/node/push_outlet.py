@@ -22,8 +22,8 @@ from infra.node.store_threads import StoreThreads
 from infra.settings import Settings
 from infra.targets.sender import Sender
 
-# Runs due within this of each other are claimed together.
-_GATHER: Duration = 400
+# Runs due within this of each other are claimed together. A release may have to wait for them.
+_GATHER: Duration = 120
 # A run that found no connection slot rests for so long, which lets a node with room take it.
 _REST: Duration = SECOND
 # A tenant with so many attempts waiting for a slot gets no more claimed here.

@@ -10,7 +10,7 @@ from domain.run.run import Run
 from domain.times import Instant
 from infra.postgres.fence import MOVING_TENANTS
 from infra.postgres.mapper import decode
-from infra.postgres.sql import Sql, literals
+from infra.postgres.sql import Sql, literals, uuids
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Archive:
                 )
                 DELETE FROM events WHERE originator_id = ANY((SELECT ids FROM gone)::uuid[])
                 """,
-                literals([run.id for run in runs]),
+                uuids([run.id for run in runs]),
                 literals([run.version for run in runs]),
             )
 
@@ -81,7 +81,7 @@ class Archive:
                 keys AS (DELETE FROM idempotency_keys WHERE stream = ANY($1::uuid[]))
                 DELETE FROM events WHERE originator_id = ANY($1::uuid[])
                 """,
-                literals(streams),
+                uuids(streams),
             )
 
 

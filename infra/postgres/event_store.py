@@ -19,7 +19,7 @@ from domain.ids import is_tenant_stream
 from domain.run.run import Run
 from infra.postgres.mapper import EventMapper
 from infra.postgres.pool import Pool
-from infra.postgres.sql import Sql, blobs, literals, texts
+from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 
 # Half the cost of the statement below, for a transaction that must have all its events or none.
 _APPEND_ALL = """
@@ -102,7 +102,7 @@ class _Recorder(PostgresApplicationRecorder):
         ids = [str(event.originator_id) for event in stored_events]
         kwargs["winners"] += kwargs["sql"](
             kwargs["statement"],
-            literals(ids),
+            uuids(ids),
             literals([event.originator_version for event in stored_events]),
             texts(kwargs["tenants"]),
             texts([event.topic for event in stored_events]),

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from commands.ports import Elsewhere
 from domain.events import Event, tenant_of
 from domain.run.events import RunEvent
-from infra.postgres.sql import Sql, literals, texts
+from infra.postgres.sql import Sql, texts, uuids
 
 # In the cell that a tenant leaves: here, copying, frozen, left, clearing, gone.
 # In the cell that it goes to: arriving, here.
@@ -67,7 +67,7 @@ class Fence:
             self._sql(
                 "INSERT INTO changed_streams (tenant, stream) SELECT * FROM unnest($1, $2::uuid[])",
                 texts(tenants),
-                literals(streams),
+                uuids(streams),
             )
 
 

@@ -15,7 +15,7 @@ from domain.job.job import Job
 from domain.times import Instant
 from infra.postgres.heads import Heads
 from infra.postgres.mapper import decode_job, encode
-from infra.postgres.sql import Sql, blobs, literals, texts
+from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Jobs:
         rows = self._sql(
             "SELECT job::text, next_at, streak, tenant FROM job_cursors WHERE job = ANY($1::uuid[])"
             f" ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}",
-            literals(streams),
+            uuids(streams),
         )
         return {
             job: Cursor(next_at, streak)
@@ -64,7 +64,7 @@ class Jobs:
         if not streams:
             return {}
         rows = self._sql(
-            "SELECT stream::text, state FROM jobs WHERE stream = ANY($1::uuid[])", literals(streams)
+            "SELECT stream::text, state FROM jobs WHERE stream = ANY($1::uuid[])", uuids(streams)
         )
         return {stream: job for stream, state in rows if (job := _readable(stream, state))}
 
@@ -85,7 +85,7 @@ class Jobs:
             ) AS found
             WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
             """,
-            literals(streams),
+            uuids(streams),
             budget,
         )
         return {
@@ -122,7 +122,7 @@ class Jobs:
             ON CONFLICT (stream) DO UPDATE SET ended_at = excluded.ended_at, state = excluded.state,
                 payload = coalesce(nullif(excluded.payload, ''), jobs.payload)
             """,
-            literals(jobs),
+            uuids(jobs),
             literals([job.ended_at for job in jobs.values()]),
             texts([job.tenant for job in jobs.values()]),
             blobs([encode(job) for job in jobs.values()]),
@@ -141,7 +141,7 @@ class Jobs:
             ON CONFLICT (job) DO UPDATE
             SET next_at = excluded.next_at, plan_at = excluded.plan_at, streak = excluded.streak
             """,
-            literals([job.stream for job, _ in cursors]),
+            uuids([job.stream for job, _ in cursors]),
             literals([cursor.next_at for _, cursor in cursors]),
             literals(times),
             literals([cursor.streak for _, cursor in cursors]),
@@ -161,7 +161,7 @@ class Jobs:
                 )
                 UPDATE job_cursors SET plan_at = $2 WHERE job = ANY($1::uuid[]) AND plan_at < $2
                 """,
-                literals(streams),
+                uuids(streams),
                 until,
             )
 

@@ -6,7 +6,7 @@ from commands.ports import Conflict
 from domain.ids import key_id
 from domain.job.events import JobEvent
 from domain.run.events import RunEvent
-from infra.postgres.sql import Sql, literals, texts
+from infra.postgres.sql import Sql, texts, uuids
 
 
 class Keys:
@@ -19,7 +19,7 @@ class Keys:
         return dict(
             self._sql(
                 "SELECT key::text, stream::text FROM idempotency_keys WHERE key = ANY($1::uuid[])",
-                literals(keys),
+                uuids(keys),
             )
         )
 
@@ -41,8 +41,8 @@ class Keys:
             WHERE known.stream = excluded.stream
             RETURNING true
             """,
-            literals(owners),
-            literals([stream for stream, _ in owners.values()]),
+            uuids(owners),
+            uuids([stream for stream, _ in owners.values()]),
             texts([tenant for _, tenant in owners.values()]),
         )
         if len(stored) < len(owners):

@@ -7,7 +7,7 @@ from domain.run.events import RunEvent, RunRetried
 from domain.run.run import Run
 from infra.postgres.heads import Heads
 from infra.postgres.mapper import encode
-from infra.postgres.sql import Sql, blobs, literals, texts
+from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 
 _RANKS = {"high": 0, "medium": 2, "low": 4}
 # A job's open runs in groups, so that the front of each can be read however long another is.
@@ -38,13 +38,13 @@ def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
     if changed := [run for run in runs if run.ended_at is None and run.version > 1]:
         _keep_open(sql, _UPSERT, changed)
     if ended := [run.id for run in runs if run.ended_at is not None]:
-        sql("DELETE FROM open_runs WHERE id = ANY($1::uuid[])", literals(ended))
+        sql("DELETE FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ended))
     if retried := [event.run.id for event in events if type(event) is RunRetried]:
-        sql("DELETE FROM dead_letters WHERE id = ANY($1::uuid[])", literals(retried))
+        sql("DELETE FROM dead_letters WHERE id = ANY($1::uuid[])", uuids(retried))
     if failed := [run for run in runs if run.status == "failed"]:
         sql(
             "INSERT INTO dead_letters (id, tenant, state) SELECT * FROM unnest($1::uuid[], $2, $3)",
-            literals([run.id for run in failed]),
+            uuids([run.id for run in failed]),
             texts([run.tenant for run in failed]),
             blobs([encode(run) for run in failed]),
         )
@@ -56,8 +56,8 @@ def _keep_open(sql: Sql, statement: str, runs: list[Run]) -> None:
     times = [run.ready_at for run in runs]
     sql(
         statement,
-        literals([run.id for run in runs]),
-        literals([run.job_stream for run in runs]),
+        uuids([run.id for run in runs]),
+        uuids([run.job_stream for run in runs]),
         literals([run.scheduled_at for run in runs]),
         literals(times),
         literals([run.review_at for run in runs]),

@@ -14,11 +14,9 @@ from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.heads import RANKS
 from infra.postgres.mapper import decode, decode_run
 from infra.postgres.run_rows import STANDINGS_IN_LINE
-from infra.postgres.sql import Sql, literals, texts
+from infra.postgres.sql import Sql, literals, texts, uuids
 
 log = logging.getLogger(__name__)
-
-_LINE = 32
 
 # Nested loops stop at each LIMIT, so only the runs that are taken get locked.
 _PICK = f"""
@@ -53,7 +51,7 @@ class Runs:
         return self._runs(statement, lane, texts(tenants), literals(counts), literals(untils), most)
 
     def read(self, ids: Collection[str]) -> list[Run]:
-        return self._runs("SELECT state FROM open_runs WHERE id = ANY($1::uuid[])", literals(ids))
+        return self._runs("SELECT state FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ids))
 
     def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]:
         if not ids:
@@ -63,7 +61,7 @@ class Runs:
             SELECT state FROM open_runs
             WHERE id = ANY($1::uuid[]) AND ($2::bigint IS NULL OR review_at <= $2) FOR UPDATE
             """,
-            literals(ids),
+            uuids(ids),
             review_by,
         )
 
@@ -71,23 +69,25 @@ class Runs:
         if not streams:
             return []
         return self._runs(
-            "SELECT state FROM open_runs WHERE job = ANY($1::uuid[]) FOR UPDATE", literals(streams)
+            "SELECT state FROM open_runs WHERE job = ANY($1::uuid[]) FOR UPDATE", uuids(streams)
         )
 
-    def lock_lines_of(self, streams: Collection[str]) -> tuple[list[Run], set[str]]:
-        if not streams:
+    def lock_lines_of(self, lengths: Mapping[str, int]) -> tuple[list[Run], set[str]]:
+        if not lengths:
             return [], set()
         runs = self._runs(
             f"""
-            SELECT state FROM unnest($1::uuid[]) AS whose, {STANDINGS_IN_LINE} AS this, LATERAL (
-                SELECT state FROM open_runs WHERE job = whose AND standing = this
-                ORDER BY scheduled_at LIMIT {_LINE} FOR UPDATE
-            ) AS line
+            SELECT state FROM unnest($1::uuid[], $2::integer[]) AS asked (whose, most),
+                {STANDINGS_IN_LINE} AS this, LATERAL (
+                    SELECT state FROM open_runs WHERE job = whose AND standing = this
+                    ORDER BY scheduled_at LIMIT most FOR UPDATE
+                ) AS line
             """,
-            literals(streams),
+            uuids(lengths),
+            literals(lengths.values()),
         )
         counts = Counter(run.job_stream for run in runs)
-        return runs, {stream for stream, count in counts.items() if count >= _LINE}
+        return runs, {stream for stream, count in counts.items() if count >= lengths[stream]}
 
     def latest(self, ids: Collection[str]) -> dict[str, Run]:
         if not ids:
@@ -95,7 +95,7 @@ class Runs:
         rows = self._sql(
             "SELECT topic, state FROM events WHERE originator_id = ANY($1::uuid[])"
             " ORDER BY originator_id, originator_version",
-            literals(ids),
+            uuids(ids),
         )
         events = [decode(topic, state) for topic, state in rows]
         return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
@@ -137,7 +137,7 @@ class Runs:
         for time, ids in by_time.items():
             self._sql(
                 "UPDATE open_runs SET review_at = $2 WHERE id = ANY($1::uuid[])",
-                literals(ids),
+                uuids(ids),
                 time,
             )
 

@@ -12,9 +12,10 @@ import psycopg
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
 
-_BYTEA, _TEXT = psycopg.postgres.types["bytea"], psycopg.postgres.types["text"]
+_BYTEA, _TEXT, _UUID = (psycopg.postgres.types[name] for name in ("bytea", "text", "uuid"))
 _length = struct.Struct("!i").pack
 _NULL = _length(-1)
+_UUID_LENGTH = _length(16).hex()
 
 
 class Sql:
@@ -28,8 +29,13 @@ class Sql:
 
 
 def literals(values: Iterable[float | str | None]) -> str:
-    """An array of numbers, booleans or UUIDs: never of text that someone else chose."""
+    """An array of numbers, booleans or ids: never of text that someone else chose."""
     return "{" + ",".join(map(str, values)).replace("None", "NULL") + "}"
+
+
+def uuids(values: Collection[str]) -> "_Uuids":
+    digits = _UUID_LENGTH.join(["", *values]).replace("-", "")
+    return _Uuids(_header(len(values), _UUID.oid) + bytes.fromhex(digits))
 
 
 def blobs(values: Collection[bytes]) -> "_Blobs":
@@ -61,6 +67,9 @@ class _Blobs(bytes): ...
 class _Texts(bytes): ...
 
 
+class _Uuids(bytes): ...
+
+
 class _BlobsDumper(Dumper):
     format = Format.BINARY
     oid = _BYTEA.array_oid
@@ -73,5 +82,10 @@ class _TextsDumper(_BlobsDumper):
     oid = _TEXT.array_oid
 
 
+class _UuidsDumper(_BlobsDumper):
+    oid = _UUID.array_oid
+
+
+psycopg.adapters.register_dumper(_Uuids, _UuidsDumper)
 psycopg.adapters.register_dumper(_Blobs, _BlobsDumper)
 psycopg.adapters.register_dumper(_Texts, _TextsDumper)
