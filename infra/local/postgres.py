@@ -94,7 +94,9 @@ class Postgres(Server):
             self._hand_over(password)
             login = ["-U", _USER, "--auth=scram-sha-256", f"--pwfile={self._reach(password)}"]
             text = ["--encoding=UTF8", "--locale=C"]
-            self._run([postgres_bin() / "initdb", "-D", self._reach(draft), *login, *text])
+            # Commits wait while a new segment is filled with zeros: 35 ms for the usual 16 MB.
+            options = [*login, *text, "--wal-segsize=4"]
+            self._run([postgres_bin() / "initdb", "-D", self._reach(draft), *options])
             password.unlink()
         draft.rename(data)
 
