@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 # All in seconds.
 _POLL = 0.025
 # A poll costs a millisecond of CPU, so a process that has long found nothing slows down.
-_IDLE_POLL, _IDLE_AFTER = 0.08, 10
+_IDLE_POLL, _SLOWEST_POLL, _IDLE_AFTER = 0.1, 0.3, 10
 _BETWEEN_RELEASES = 0.015
 _BETWEEN_RECALLS = 0.2
 _RETRY = 0.1
@@ -61,7 +61,11 @@ class Outlet(Protocol):
 
 
 class Holding:
-    def __init__(self, cell: str, settings: Settings, outlet: Outlet, recorder: Recorder) -> None:
+    def __init__(
+        self, cell: str, settings: Settings, outlet: Outlet, recorder: Recorder, pollers: int = 1
+    ) -> None:
+        """`pollers` is how many of the node's processes look for the same runs."""
+        self._idle_poll = min(_IDLE_POLL * pollers, _SLOWEST_POLL)
         self._threads = StoreThreads(settings, cell, 1)
         self.lease = OwnLease(self._threads, settings, self._abandon)
         self._outlet = outlet
@@ -191,7 +195,7 @@ class Holding:
         seconds, count = self._seconds_to_next()
         if count < _HERD:
             seconds = max(seconds, self._released_at + _BETWEEN_RELEASES - monotonic())
-        poll = _POLL if monotonic() < self._claimed_at + _IDLE_AFTER else _IDLE_POLL
+        poll = _POLL if monotonic() < self._claimed_at + _IDLE_AFTER else self._idle_poll
         if not (self._claiming and self._outlet.wants_runs()):
             poll = _BETWEEN_RECALLS
         return min(seconds, poll, self.lease.seconds_to_renewal())

@@ -77,7 +77,7 @@ class PushOutlet:
         self._recorder = Recorder(
             threads, lambda: bool(sender.backlog()), partial(forwarder.add, cell)
         )
-        self.holding = Holding(cell, settings, self, self._recorder)
+        self.holding = Holding(cell, settings, self, self._recorder, settings.processes)
         # The sender asks these before each request.
         self.may_send = self.holding.lease.stands
         self.now = self.holding.lease.now

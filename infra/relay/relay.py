@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 _DUTY = "relay"
 _EVENTS_IN_A_PASS = 20_000
 _IDLE_SECONDS = 0.5
+# A pass that carries only a mark still costs 5 ms, so a cell that has long been quiet gets fewer.
+_QUIET_SECONDS, _QUIET_AFTER = 1, 10
 # However few its rows, an insert costs ClickHouse a part in each table, so events are let gather.
 _BUSY_SECONDS = 0.8
 
@@ -37,6 +39,7 @@ class Relay:
         self._holder = settings.process_name
         self._budget = _EVENTS_IN_A_PASS
         self._renew_at = 0.0
+        self._busy_at = time.monotonic()
 
     def step(self) -> float:
         """Pass on a portion, if this one leads. Gives the seconds to wait before the next."""
@@ -63,7 +66,10 @@ class Relay:
             log.error("Set aside the event %s: %s", aside.body, aside.error)
             metrics.SET_ASIDE.labels("relay").inc()
         self._budget = _EVENTS_IN_A_PASS
-        pause = _BUSY_SECONDS if portion.ids else _IDLE_SECONDS
+        if portion.ids:
+            pause, self._busy_at = _BUSY_SECONDS, began
+        else:
+            pause = _IDLE_SECONDS if began < self._busy_at + _QUIET_AFTER else _QUIET_SECONDS
         return max(began + pause - time.monotonic(), 0) if portion.is_all else 0
 
     def close(self) -> None:
