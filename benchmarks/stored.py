@@ -16,7 +16,7 @@ from domain.schedule.schedule import Schedule
 from domain.times import DAY
 
 _TENANTS = 20_000
-_IDLE_SECONDS = 30
+_SECONDS_TO_SLOW_DOWN, _IDLE_SECONDS = 12, 30
 
 
 def main():
@@ -43,10 +43,7 @@ def main():
 
 
 def _idle(system):
-    # Started anew, since an idle node has not just relayed millions of jobs.
-    system.node.stop()
-    system.start()
-    time.sleep(5)
+    time.sleep(_SECONDS_TO_SLOW_DOWN)
     usage = system.usage()
     time.sleep(_IDLE_SECONDS)
     print(f"  idle, {usage}")
