@@ -22,7 +22,7 @@ from projections.shown import time
 TENANTS = 20_000
 DAYS = 90
 # Tenant n has about 1/n of the runs of tenant 1, which so has 7 % of all.
-LARGEST, MIDDLING, SMALLEST = "tenant-00001", "tenant-00100", f"tenant-{TENANTS - 1}"
+LARGEST, MIDDLING = "tenant-00001", "tenant-00100"
 MOST_JOBS = 400_000
 
 _RUNS_AT_ONCE = 3_000_000

@@ -28,11 +28,23 @@ def client_config(settings: Settings) -> dict[str, Any]:
     return config
 
 
-def close_producer(producer: KafkaProducer, seconds: float) -> None:
-    """Records that are not delivered by then are dropped."""
-    try:
-        producer.close(timeout=seconds)
-    except KafkaError:
-        # The library gives up when its flush times out, and leaves its thread retrying for ever.
-        producer._sender.force_close()
-        producer._closed = True
+class DurableProducer(KafkaProducer):  # type: ignore[misc]
+    """A record counts once every replica that is in step has it."""
+
+    def __init__(self, settings: Settings, **config: Any) -> None:
+        super().__init__(
+            **client_config(settings),
+            acks="all",
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            **config,
+        )
+
+    def close(self, timeout: float | None = None, **options: Any) -> None:
+        """Records that are not delivered in time are dropped. The library calls it at exit too."""
+        try:
+            super().close(timeout, **options)
+        except KafkaError:
+            # It gives up when its flush times out, and leaves its thread retrying for ever.
+            self._sender.force_close()
+            self._closed = True

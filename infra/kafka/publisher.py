@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 from zlib import crc32
 
-from kafka import KafkaProducer
 from kafka.errors import KafkaError
 from msgspec.structs import replace
 
 from domain.refusals import Unavailable
-from infra.kafka.clients import client_config, close_producer
+from infra.kafka.clients import DurableProducer
 from infra.kafka.topics import events_topic
 from infra.settings import Settings
 from projections.batch import Batch, encode
@@ -28,7 +27,7 @@ class Publisher:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._topic = events_topic(settings)
-        self._producer: KafkaProducer | None = None
+        self._producer: DurableProducer | None = None
 
     def send(self, batch: Batch) -> None:
         """Return once the brokers have it all."""
@@ -54,9 +53,9 @@ class Publisher:
     def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer:
-            close_producer(producer, 0)
+            producer.close(0)
 
-    def _deliver(self, producer: KafkaProducer, shares: list[Batch]) -> None:
+    def _deliver(self, producer: DurableProducer, shares: list[Batch]) -> None:
         sent = [
             producer.send(self._topic, record, partition=partition)
             for partition, share in enumerate(shares)
@@ -65,14 +64,9 @@ class Publisher:
         for acknowledgement in sent:
             acknowledgement.get(_PATIENCE_SECONDS)
 
-    def _connect(self) -> KafkaProducer:
-        return KafkaProducer(
-            **client_config(self._settings),
-            compression_type="lz4",
-            allow_auto_create_topics=False,
-            max_block_ms=5000,
-            metadata_max_age_ms=30_000,
-            metrics_enabled=False,
+    def _connect(self) -> DurableProducer:
+        return DurableProducer(
+            self._settings, compression_type="lz4", max_block_ms=5000, metadata_max_age_ms=30_000
         )
 
 

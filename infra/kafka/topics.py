@@ -34,7 +34,10 @@ def migrate(settings: Settings) -> None:
     with _admin(settings) as admin:
         if _create(admin, settings, name):
             return
-        admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, _configs(settings))])
+        topic = ConfigResource(ConfigResourceType.TOPIC, name, _retention(settings))
+        # Unlike the library's other calls, this one answers a refusal instead of raising it.
+        if (answer := admin.alter_configs([topic])["topic"][name]) != "OK":
+            raise Unavailable(f"Kafka did not set the retention of {name}: {answer}")
         # Kafka refuses a count that is not above the present one: partitions are only added.
         with suppress(InvalidPartitionsError):
             admin.create_partitions({name: settings.kafka_partitions})
@@ -60,8 +63,13 @@ def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
     return True
 
 
+def _retention(settings: Settings) -> dict[str, str]:
+    return {"retention.ms": str(round(settings.kafka_retention_days * DAY))}
+
+
 def _configs(settings: Settings) -> dict[str, str]:
-    configs = {"retention.ms": str(round(settings.kafka_retention_days * DAY))}
+    """Of a new topic. One that exists keeps its replicas, and so must keep its majority."""
+    configs = _retention(settings)
     if settings.kafka_replication:
         # A majority, so that an acknowledged record outlives a broker and writes go on without it.
         configs["min.insync.replicas"] = str(settings.kafka_replication // 2 + 1)

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from kafka import KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError, TopicAuthorizationFailedError
 
 from commands.handover import Handover
 from domain.refusals import Unavailable
 from domain.run.attempt import Result, storable
-from infra.kafka.clients import client_config, close_producer
+from infra.kafka.clients import DurableProducer
 from infra.kafka.topics import create_topic
 from infra.settings import Settings
 from infra.targets.request import tickwell_headers
@@ -20,10 +19,8 @@ _CERTAINLY_REFUSED = (MessageSizeTooLargeError, TopicAuthorizationFailedError)
 class Producer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._producer = KafkaProducer(
-            **client_config(settings),
-            allow_auto_create_topics=False,
-            metrics_enabled=False,
+        self._producer = DurableProducer(
+            settings,
             max_block_ms=3000,
             # A record cannot be called back, so it must not linger long after its attempt.
             request_timeout_ms=10_000,
@@ -65,4 +62,4 @@ class Producer:
             future.add_callback(acknowledged).add_errback(failed)
 
     def close(self) -> None:
-        close_producer(self._producer, 1)
+        self._producer.close(1)

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 from kafka import KafkaConsumer, KafkaProducer
@@ -57,7 +58,8 @@ def test_two_cells_reach_history_with_no_secret_and_past_a_bad_record(stores, tm
         assert [count_runs(reader, name, fresh=False) for name in ("acme", "other")] == [400, 1]
         metrics = reader.api.get("/metrics").body
         assert b'tickwell_set_aside_records_total{role="projector"} 1.0' in metrics
-        assert b'tickwell_outbox_depth{cell="eu"} 0.0' in relay.wait().api.get("/metrics").body
+        drained, api = b'tickwell_outbox_depth{cell="eu"} 0.0', relay.wait().api
+        relay.wait_until(lambda: drained in api.get("/metrics").body)
 
         consumer = KafkaConsumer(topic, bootstrap_servers=servers, auto_offset_reset="earliest")
         with closing(consumer):
@@ -137,4 +139,8 @@ def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path,
         kafka.start()
         node.wait_until(lambda: count_runs(node) == 2)
         assert "starting it again" not in node.log
+
+        kafka.freeze()
+        time.sleep(2)  # until the relay has sent a mark, for which it then waits
         assert node.stop() == 0
+        assert "Traceback" not in node.log

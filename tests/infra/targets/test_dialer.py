@@ -3,6 +3,8 @@ from ipaddress import ip_network
 
 import pytest
 
+from infra.targets import dialer
+
 
 @pytest.fixture
 def names(monkeypatch):
@@ -41,6 +43,14 @@ async def test_the_next_address_is_tried_when_one_refuses(rig, names):
     server = await rig.serve()
     rig.refusing_port("127.0.0.2", server.port)
     names["hook.test"] = ["127.0.0.2", "127.0.0.1"]
+    assert (await rig.call(f"http://hook.test:{server.port}/")).outcome == "succeeded"
+
+
+async def test_an_address_that_was_only_slow_is_tried_again(rig, names, monkeypatch):
+    server = await rig.serve()
+    rig.refusing_port("127.0.0.2", server.port)
+    names["hook.test"] = ["127.0.0.1", "127.0.0.2"]
+    monkeypatch.setattr(dialer, "_ADDRESS_TIMEOUT", 0)
     assert (await rig.call(f"http://hook.test:{server.port}/")).outcome == "succeeded"
 
 
