@@ -9,7 +9,7 @@ from commands.ports import PLAN_LANE
 from domain.refusals import Unavailable
 from domain.run.run import Run
 from domain.times import Instant
-from infra.moves import stages
+from infra.moves import signs_of_life, stages
 from infra.moves.stages import Move, Overtaken
 from infra.postgres import placements
 from infra.postgres.session import PostgresSession
@@ -43,9 +43,11 @@ def arrive(stores: Stores, source: str, left: Move) -> None:
     """Each part is done once, by whoever gets to it first."""
     target = store_of(stores, left.cell, left.tenant)
     with stores[source].session() as session:
-        holders = session.leases.standing()
+        holders, signs = session.leases.standing(), signs_of_life.read(session)
 
     def open_tenant(session: PostgresSession) -> None:
+        # Before any lease is locked, since a scheduler that is back locks the outages first.
+        signs_of_life.adopt(session, signs, target.lease)
         _add_heads(session, left.tenant)
         running = session.runs.starting_after(left.tenant, 0)
         moving.adopt_attempts(session, running, _leases_for(session, running, holders))

@@ -245,6 +245,25 @@ def test_the_new_cells_outage_skips_nothing(cells):
     assert work(cells, 1) == [5]
 
 
+@pytest.mark.parametrize("back", ["before the arrival", "after it"])
+def test_an_outage_in_mid_move_begins_when_the_former_cell_was_last_served(cells, back):
+    main, east = cells["main"], cells["east"]
+    for delay in (2, 4):
+        main.put(after(delay), id=f"job-{delay}", catch_up="skip")
+    main.do_duties()
+    moving = move_until(cells, "east", "Freezing")
+    for cell in (east, main):
+        cell.node.stop()
+        advance(cells, 3 * SECOND)
+    advance(cells, 10 * MINUTE)
+    if back == "after it":
+        list(moving)
+    main.node, east.node = main.start_node(), east.start_node()
+    list(moving)
+    assert work(cells, 1) == [2]
+    assert [run.skip_reason for run in east.history("job-4")] == ["missed"]
+
+
 def test_events_that_were_not_relayed_are_relayed_by_the_new_cell(cells, monkeypatch):
     monkeypatch.setattr("infra.moves.clearing._RELAY_SECONDS", 0)
     job = cells["main"].put(every(3600))
