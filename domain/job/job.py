@@ -11,6 +11,8 @@ from domain.schedule.timetable import Timetable
 from domain.times import Duration, Instant
 
 Status: TypeAlias = Literal["active", "paused", "completed", "deleted"]
+# Those that the API shows.
+LIVE_STATUSES: tuple[Status, ...] = ("active", "paused", "completed")
 PausedReason: TypeAlias = Literal["requested", "failures"]
 
 

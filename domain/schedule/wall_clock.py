@@ -39,7 +39,7 @@ class ClockChange(NamedTuple):
     after: Duration
 
 
-class Stretch(NamedTuple):
+class DayPart(NamedTuple):
     """A part of one day with a steady offset: the times of day in [start, end).
 
     `midnight` plus such a time of day is the instant at which the clocks read it.
@@ -81,18 +81,18 @@ def offset_at(zone: str, instant: Instant) -> Duration:
     return before if instant < at else after
 
 
-def stretches_of(zone: str, day: int, *, second_pass: bool = True) -> list[Stretch]:
-    """The day's stretches in order. Without `second_pass`, repeated times stand only once."""
+def parts_of(zone: str, day: int, *, second_pass: bool = True) -> list[DayPart]:
+    """The day's parts in order. Without `second_pass`, repeated times stand only once."""
     at, before, after = clock_around(zone, day)
     midnight = day * DAY
     if before == after:
-        return [Stretch(midnight - before, 0, DAY)]
+        return [DayPart(midnight - before, 0, DAY)]
     resumes = at + (after if second_pass else max(before, after))
-    stretches = (
-        Stretch(midnight - before, 0, min(at + before - midnight, DAY)),
-        Stretch(midnight - after, max(resumes - midnight, 0), DAY),
+    parts = (
+        DayPart(midnight - before, 0, min(at + before - midnight, DAY)),
+        DayPart(midnight - after, max(resumes - midnight, 0), DAY),
     )
-    return [stretch for stretch in stretches if stretch.start < stretch.end]
+    return [part for part in parts if part.start < part.end]
 
 
 def instant_of(zone: str, wall: int) -> Instant:

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import TypeAlias
 
 from domain.schedule.schedule import Schedule
-from domain.schedule.wall_clock import LAST_OCCURRENCE, day_of, stretches_of
+from domain.schedule.wall_clock import LAST_OCCURRENCE, day_of, parts_of
 from domain.times import Instant
 
 # The time after one instant, up to and including another.
@@ -40,7 +40,7 @@ def _between_exceptions(
 ) -> list[Window]:
     closed = [(instant - 1, instant) for instant in instants]
     for text in dates:
-        for midnight, start, end in stretches_of(zone, day_of(date.fromisoformat(text))):
+        for midnight, start, end in parts_of(zone, day_of(date.fromisoformat(text))):
             closed.append((midnight + start - 1, midnight + end - 1))
     found = []
     opens = -1

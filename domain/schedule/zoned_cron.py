@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from domain.schedule.cron import parse_cron
-from domain.schedule.wall_clock import LAST_OCCURRENCE, Stretch, clock_around, stretches_of
+from domain.schedule.wall_clock import LAST_OCCURRENCE, DayPart, clock_around, parts_of
 from domain.schedule.windows import Window
 from domain.times import DAY, SECOND, Duration, Instant
 
@@ -51,13 +51,13 @@ class ZonedCron:
         return None
 
     def _within(self, windows: Sequence[Window]) -> Iterator[tuple[Instant, Duration, Duration]]:
-        """The parts of matching days' stretches that lie in the windows, in one walk over both."""
+        """What lies in the windows of the matching days' parts, in one walk over both."""
         if not windows:
             return
         index = 0
         # A local day is never more than one away from the day in UTC.
         first_day, last_day = windows[0][0] // DAY - 1, windows[-1][1] // DAY + 1
-        for midnight, start, end in self._stretches(first_day, last_day):
+        for midnight, start, end in self._parts(first_day, last_day):
             while index < len(windows):
                 after, until = windows[index]
                 opens, closes = after + 1 - midnight, until + 1 - midnight
@@ -67,35 +67,35 @@ class ZonedCron:
                     break
                 index += 1
 
-    def _stretches(self, first_day: int, last_day: int) -> Iterator[Stretch]:
-        """The stretches that hold occurrences, in the order in which they happen."""
-        # Clocks that go back across midnight mix two days, so a stretch that begins after the
+    def _parts(self, first_day: int, last_day: int) -> Iterator[DayPart]:
+        """The parts that hold occurrences, in the order in which they happen."""
+        # Clocks that go back across midnight mix two days, so a part that begins after the
         # next day has is held back to be sorted with that day's.
-        held: list[Stretch] = []
+        held: list[DayPart] = []
         silent_days = 0
         for day in self._days.between(first_day, last_day):
             _, before, after = clock_around(self._zone, day)
             if before == after and not held:
                 silent_days = 0
-                yield Stretch(day * DAY - before, 0, DAY)
+                yield DayPart(day * DAY - before, 0, DAY)
                 continue
-            stretches = self._near_change(day)
-            silent_days = 0 if stretches else silent_days + 1
+            parts = self._near_change(day)
+            silent_days = 0 if parts else silent_days + 1
             if silent_days > _MOST_SILENT_DAYS:
                 break
-            held = sorted(held + stretches, key=_beginning)
+            held = sorted(held + parts, key=_beginning)
             while held and _beginning(held[0]) < (day + 1) * DAY - max(before, after):
                 yield held.pop(0)
         yield from held
 
-    def _near_change(self, day: int) -> list[Stretch]:
+    def _near_change(self, day: int) -> list[DayPart]:
         fixed = self._times.fixed
-        stretches = stretches_of(self._zone, day, second_pass=not fixed)
-        # Listed first, since it comes before the stretch that begins at the same instant.
+        parts = parts_of(self._zone, day, second_pass=not fixed)
+        # Listed first, since it comes before the part that begins at the same instant.
         moved = self._end_of_gap(day) if fixed else []
-        return moved + [part for part in stretches if self._times.count(part.start, part.end)]
+        return moved + [part for part in parts if self._times.count(part.start, part.end)]
 
-    def _end_of_gap(self, day: int) -> list[Stretch]:
+    def _end_of_gap(self, day: int) -> list[DayPart]:
         """The one occurrence that stands for skipped times, if this day has the first of them."""
         at, before, after = clock_around(self._zone, day)
         if after <= before or self.fires_at_wall_time(at + after):
@@ -105,7 +105,7 @@ class ZonedCron:
             start, end = max(at + before - midnight, 0), min(at + after - midnight, DAY)
             if self._times.count(start, end):
                 time = self._times.first_from(start)
-                return [Stretch(at - time, time, time + 1)] if skipped_day == day else []
+                return [DayPart(at - time, time, time + 1)] if skipped_day == day else []
         return []
 
 
@@ -117,5 +117,5 @@ def _shared_first(cron: ZonedCron, after: Instant) -> Instant | None:
     return cron._find_first([(after, LAST_OCCURRENCE)])
 
 
-def _beginning(stretch: Stretch) -> Instant:
-    return stretch.midnight + stretch.start
+def _beginning(part: DayPart) -> Instant:
+    return part.midnight + part.start

@@ -11,6 +11,7 @@ import click
 
 from domain.names import NAME
 from domain.refusals import Invalid
+from domain.schedule.phrases import counted
 from domain.schedule.zones import read_zone
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
@@ -102,7 +103,7 @@ def crontab(
         terminal.note(source.cite(remark))
     if left_out:
         unpruned = ", so nothing was pruned" if prune else ""
-        heading = f"{terminal.counted(len(left_out), 'line')} could not be carried over{unpruned}"
+        heading = f"{counted(len(left_out), 'line')} could not be carried over{unpruned}"
         code = Exit.DONE_IN_PART if plan.steps else Exit.REFUSED
         raise Failure(f"{heading}:\n{source.refusal(*left_out).message}", code)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from domain.job.job import LIVE_STATUSES, PausedReason
 from infra.cli import terminal
 from infra.cli.exits import Failure
 from infra.cli.remote import job_views, selection
@@ -70,7 +71,7 @@ def add(
 @click.option(
     "--status",
     multiple=True,
-    type=click.Choice(["active", "paused", "completed"], case_sensitive=False),
+    type=click.Choice(LIVE_STATUSES, case_sensitive=False),
     help="Repeatable.",
 )
 @selection.label_option
@@ -140,7 +141,7 @@ def pause(client: Client, **options: Any) -> None:
 @_some_jobs
 @click.option(
     "--paused-reason",
-    type=click.Choice(["requested", "failures"], case_sensitive=False),
+    type=click.Choice(get_args(PausedReason), case_sensitive=False),
     help="Only jobs paused for this.",
 )
 @selection.filter_options

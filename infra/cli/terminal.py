@@ -47,10 +47,6 @@ def remark(text: str | None) -> str:
     return text if len(text) <= _LONGEST_REMARK else text[: _LONGEST_REMARK - 1] + "…"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def moment(at: datetime | None) -> str:
     return "-" if at is None else f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
 

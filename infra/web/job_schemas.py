@@ -14,7 +14,7 @@ from domain.job.definition import (
     Overlap,
     Priority,
 )
-from domain.job.job import PausedReason
+from domain.job.job import LIVE_STATUSES, PausedReason
 from domain.job.lifecycle import Draft
 from domain.job.retry import RetryPolicy
 from domain.job.target import HttpTarget, QueueTarget
@@ -94,7 +94,7 @@ class JobStateSchema(Schema):
     tenant = Name(required=True)
     id = JobId(required=True)
     version = Whole("Also the `ETag`.", required=True)
-    status = Word(("active", "paused", "completed"), required=True)
+    status = Word(LIVE_STATUSES, required=True)
     paused_reason = Word(get_args(PausedReason), required=True, allow_none=True)
     outcome = Text("The status of a completed job's last run.", required=True, allow_none=True)
     next_run_at = Time(required=True, allow_none=True)

@@ -2,6 +2,7 @@
 
 from typing import Any, get_args
 
+from domain.job.job import LIVE_STATUSES
 from domain.run.attempt import Outcome
 from domain.run.run import PUBLIC_STATUSES, Trigger
 from domain.times import HOUR
@@ -42,7 +43,7 @@ class PageQuery(FreshQuery):
 
 
 class JobsQuery(PageQuery):
-    statuses = Items(Word(("active", "paused", "completed")), _ANY_OF, data_key="status", most=9)
+    statuses = Items(Word(LIVE_STATUSES), _ANY_OF, data_key="status", most=9)
     labels = Items(Label(), _ALL_OF, data_key="label", most=MOST_LABELS)
     text = Text("Part of the id or description, in any letter case.", data_key="q", most=255)
 

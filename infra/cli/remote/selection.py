@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from domain.schedule.phrases import counted
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
 from infra.cli.remote.session import dry_run_option
@@ -48,7 +49,7 @@ def act_on_matching(
     verb, done, noun = words
     count = action(dry_run=dry_run or not yes, **filters)
     if count and not (dry_run or yes):
-        question = f"{verb} {terminal.counted(count, noun)}"
+        question = f"{verb} {counted(count, noun)}"
         if not sys.stdin.isatty():
             raise Failure(f"this would {question}; add --yes to go ahead")
         if not click.confirm(f"{question.capitalize()}?", err=True):
@@ -57,7 +58,7 @@ def act_on_matching(
     if as_json:
         terminal.print_json({f"{noun}s": count})
     else:
-        terminal.say(f"{f'Would {verb}' if dry_run else done} {terminal.counted(count, noun)}.")
+        terminal.say(f"{f'Would {verb}' if dry_run else done} {counted(count, noun)}.")
 
 
 def act_on_each(action: Callable[[str], T], ids: Sequence[str]) -> tuple[list[T], int]:
