@@ -101,10 +101,6 @@ class Server(ABC):
         if self._process:
             self._process.wait()
 
-    def restart(self) -> None:
-        self.stop()
-        self.start()
-
     def freeze(self) -> None:
         self._signal_all(signal.SIGSTOP)
 
