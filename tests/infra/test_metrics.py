@@ -7,6 +7,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.command import environment
+from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "docker/alerts.yml"
@@ -45,7 +46,8 @@ def test_a_scrape_adds_up_the_nodes_processes(tmp_path):
 
 
 def test_promtool_accepts_the_alert_rules():
-    result = subprocess.run(["promtool", "check", "rules", ALERTS], capture_output=True, text=True)
+    command = [program("promtool"), "check", "rules", ALERTS]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
