@@ -54,7 +54,8 @@ def _generate(clickhouse: ClickHouse, runs: int) -> None:
         for stage in history_data.stages(runs, int(time.time() * 1000)):
             list(threads.map(clickhouse.execute, stage))
     began, hours = time.monotonic(), 0
-    while summed := summing.sum_some_hours(clickhouse):
+    # Newest first, and only as far back as the questions go.
+    while hours < 31 * 24 and (summed := summing.sum_some_hours(clickhouse)):
         hours += summed
     print(f"{hours:,} hours were summed in {time.monotonic() - began:.0f} s")
 
