@@ -1,6 +1,6 @@
 """How long the hardest schedules take to evaluate or refuse. None may take over 20 ms.
 
-Run: python benchmarks/cron.py
+Run: python -m benchmarks.cron
 """
 
 import sys
