@@ -30,11 +30,11 @@ def retry_run(store: Store, tenant: str, run_id: str) -> Run:
 
 
 def cancel_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
-    return _act_on_many(store, _matches(store, filter, _cancel, failed=False), _cancel, dry_run)
+    return _act_on_many(store, filter, _cancel, dry_run, failed=False)
 
 
 def retry_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
-    return _act_on_many(store, _matches(store, filter, _retry, failed=True), _retry, dry_run)
+    return _act_on_many(store, filter, _retry, dry_run, failed=True)
 
 
 def _cancel(agenda: Agenda, run: Run, now: Instant) -> RunEvent | None:
@@ -62,9 +62,11 @@ def _act_on_one(store: Store, tenant: str, run_id: str, decide: Decision) -> Run
     return outcome
 
 
-def _act_on_many(store: Store, pages: Iterator[list[Run]], decide: Decision, dry_run: bool) -> int:
+def _act_on_many(
+    store: Store, filter: RunFilter, decide: Decision, dry_run: bool, *, failed: bool
+) -> int:
     count = 0
-    for runs in pages:
+    for runs in _matches(store, filter, decide, failed=failed):
         if dry_run:
             count += len(runs)
             continue

@@ -61,7 +61,7 @@ class Subscriber:
             session_timeout_ms=session,
             heartbeat_interval_ms=1000,
             max_poll_records=32,
-            # Compressed, and rows that are alike shrink thirtyfold.
+            # Small, since it counts compressed bytes, and rows are held uncompressed.
             fetch_max_bytes=500_000,
             metadata_max_age_ms=10_000,
             metrics_enabled=False,
