@@ -10,7 +10,8 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from commands import claims, job_writes, outcomes
+from commands import job_writes, outcomes
+from commands.dispatch import claims
 from commands.duties import planner
 from commands.leases import take_lease
 from commands.requests import JobWrite
@@ -59,7 +60,7 @@ def walk_through(store, meter, jobs, tenants):
     with meter.step("claim"):
         while len(tokens) < jobs:
             claims.claim(store, order, claimed := claims.Claimed())
-            tokens += [handover.token for _, handover in claimed.handovers]
+            tokens += [dispatch.token for _, dispatch in claimed.dispatches]
             planner.plan(store)
     with meter.step("finish"):
         for batch in chunks(tokens, 1000):

@@ -22,7 +22,7 @@ from domain.times import Duration, Instant
 class Ended(Struct, frozen=True, gc=False):
     token: Token
     result: Result
-    # A worker's word counts only for its own tenant's runs. None counts for all.
+    # A worker's report counts only for its own tenant's runs. None counts for all.
     tenant: str | None = None
     started_at: Instant | None = None
     ended_at: Instant | None = None
@@ -40,19 +40,19 @@ class Unsent(Struct, frozen=True, gc=False):
     rest: Duration = 0
 
 
-Word = Ended | Accepted | Unsent
+AttemptReport = Ended | Accepted | Unsent
 
 
-def record(store: Store, words: Sequence[Word]) -> list[bool]:
-    """Whether each word changed its run. A repeated or superseded one does not."""
-    return transact(store, partial(_record, words=words))
+def record(store: Store, reports: Sequence[AttemptReport]) -> list[bool]:
+    """Whether each report changed its run. A repeated or superseded one does not."""
+    return transact(store, partial(_record, reports=reports))
 
 
-def receipt_for_repeat(store: Store, word: Ended) -> Receipt:
-    """For a report that changed nothing: was it this token's word that ended the attempt?"""
+def receipt_for_repeat(store: Store, report: Ended) -> Receipt:
+    """For a report that changed nothing: was it this token's report that ended the attempt?"""
     repeated = any(
-        isinstance(event, AttemptEnded) and _speaks_for(word.token, word.tenant, event.run)
-        for event in store.history(word.token.run_id)
+        isinstance(event, AttemptEnded) and _speaks_for(report.token, report.tenant, event.run)
+        for event in store.history(report.token.run_id)
     )
     return "recorded" if repeated else "stale"
 
@@ -96,39 +96,41 @@ def end_attempt(
     )
 
 
-def _record(session: Session, words: Sequence[Word]) -> list[bool]:
-    read = {run.id: run for run in session.runs.read({word.token.run_id for word in words})}
+def _record(session: Session, reports: Sequence[AttemptReport]) -> list[bool]:
+    read = {run.id: run for run in session.runs.read({report.token.run_id for report in reports})}
     agendas = Agendas.lock(session, streams_of(read.values()))
     # A claim whose reply was lost may not have committed yet. Its lock is the way to wait for it.
-    unsent = session.runs.lock([word.token.run_id for word in words if type(word) is Unsent])
+    unsent = session.runs.lock(
+        [report.token.run_id for report in reports if type(report) is Unsent]
+    )
     runs = read | {run.id: run for run in unsent}
     changed = []
-    for word in words:
-        run = runs.get(word.token.run_id)
-        agenda = agendas.get(run.job_stream) if run and _counts(word, run) else None
+    for report in reports:
+        run = runs.get(report.token.run_id)
+        agenda = agendas.get(run.job_stream) if run and _counts(report, run) else None
         if run and agenda:
             # If the run changed before its job was locked, this version is taken: a conflict.
-            _apply(agenda, run, word, agendas.now)
+            _apply(agenda, run, report, agendas.now)
             runs[run.id] = agenda.runs[run.id]
         changed.append(agenda is not None)
     agendas.save()
     return changed
 
 
-def _counts(word: Word, run: Run) -> bool:
-    if type(word) is Ended:
-        return run.claim is not None and _speaks_for(word.token, word.tenant, run)
-    return run.claim is not None and run.claim.lease is not None and word.token.is_for(run)
+def _counts(report: AttemptReport, run: Run) -> bool:
+    if type(report) is Ended:
+        return run.claim is not None and _speaks_for(report.token, report.tenant, run)
+    return run.claim is not None and run.claim.lease is not None and report.token.is_for(run)
 
 
-def _apply(agenda: Agenda, run: Run, word: Word, now: Instant) -> None:
-    if isinstance(word, Ended):
-        started_at = word.started_at or word.token.handed_at
-        end_attempt(agenda, run, word.result, started_at, min(word.ended_at or now, now))
-    elif isinstance(word, Accepted):
-        agenda.record(attempting.accept(run, word.result, word.started_at))
+def _apply(agenda: Agenda, run: Run, report: AttemptReport, now: Instant) -> None:
+    if isinstance(report, Ended):
+        started_at = report.started_at or report.token.handed_at
+        end_attempt(agenda, run, report.result, started_at, min(report.ended_at or now, now))
+    elif isinstance(report, Accepted):
+        agenda.record(attempting.accept(run, report.result, report.started_at))
     else:
-        agenda.record(attempting.take_back(run, now, now + word.rest if word.rest else 0))
+        agenda.record(attempting.take_back(run, now, now + report.rest if report.rest else 0))
 
 
 def _speaks_for(token: Token, tenant: str | None, run: Run) -> bool:

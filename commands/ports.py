@@ -46,7 +46,7 @@ class Share(NamedTuple):
 
 
 class Recall(NamedTuple):
-    """Word to a node about an attempt that it holds."""
+    """A message to a process about an attempt that it holds."""
 
     lease: int
     token: str

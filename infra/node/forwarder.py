@@ -5,7 +5,7 @@ import logging
 from functools import partial
 
 from commands import outcomes
-from commands.outcomes import Word
+from commands.outcomes import AttemptReport
 from domain.refusals import Unavailable
 from infra.node.cells import Cells
 
@@ -21,8 +21,8 @@ class Forwarder:
         self._cells = cells
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def add(self, cell: str, tenant: str, words: list[Word]) -> None:
-        task = asyncio.create_task(self._forward(cell, tenant, words))
+    def add(self, cell: str, tenant: str, reports: list[AttemptReport]) -> None:
+        task = asyncio.create_task(self._forward(cell, tenant, reports))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
@@ -30,10 +30,10 @@ class Forwarder:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
-    async def _forward(self, cell: str, tenant: str, words: list[Word]) -> None:
+    async def _forward(self, cell: str, tenant: str, reports: list[AttemptReport]) -> None:
         while True:
             try:
-                await self._cells.call_from(cell, tenant, partial(outcomes.record, words=words))
+                await self._cells.call_from(cell, tenant, partial(outcomes.record, reports=reports))
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue

@@ -12,10 +12,10 @@ from math import inf
 from time import monotonic
 from typing import Protocol
 
-from commands import claims
-from commands.claims import Claimed, LeaseLost, Order
+from commands.dispatch import claims
+from commands.dispatch.claims import Claimed, LeaseLost, Order
+from commands.dispatch.dispatch import Dispatch
 from commands.duties.reaper import settle_runs
-from commands.handover import Handover
 from commands.outcomes import Unsent
 from commands.ports import Recall, Soonest, Store
 from domain.refusals import Unavailable
@@ -49,8 +49,8 @@ class Outlet(Protocol):
     async def claim(self) -> bool:
         """One round. True if more may be waiting."""
 
-    def hand_over(self, handovers: list[Handover], now: Instant) -> None: ...
-    def drop(self, handover: Handover) -> None:
+    def hand_over(self, dispatches: list[Dispatch], now: Instant) -> None: ...
+    def drop(self, dispatch: Dispatch) -> None:
         """It was claimed, and will not be handed over."""
 
     def cancel(self, token: str) -> None: ...
@@ -116,22 +116,22 @@ class Holding:
             self.lease.standing_id()
         except Exception:
             # The commit may have gone through. Giving back waits for it, and then knows.
-            self._say_unsent(handover for _, handover in claimed.handovers)
+            self._say_unsent(dispatch for _, dispatch in claimed.dispatches)
             raise
         if not self._claiming:
-            self._say_unsent(handover for _, handover in claimed.handovers)
+            self._say_unsent(dispatch for _, dispatch in claimed.dispatches)
             return Claimed()
-        for _, handover in claimed.handovers:
+        for _, dispatch in claimed.dispatches:
             # It was taken back and claimed again before its recall was read.
-            if former := self._timeline.get(handover.run_id):
+            if former := self._timeline.get(dispatch.run_id):
                 self._drop(former)
-        self._timeline.add(handover for _, handover in claimed.handovers)
+        self._timeline.add(dispatch for _, dispatch in claimed.dispatches)
         return claimed
 
-    def give_back(self, handovers: Collection[Handover]) -> None:
-        for handover in handovers:
-            self._drop(handover)
-        self._say_unsent(handovers)
+    def give_back(self, dispatches: Collection[Dispatch]) -> None:
+        for dispatch in dispatches:
+            self._drop(dispatch)
+        self._say_unsent(dispatches)
 
     async def _round_or_recover(self) -> float:
         """Gives the pause before the next round."""
@@ -210,14 +210,14 @@ class Holding:
         self.give_back(self._timeline.all())
         self._outlet.abort()
 
-    def _drop(self, handover: Handover) -> None:
-        self._timeline.remove(handover)
-        self._outlet.drop(handover)
+    def _drop(self, dispatch: Dispatch) -> None:
+        self._timeline.remove(dispatch)
+        self._outlet.drop(dispatch)
 
-    def _say_unsent(self, handovers: Iterable[Handover]) -> None:
-        for handover in handovers:
-            word = Unsent(split_token(handover.token))
-            self._recorder.add(handover.tenant, word, urgent=True)
+    def _say_unsent(self, dispatches: Iterable[Dispatch]) -> None:
+        for dispatch in dispatches:
+            word = Unsent(split_token(dispatch.token))
+            self._recorder.add(dispatch.tenant, word, urgent=True)
 
 
 def _soonest(

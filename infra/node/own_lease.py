@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping
 from time import monotonic
 
-from commands.claims import LeaseLost
+from commands.dispatch.claims import LeaseLost
 from commands.leases import take_lease
 from commands.ports import Recall, Release, Store
 from domain.times import SECOND, Instant

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from commands.claims import AHEAD, MOST_RUNS, Order
-from commands.handover import Handover
-from commands.outcomes import Accepted, Ended, Unsent, Word
+from commands.dispatch.claims import AHEAD, MOST_RUNS, Order
+from commands.dispatch.dispatch import Dispatch
+from commands.outcomes import Accepted, AttemptReport, Ended, Unsent
 from commands.ports import PUSH_LANE
 from domain.job.target import QueueTarget, TargetType, type_of
 from domain.refusals import Unavailable
@@ -40,15 +40,15 @@ class Room:
         self._used = 0
         self._by_tenant: Counter[str] = Counter()
 
-    def take(self, handover: Handover, sign: int = 1) -> None:
-        units = sign * (1 + len(handover.payload) // self._UNIT_BYTES)
+    def take(self, dispatch: Dispatch, sign: int = 1) -> None:
+        units = sign * (1 + len(dispatch.payload) // self._UNIT_BYTES)
         self._used += units
-        self._by_tenant[handover.tenant] += units
-        if not self._by_tenant[handover.tenant]:
-            del self._by_tenant[handover.tenant]
+        self._by_tenant[dispatch.tenant] += units
+        if not self._by_tenant[dispatch.tenant]:
+            del self._by_tenant[dispatch.tenant]
 
-    def free(self, handover: Handover) -> None:
-        self.take(handover, -1)
+    def free(self, dispatch: Dispatch) -> None:
+        self.take(dispatch, -1)
 
     @property
     def left(self) -> int:
@@ -81,7 +81,7 @@ class PushOutlet:
         # The sender asks these before each request.
         self.may_send = self.holding.lease.stands
         self.now = self.holding.lease.now
-        self._held: dict[str, Handover] = {}
+        self._held: dict[str, Dispatch] = {}
         self._lateness: defaultdict[TargetType, list[Duration]] = defaultdict(list)
         self._was_ahead = False
 
@@ -106,25 +106,25 @@ class PushOutlet:
         until = now + AHEAD if self._was_ahead else None
         room = max(min(self._room.left, MOST_RUNS), 1)
         claimed = await self.holding.claim(Order(PUSH_LANE, [(holder, room)], until, but=but))
-        handovers = [handover for _, handover in claimed.handovers]
+        dispatches = [dispatch for _, dispatch in claimed.dispatches]
         for other in self.others:
             # A move took these back, and their recalls have not been read yet.
             other.holding.give_back(
-                [other._held[h.run_id] for h in handovers if h.run_id in other._held]
+                [other._held[h.run_id] for h in dispatches if h.run_id in other._held]
             )
-        for handover in handovers:
-            self._forget(self._held.get(handover.run_id))
-            self._held[handover.run_id] = handover
-            self._room.take(handover)
-        self._sender.prepare(handovers, self)
-        return len(handovers) + len(claimed.unsettled) > room // 2
+        for dispatch in dispatches:
+            self._forget(self._held.get(dispatch.run_id))
+            self._held[dispatch.run_id] = dispatch
+            self._room.take(dispatch)
+        self._sender.prepare(dispatches, self)
+        return len(dispatches) + len(claimed.unsettled) > room // 2
 
-    def hand_over(self, handovers: list[Handover], now: Instant) -> None:
-        self._sender.send([handover.run_id for handover in handovers])
+    def hand_over(self, dispatches: list[Dispatch], now: Instant) -> None:
+        self._sender.send([dispatch.run_id for dispatch in dispatches])
 
-    def drop(self, handover: Handover) -> None:
-        self._sender.drop(handover.run_id)
-        self._forget(handover)
+    def drop(self, dispatch: Dispatch) -> None:
+        self._sender.drop(dispatch.run_id)
+        self._forget(dispatch)
 
     def cancel(self, token: str) -> None:
         for outlet in (self, *self.others):
@@ -135,8 +135,8 @@ class PushOutlet:
     def abort(self) -> None:
         self._sender.give_back(self)
         self._sender.abort(self)
-        for handover in list(self._held.values()):
-            self._forget(handover)
+        for dispatch in list(self._held.values()):
+            self._forget(dispatch)
 
     def on_absence(self, error: Unavailable) -> None:
         """Requests that are out go on for as long as the lease stands."""
@@ -149,29 +149,29 @@ class PushOutlet:
         await self._recorder.flush()
 
     def ended(
-        self, handover: Handover, result: Result, started_at: Instant, ended_at: Instant
+        self, dispatch: Dispatch, result: Result, started_at: Instant, ended_at: Instant
     ) -> None:
-        token, target = split_token(handover.token), handover.target
+        token, target = split_token(dispatch.token), dispatch.target
         assert not isinstance(target, QueueTarget)
-        word: Word
+        report: AttemptReport
         if target.await_report and result.outcome == "succeeded":
-            word = Accepted(token, result, started_at)
+            report = Accepted(token, result, started_at)
         else:
-            word = Ended(token, result, None, started_at, ended_at)
-        urgent = handover.is_awaited or target.await_report
-        self._recorder.add(handover.tenant, word, urgent=urgent)
-        self._lateness[type_of(target)].append(started_at - handover.ready_at)
-        self._forget(handover)
+            report = Ended(token, result, None, started_at, ended_at)
+        urgent = dispatch.is_awaited or target.await_report
+        self._recorder.add(dispatch.tenant, report, urgent=urgent)
+        self._lateness[type_of(target)].append(started_at - dispatch.ready_at)
+        self._forget(dispatch)
 
-    def unsent(self, handover: Handover) -> None:
-        rest = _REST if self.now() - handover.starts_at > _REST and self.may_send() else 0
-        self._recorder.add(handover.tenant, Unsent(split_token(handover.token), rest), urgent=True)
-        self._forget(handover)
+    def unsent(self, dispatch: Dispatch) -> None:
+        rest = _REST if self.now() - dispatch.starts_at > _REST and self.may_send() else 0
+        self._recorder.add(dispatch.tenant, Unsent(split_token(dispatch.token), rest), urgent=True)
+        self._forget(dispatch)
 
-    def _forget(self, handover: Handover | None) -> None:
-        if handover and self._held.get(handover.run_id) is handover:
-            del self._held[handover.run_id]
-            self._room.free(handover)
+    def _forget(self, dispatch: Dispatch | None) -> None:
+        if dispatch and self._held.get(dispatch.run_id) is dispatch:
+            del self._held[dispatch.run_id]
+            self._room.free(dispatch)
 
     def _publish_lateness(self) -> None:
         while self._lateness:

@@ -5,8 +5,8 @@ from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
-from commands.claims import MOST_RUNS, Order
-from commands.handover import Handover
+from commands.dispatch.claims import MOST_RUNS, Order
+from commands.dispatch.dispatch import Dispatch
 from domain.refusals import Unavailable
 from domain.run.attempting import HANDOVER_SLACK, Holder
 from domain.times import SECOND, Duration, Instant
@@ -76,28 +76,28 @@ class QueueOutlet:
                 break
         return self._more or bool(self._errands)
 
-    def hand_over(self, handovers: list[Handover], now: Instant) -> None:
-        answers: dict[Waiter, list[Handover]] = {}
+    def hand_over(self, dispatches: list[Dispatch], now: Instant) -> None:
+        answers: dict[Waiter, list[Dispatch]] = {}
         unwanted = []
-        for handover in handovers:
-            waiter = self._holders.get(handover.run_id)
-            if waiter and not waiter.answer.done() and now - handover.starts_at <= HANDOVER_SLACK:
-                del self._holders[handover.run_id], waiter.held[handover.run_id]
-                answers.setdefault(waiter, []).append(handover)
+        for dispatch in dispatches:
+            waiter = self._holders.get(dispatch.run_id)
+            if waiter and not waiter.answer.done() and now - dispatch.starts_at <= HANDOVER_SLACK:
+                del self._holders[dispatch.run_id], waiter.held[dispatch.run_id]
+                answers.setdefault(waiter, []).append(dispatch)
             else:
-                unwanted.append(handover)
+                unwanted.append(dispatch)
         self.holding.give_back(unwanted)
-        if len(handovers) > MOST_RUNS // 2:
+        if len(dispatches) > MOST_RUNS // 2:
             (began, last), clock = self._herd, monotonic()
             self._herd = (began if clock < last + _SECONDS_IN_A_HERD else clock), clock
         for waiter, given in answers.items():
             waiter.answer.set_result((given, now))
         metrics.observe_lateness("queue", [now - h.ready_at for hs in answers.values() for h in hs])
 
-    def drop(self, handover: Handover) -> None:
-        waiter = self._holders.get(handover.run_id)
-        if waiter and waiter.held[handover.run_id] is handover:
-            del self._holders[handover.run_id], waiter.held[handover.run_id]
+    def drop(self, dispatch: Dispatch) -> None:
+        waiter = self._holders.get(dispatch.run_id)
+        if waiter and waiter.held[dispatch.run_id] is dispatch:
+            del self._holders[dispatch.run_id], waiter.held[dispatch.run_id]
             if not waiter.held:
                 waiter.cell = None
 
@@ -170,12 +170,12 @@ class QueueOutlet:
         until = errand.ready_at if errand.is_ahead else None
         try:
             claimed = await self.holding.claim(Order(queue, places, until, tenant))
-            self._assign(claimed.handovers, takers, displace=not errand.is_ahead)
+            self._assign(claimed.dispatches, takers, displace=not errand.is_ahead)
         finally:
             for waiter in takers[: len(places)]:
                 if not waiter.held and waiter.cell == self._cell:
                     waiter.cell = None
-        count = len(claimed.handovers) + len(claimed.unsettled)
+        count = len(claimed.dispatches) + len(claimed.unsettled)
         if count > min(room, MOST_RUNS) // 2:
             self._more = True
         elif not errand.is_ahead:
@@ -184,17 +184,17 @@ class QueueOutlet:
             self._not_ahead_until[errand.lane] = monotonic() + _SECONDS_AFTER_FEW
 
     def _assign(
-        self, handovers: list[tuple[int, Handover]], takers: list[Waiter], *, displace: bool
+        self, dispatches: list[tuple[int, Dispatch]], takers: list[Waiter], *, displace: bool
     ) -> None:
-        if displace and handovers:
+        if displace and dispatches:
             self.holding.give_back(list(takers[0].held.values()))
         unwanted = []
-        for place, handover in handovers:
+        for place, dispatch in dispatches:
             waiter = takers[place]
             if waiter.answer.done() or waiter.cell not in (None, self._cell):
-                unwanted.append(handover)
+                unwanted.append(dispatch)
             else:
                 waiter.cell = self._cell
-                waiter.held[handover.run_id] = handover
-                self._holders[handover.run_id] = waiter
+                waiter.held[dispatch.run_id] = dispatch
+                self._holders[dispatch.run_id] = waiter
         self.holding.give_back(unwanted)

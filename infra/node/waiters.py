@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 from time import monotonic
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.times import SECOND, Duration, Instant
 
 # A queue, and the tenant that its workers serve, or None for all.
@@ -32,14 +32,14 @@ class Waiter:
         self.heard_from_a_cell = False
         # The cell that is claiming for it or holds runs for it. There is one at a time.
         self.cell: str | None = None
-        self.held: dict[str, Handover] = {}
-        self.answer: asyncio.Future[tuple[list[Handover], Instant]]
+        self.held: dict[str, Dispatch] = {}
+        self.answer: asyncio.Future[tuple[list[Dispatch], Instant]]
         self.answer = asyncio.get_running_loop().create_future()
 
     @property
     def starts_at(self) -> Instant | None:
         """What it holds is for one instant."""
-        return next((handover.starts_at for handover in self.held.values()), None)
+        return next((dispatch.starts_at for dispatch in self.held.values()), None)
 
     def turn_to(self, cell: str) -> None:
         """Its tenant has appeared in that cell, or has moved there."""

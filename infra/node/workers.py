@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from commands import outcomes
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from commands.outcomes import Ended
 from commands.ports import Store
 from commands.requests import HeartbeatState, Leased, Receipt
@@ -100,8 +100,8 @@ class Workers:
         finally:
             left.cancel()
             self._send_away(waiter, wanted)
-        handovers, now = waiter.answer.result() if wanted else ([], 0)
-        return [_leased(handover, lease_for, now) for handover in handovers]
+        dispatches, now = waiter.answer.result() if wanted else ([], 0)
+        return [_leased(dispatch, lease_for, now) for dispatch in dispatches]
 
     async def heartbeat(self, tenant: str | None, tokens: Sequence[str]) -> list[HeartbeatState]:
         beats = [(tenant, token) if (token := read_token(text)) else None for text in tokens]
@@ -166,17 +166,17 @@ def _report(store: Store, words: list[Ended]) -> list[Receipt]:
     ]
 
 
-def _leased(handover: Handover, lease_for: Duration, now: Instant) -> Leased:
-    deadline = handover.starts_at + handover.timeout
-    leeway = _MOST_LEEWAY if min(lease_for, handover.timeout) >= 2 * _MOST_LEEWAY * SECOND else 0
+def _leased(dispatch: Dispatch, lease_for: Duration, now: Instant) -> Leased:
+    deadline = dispatch.starts_at + dispatch.timeout
+    leeway = _MOST_LEEWAY if min(lease_for, dispatch.timeout) >= 2 * _MOST_LEEWAY * SECOND else 0
     return Leased(
-        handover.tenant,
-        handover.run_id,
-        handover.job_id,
-        handover.attempt,
-        handover.scheduled_at,
+        dispatch.tenant,
+        dispatch.run_id,
+        dispatch.job_id,
+        dispatch.attempt,
+        dispatch.scheduled_at,
         deadline,
         min(now + lease_for, deadline),
-        handover.payload,
-        stamped(handover.token, now, 0 if handover.is_awaited else leeway),
+        dispatch.payload,
+        stamped(dispatch.token, now, 0 if dispatch.is_awaited else leeway),
     )

@@ -7,7 +7,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from msgspec import Struct
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.run.attempt import Result
 from domain.times import SECOND, Instant
 
@@ -24,10 +24,10 @@ class Listener(Protocol):
     """A cell's side of the sender. It may be called from inside any of the sender's methods."""
 
     def ended(
-        self, handover: Handover, result: Result, started_at: Instant, ended_at: Instant
+        self, dispatch: Dispatch, result: Result, started_at: Instant, ended_at: Instant
     ) -> None: ...
 
-    def unsent(self, handover: Handover) -> None:
+    def unsent(self, dispatch: Dispatch) -> None:
         """The target has seen nothing of this attempt, and will not."""
 
     def may_send(self) -> bool:
@@ -48,7 +48,7 @@ class Route(Protocol):
 
 # Untracked, or the collector would walk a whole herd again and again. No cycle outlives a call.
 class Call(Struct, eq=False, gc=False):
-    handover: Handover
+    dispatch: Dispatch
     listener: Listener
     route: Route
     stage: Stage = "prepared"
@@ -56,7 +56,7 @@ class Call(Struct, eq=False, gc=False):
     deadline: float = 0  # on the monotonic clock
 
     def may_be_written(self) -> bool:
-        start_by = self.handover.start_by
+        start_by = self.dispatch.start_by
         return self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
 
 
@@ -77,7 +77,7 @@ class Calls:
         backlog = self.backlog
         for call in calls:
             call.stage = "waiting"
-            tenant = call.handover.tenant
+            tenant = call.dispatch.tenant
             backlog[tenant] = backlog.get(tenant, 0) + 1
             call.route.enqueue(call)
         self._releases.append((monotonic() + PATIENCE, calls))
@@ -86,30 +86,30 @@ class Calls:
         self._stop_waiting(call)
         call.stage = "started"
         call.started_at = call.listener.now()
-        call.deadline = now + call.handover.timeout / SECOND
+        call.deadline = now + call.dispatch.timeout / SECOND
         self._started.add(call)
 
     def end(self, call: Call, result: Result) -> None:
         self.forget(call)
         try:
             now = call.listener.now()
-            call.listener.ended(call.handover, result, call.started_at or now, now)
+            call.listener.ended(call.dispatch, result, call.started_at or now, now)
         except Exception:
-            log.exception("Could not report the end of %r", call.handover)
+            log.exception("Could not report the end of %r", call.dispatch)
 
     def unsent(self, call: Call) -> None:
         self.forget(call)
         try:
-            call.listener.unsent(call.handover)
+            call.listener.unsent(call.dispatch)
         except Exception:
-            log.exception("Could not give back %r", call.handover)
+            log.exception("Could not give back %r", call.dispatch)
 
     def forget(self, call: Call) -> None:
         if call.stage == "waiting":
             self._stop_waiting(call)
         call.stage = "over"
         self._started.discard(call)
-        del self.by_run[call.handover.run_id]
+        del self.by_run[call.dispatch.run_id]
 
     def sweep(self, now: float) -> None:
         """One pass over the calls in flight costs less than a timer for each."""
@@ -126,7 +126,7 @@ class Calls:
                     self.unsent(call)
 
     def _stop_waiting(self, call: Call) -> None:
-        tenant = call.handover.tenant
+        tenant = call.dispatch.tenant
         if left := self.backlog[tenant] - 1:
             self.backlog[tenant] = left
         else:
@@ -136,5 +136,5 @@ class Calls:
 def _timed_out(call: Call) -> Result:
     written = call.stage == "written"
     missing = "answer" if written else "connection"
-    error = f"no {missing} within {call.handover.timeout / SECOND:g} s"
+    error = f"no {missing} within {call.dispatch.timeout / SECOND:g} s"
     return Result("timed_out", error, unknown=written)

@@ -83,7 +83,7 @@ class Host:
                 return
             now = monotonic()
             connection = self._take_idle(now)
-            self._slots.take(call.handover.tenant)
+            self._slots.take(call.dispatch.tenant)
             self._calls.start(call, now)
             if connection is None:
                 call.via = self._open(call)
@@ -95,7 +95,7 @@ class Host:
         if via is None:
             self.waiting.remove(call)
             return None
-        self._slots.give(call.handover.tenant)
+        self._slots.give(call.dispatch.tenant)
         if isinstance(via, Connection):
             del self._busy[via]
             via.close()
@@ -121,7 +121,7 @@ class Host:
         return self._has_room(tenant) and self._slots.may_open(tenant)
 
     def _open(self, call: HttpCall | None) -> asyncio.Task[None]:
-        self._slots.opening(call.handover.tenant if call else _AHEAD)
+        self._slots.opening(call.dispatch.tenant if call else _AHEAD)
         task = asyncio.create_task(self._connect(call))
         self._opening[task] = monotonic()
         return task
@@ -150,7 +150,7 @@ class Host:
             self._slots.give(_AHEAD)
         else:
             call.via = None
-            self._slots.give(call.handover.tenant)
+            self._slots.give(call.dispatch.tenant)
             self._calls.end(call, Result("failed", error))
         self.serve(_QUICK_LOOK)
 
@@ -162,14 +162,14 @@ class Host:
             call.request = b""
         else:
             call.via = None
-            self._slots.give(call.handover.tenant)
+            self._slots.give(call.dispatch.tenant)
             self._keep(connection)
             self._calls.unsent(call)
 
     def _answered(self, connection: Connection) -> None:
         call, _ = self._busy.pop(connection)
         call.via = None
-        self._slots.give(call.handover.tenant)
+        self._slots.give(call.dispatch.tenant)
         self._calls.end(call, connection.answer.result(call.listener.now))
         if not connection.is_reusable():
             connection.close()
@@ -178,7 +178,7 @@ class Host:
             following := self.waiting.take(self._has_room, _QUICK_LOOK)
         ):
             now = monotonic()
-            self._slots.take(following.handover.tenant)
+            self._slots.take(following.dispatch.tenant)
             self._calls.start(following, now)
             self._write(following, connection, now)
             return

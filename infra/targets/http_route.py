@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from time import monotonic
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.job.http_rules import Origin
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
@@ -35,16 +35,16 @@ class HttpRoute:
     def needs_ticking(self) -> bool:
         return bool(self._hosts or self._warm_ups)
 
-    def prepare(self, handover: Handover, target: HttpTarget, listener: Listener) -> Call:
-        origin, request = build_request(handover, target)
+    def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> Call:
+        origin, request = build_request(dispatch, target)
         self._dialer.resolve(origin.host)
-        step = handover.starts_at // _WARM_STEP
+        step = dispatch.starts_at // _WARM_STEP
         if step not in self._warm_ups:
             wait = step * _WARM_STEP - _WARM_AHEAD - listener.now()
             timer = asyncio.get_running_loop().call_later(max(wait, 0) / SECOND, self._warm, step)
             self._warm_ups[step] = timer, Counter()
         self._warm_ups[step][1][origin] += 1
-        return HttpCall(handover, listener, self, origin=origin, request=request)
+        return HttpCall(dispatch, listener, self, origin=origin, request=request)
 
     def enqueue(self, call: Call) -> None:
         assert isinstance(call, HttpCall)

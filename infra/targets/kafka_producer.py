@@ -5,7 +5,7 @@ from typing import Any
 
 from kafka.errors import KafkaError, MessageSizeTooLargeError, TopicAuthorizationFailedError
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.refusals import Unavailable
 from domain.run.attempt import Result, storable
 from infra.kafka.clients import DurableProducer
@@ -40,7 +40,7 @@ class Producer:
         self._producer.partitions_for(topic)
 
     def send(
-        self, topic: str, handover: Handover, await_report: bool, done: Callable[[Result], None]
+        self, topic: str, dispatch: Dispatch, await_report: bool, done: Callable[[Result], None]
     ) -> None:
         """`done` is called once, on this thread or the producer's own."""
 
@@ -53,9 +53,9 @@ class Producer:
             reason = storable(f"Kafka did not acknowledge the record: {error}")
             done(Result("failed", reason, unknown=not isinstance(error, _CERTAINLY_REFUSED)))
 
-        headers = [(name, text.encode()) for name, text in tickwell_headers(handover, await_report)]
+        headers = [(name, text.encode()) for name, text in tickwell_headers(dispatch, await_report)]
         try:
-            future = self._producer.send(topic, handover.payload, handover.job_id.encode(), headers)
+            future = self._producer.send(topic, dispatch.payload, dispatch.job_id.encode(), headers)
         except Exception as error:
             done(Result("failed", storable(f"Kafka did not take the record: {error}")))
         else:

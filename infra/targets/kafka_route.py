@@ -8,7 +8,7 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.job.target import KafkaTarget
 from domain.refusals import Unavailable
 from domain.run.attempt import Result, storable
@@ -46,16 +46,16 @@ class KafkaRoute:
         self._results: deque[tuple[KafkaCall, Result | None]] = deque()
         self._collecting = False
 
-    def prepare(self, handover: Handover, target: KafkaTarget, listener: Listener) -> Call:
+    def prepare(self, dispatch: Dispatch, target: KafkaTarget, listener: Listener) -> Call:
         if not self._settings.kafka_servers:
             raise Unavailable(
                 "the target is a Kafka topic, but this node has no Kafka:"
                 " the operator must set TICKWELL_KAFKA_SERVERS"
             )
-        topic = f"{self._settings.kafka_prefix}.out.{handover.tenant}.{target.topic}"
+        topic = f"{self._settings.kafka_prefix}.out.{dispatch.tenant}.{target.topic}"
         if topic not in self._ready:
             self._calls_awaiting(topic)
-        return KafkaCall(handover, listener, self, topic=topic, await_report=target.await_report)
+        return KafkaCall(dispatch, listener, self, topic=topic, await_report=target.await_report)
 
     def enqueue(self, call: Call) -> None:
         assert isinstance(call, KafkaCall)
@@ -98,8 +98,8 @@ class KafkaRoute:
         return self._held[tenant] < self._free
 
     def _charge(self, call: KafkaCall, sign: int) -> None:
-        tenant = call.handover.tenant
-        size = sign * (_RECORD_CHARGE + len(call.handover.payload))
+        tenant = call.dispatch.tenant
+        size = sign * (_RECORD_CHARGE + len(call.dispatch.payload))
         self._free -= size
         self._held[tenant] += size
         if not self._held[tenant]:
@@ -172,7 +172,7 @@ class KafkaRoute:
             done = partial(self._done, loop, call)
             # For a topic that has gone, each `send` would block the thread that all tenants share.
             if call.stage == "written" and call.topic in self._ready:
-                producer.send(call.topic, call.handover, call.await_report, done)
+                producer.send(call.topic, call.dispatch, call.await_report, done)
             else:
                 done(None)
 

@@ -5,7 +5,7 @@ from base64 import b64decode
 from binascii import b2a_base64
 from functools import lru_cache
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.job.http_rules import Origin, body_of, split_url
 from domain.job.target import HttpTarget
 from domain.times import SECOND, format_instant
@@ -15,24 +15,24 @@ _METHODS_WITH_BODY = ("POST", "PUT", "PATCH")
 _split_url = lru_cache(maxsize=8192)(split_url)
 
 
-def tickwell_headers(handover: Handover, await_report: bool) -> list[tuple[str, str]]:
+def tickwell_headers(dispatch: Dispatch, await_report: bool) -> list[tuple[str, str]]:
     headers = [
-        ("Tickwell-Tenant", handover.tenant),
-        ("Tickwell-Job-Id", handover.job_id),
-        ("Tickwell-Run-Id", handover.run_id),
-        ("Tickwell-Attempt", str(handover.attempt)),
-        ("Tickwell-Scheduled-At", format_instant(handover.scheduled_at)),
+        ("Tickwell-Tenant", dispatch.tenant),
+        ("Tickwell-Job-Id", dispatch.job_id),
+        ("Tickwell-Run-Id", dispatch.run_id),
+        ("Tickwell-Attempt", str(dispatch.attempt)),
+        ("Tickwell-Scheduled-At", format_instant(dispatch.scheduled_at)),
     ]
     if await_report:
-        headers.append(("Tickwell-Token", handover.token))
+        headers.append(("Tickwell-Token", dispatch.token))
     return headers
 
 
-def build_request(handover: Handover, target: HttpTarget) -> tuple[Origin, bytes]:
+def build_request(dispatch: Dispatch, target: HttpTarget) -> tuple[Origin, bytes]:
     origin, path = _split_url(target.url)
-    body = body_of(target, handover.payload)
-    timestamp = handover.starts_at // SECOND
-    headers = tickwell_headers(handover, target.await_report)
+    body = body_of(target, dispatch.payload)
+    timestamp = dispatch.starts_at // SECOND
+    headers = tickwell_headers(dispatch, target.await_report)
     headers += target.headers.items()
     given = {name.lower() for name in target.headers}
     if "user-agent" not in given:
@@ -46,19 +46,19 @@ def build_request(handover: Handover, target: HttpTarget) -> tuple[Origin, bytes
         f"{target.method} {path} HTTP/1.1\r\n"
         f"Host: {origin.authority}\r\n"
         f"{lines}\r\n"
-        f"Idempotency-Key: {handover.run_id}\r\n"
-        f"webhook-id: {handover.run_id}\r\n"
+        f"Idempotency-Key: {dispatch.run_id}\r\n"
+        f"webhook-id: {dispatch.run_id}\r\n"
         f"webhook-timestamp: {timestamp}\r\n"
-        f"webhook-signature: {_signatures(handover, timestamp, body)}\r\n\r\n"
+        f"webhook-signature: {_signatures(dispatch, timestamp, body)}\r\n\r\n"
     )
     return origin, head.encode() + body
 
 
-def _signatures(handover: Handover, timestamp: int, body: bytes) -> str:
+def _signatures(dispatch: Dispatch, timestamp: int, body: bytes) -> str:
     """As Standard Webhooks defines them, one for each secret."""
-    signed = f"{handover.run_id}.{timestamp}.".encode() + body
+    signed = f"{dispatch.run_id}.{timestamp}.".encode() + body
     signatures = []
-    for secret in handover.signing_secrets:
+    for secret in dispatch.signing_secrets:
         digest = hmac.digest(_key(secret), signed, "sha256")
         signatures.append("v1," + b2a_base64(digest, newline=False).decode())
     return " ".join(signatures)

@@ -9,7 +9,7 @@ import logging
 from collections.abc import Iterable
 from time import monotonic
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.job.target import HttpTarget, KafkaTarget
 from domain.refusals import Refusal
 from domain.run.attempt import Result
@@ -38,13 +38,13 @@ class Sender:
         self._timer: asyncio.TimerHandle | None = None
         self._next_tick = 0.0
 
-    def prepare(self, handovers: Iterable[Handover], listener: Listener) -> None:
+    def prepare(self, dispatches: Iterable[Dispatch], listener: Listener) -> None:
         """Do all but send. An attempt still held for the same run is closed, silently."""
         by_run = self._calls.by_run
-        for handover in handovers:
-            if superseded := by_run.get(handover.run_id):
+        for dispatch in dispatches:
+            if superseded := by_run.get(dispatch.run_id):
                 self._silence(superseded)
-            by_run[handover.run_id] = self._call_for(handover, listener)
+            by_run[dispatch.run_id] = self._call_for(dispatch, listener)
         self._keep_ticking()
 
     def send(self, run_ids: Iterable[str]) -> None:
@@ -93,20 +93,20 @@ class Sender:
         await self._http.close()
         await self._kafka.close()
 
-    def _call_for(self, handover: Handover, listener: Listener) -> Call:
-        target = handover.target
+    def _call_for(self, dispatch: Dispatch, listener: Listener) -> Call:
+        target = dispatch.target
         try:
             if isinstance(target, HttpTarget):
-                return self._http.prepare(handover, target, listener)
+                return self._http.prepare(dispatch, target, listener)
             assert isinstance(target, KafkaTarget)
-            return self._kafka.prepare(handover, target, listener)
+            return self._kafka.prepare(dispatch, target, listener)
         except Refusal as refusal:
             error = str(refusal)
         except Exception as unexpected:
             # Its message could quote a header's value or a secret.
             error = f"the attempt could not be prepared ({type(unexpected).__name__})"
-            log.error("%r: %s", handover, error)
-        return _Doomed(handover, listener, self._nowhere, error=error)
+            log.error("%r: %s", dispatch, error)
+        return _Doomed(dispatch, listener, self._nowhere, error=error)
 
     def _calls_of(self, listener: Listener) -> list[Call]:
         return [call for call in self._calls.by_run.values() if call.listener is listener]

@@ -16,14 +16,14 @@ class Turns(Generic[C]):
         self.lines: OrderedDict[str, OrderedDict[C, None]] = OrderedDict()
 
     def add(self, call: C) -> None:
-        tenant = call.handover.tenant
+        tenant = call.dispatch.tenant
         line = self.lines.get(tenant)
         if line is None:
             line = self.lines[tenant] = OrderedDict()
         line[call] = None
 
     def remove(self, call: C) -> None:
-        tenant = call.handover.tenant
+        tenant = call.dispatch.tenant
         del self.lines[tenant][call]
         if not self.lines[tenant]:
             del self.lines[tenant]

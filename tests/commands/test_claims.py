@@ -3,7 +3,7 @@
 from collections import Counter
 
 from commands import job_writes, tenants
-from commands.claims import AHEAD
+from commands.dispatch.claims import AHEAD
 from commands.requests import JobWrite
 from domain.ids import job_stream
 from domain.job.definition import Definition
@@ -42,7 +42,7 @@ def test_a_limit_on_runs_in_flight_holds_and_delays_nobody_else(cell):
     cell.put(after(1), tenant="other", priority="low")
     (first,) = cell.deliver()
     assert [attempt.tenant for attempt in cell.deliver(SECOND, room=2)] == ["other"]
-    assert cell.start_node().claim(ahead=AHEAD).handovers == []
+    assert cell.start_node().claim(ahead=AHEAD).dispatches == []
     cell.report([first])
     assert len(cell.deliver()) == 1
 
@@ -57,7 +57,7 @@ def test_a_rate_spreads_the_starts_and_drops_none(cell):
 
 def test_a_hold_takes_back_what_was_claimed_ahead_and_lifting_it_lets_it_go(cell):
     cell.put(after(2))
-    assert cell.node.claim(ahead=AHEAD).handovers
+    assert cell.node.claim(ahead=AHEAD).dispatches
     tenants.set_limits(cell.store, "acme", Limits(max_in_flight=0))
     assert cell.work(4) == []
     tenants.set_limits(cell.store, "acme", Limits())
@@ -67,7 +67,7 @@ def test_a_hold_takes_back_what_was_claimed_ahead_and_lifting_it_lets_it_go(cell
 def test_a_new_secret_signs_at_once_and_the_former_for_a_day(cell):
     cell.put(after(2))
     former = tenants.get_tenant(cell.store, "acme").secret
-    assert cell.node.claim(ahead=AHEAD).handovers
+    assert cell.node.claim(ahead=AHEAD).dispatches
     new = tenants.set_secret(cell.store, "acme", None).secret
     assert [attempt.signing_secrets for attempt in cell.work(2)] == [(new, former)]
     cell.trigger()

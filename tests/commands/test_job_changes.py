@@ -3,7 +3,7 @@
 import pytest
 
 from commands import job_actions
-from commands.claims import AHEAD
+from commands.dispatch.claims import AHEAD
 from commands.requests import JobFilter, JobWrite
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy
@@ -20,7 +20,7 @@ def times(attempts):
 def test_a_job_fires_once_at_each_occurrence_and_never_early(cell):
     cell.put(every(3))
     cell.do_duties()
-    assert len(cell.node.claim(ahead=4 * SECOND).handovers) == 1
+    assert len(cell.node.claim(ahead=4 * SECOND).dispatches) == 1
     assert cell.deliver(3 * SECOND - 1) == []
     assert times(cell.deliver(1)) == [3]
     assert times(cell.work(9)) == [6, 9, 12]
@@ -37,7 +37,7 @@ def test_restarts_move_no_planned_time(cell):
 
 def test_an_edit_applies_to_a_run_that_is_claimed_ahead(cell):
     cell.put(after(2))
-    assert cell.node.claim(ahead=AHEAD).handovers
+    assert cell.node.claim(ahead=AHEAD).dispatches
     cell.put(after(2), QUEUE, payload=b"2")
     assert cell.deliver(2 * SECOND) == []
     (attempt,) = cell.deliver(lane=QUEUE.queue)

@@ -3,7 +3,7 @@
 import pytest
 
 from commands import outcomes, run_actions
-from commands.claims import AHEAD
+from commands.dispatch.claims import AHEAD
 from commands.requests import RunFilter
 from domain.job.retry import RetryPolicy
 from domain.refusals import NotFound, WrongState
@@ -132,7 +132,7 @@ def test_a_worker_keeps_what_its_heartbeats_earned(cell, disturbance):
 def test_a_dead_nodes_attempt_is_lost_only_if_it_may_have_been_sent(cell, delivery, again):
     cell.put(after(0), id="sent", delivery=delivery)
     cell.put(after(2), id="unsent", delivery=delivery)
-    assert len(cell.node.claim(ahead=AHEAD).handovers) == 2
+    assert len(cell.node.claim(ahead=AHEAD).dispatches) == 2
     assert len(cell.node.release()) == 1
     cell.node.crash()
     cell.node = cell.start_node()

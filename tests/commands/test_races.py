@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from commands import claims, extra_runs, job_actions, job_writes, outcomes, run_actions
-from commands.claims import AHEAD, Claimed, LeaseLost, Order
+from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
+from commands.dispatch import claims
+from commands.dispatch.claims import AHEAD, Claimed, LeaseLost, Order
 from commands.duties import planner, reaper
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, Precondition
@@ -88,7 +89,7 @@ def test_a_pause_takes_back_a_claim_that_was_being_made(cell, pause_is_first):
     cell.put(after(2))
     claim = claim_for(cell.node, claimed := Claimed(), cell.now + AHEAD)
     race(cell, *((pause, claim) if pause_is_first else (claim, pause)))
-    cell.node.held = {handover.token: handover for _, handover in claimed.handovers}
+    cell.node.held = {dispatch.token: dispatch for _, dispatch in claimed.dispatches}
     assert len(cell.node.held) == (0 if pause_is_first else 1)
     assert cell.work(4) == []
 
@@ -97,7 +98,7 @@ def test_a_pause_takes_back_a_claim_that_was_being_made(cell, pause_is_first):
 def unreleased(cell):
     """An attempt that was claimed ahead and has just fallen due."""
     cell.put(after(2))
-    ((_, attempt),) = cell.node.claim(ahead=AHEAD).handovers
+    ((_, attempt),) = cell.node.claim(ahead=AHEAD).dispatches
     cell.advance(2 * SECOND)
     return attempt
 
@@ -176,7 +177,7 @@ def test_giving_back_a_claim_whose_reply_was_lost_waits_for_its_commit(cell):
     claimed = Claimed()
 
     def give_back(store):
-        ((_, attempt),) = claimed.handovers
+        ((_, attempt),) = claimed.dispatches
         return outcomes.record(store, [outcomes.Unsent(split_token(attempt.token))])
 
     assert race(cell, claim_for(cell.node, claimed), give_back)[1] == [True]

@@ -4,7 +4,8 @@ from contextlib import ExitStack, closing
 
 import psycopg
 
-from commands import claims, extra_runs, job_actions, job_writes, outcomes, run_actions
+from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
+from commands.dispatch import claims
 from commands.duties import expander, planner, reaper
 from commands.leases import take_lease
 from commands.ports import PUSH_LANE
@@ -105,7 +106,7 @@ class SteppedCell(ExitStack):
         """Move the clock, do the duties, and give the attempts that then start."""
         self.advance(milliseconds)
         self.do_duties()
-        while (claimed := self.node.claim(lane, room)).unsettled and not claimed.handovers:
+        while (claimed := self.node.claim(lane, room)).unsettled and not claimed.dispatches:
             pass
         return self.node.release()
 
@@ -183,7 +184,7 @@ class SteppedNode:
         claims.claim(self._store, order, claimed := claims.Claimed())
         if claimed.unsettled:
             reaper.settle_runs(self._store, claimed.unsettled)
-        self.held |= {handover.token: handover for _, handover in claimed.handovers}
+        self.held |= {dispatch.token: dispatch for _, dispatch in claimed.dispatches}
         return claimed
 
     def release(self):

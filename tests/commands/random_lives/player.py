@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from commands import outcomes, run_actions, tenants
-from commands.claims import AHEAD
+from commands.dispatch.claims import AHEAD
 from commands.duties import expander, planner, reaper
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, RunFilter

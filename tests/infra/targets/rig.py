@@ -10,7 +10,7 @@ from ipaddress import ip_network
 
 import httptools
 
-from commands.handover import Handover
+from commands.dispatch.dispatch import Dispatch
 from domain.job.target import HttpTarget
 from infra.settings import Settings
 from infra.targets.sender import Sender
@@ -27,7 +27,7 @@ async def until(condition):
         await asyncio.sleep(0.005)
 
 
-def handover(target, **changes):
+def dispatch(target, **changes):
     fields = {
         "tenant": "acme",
         "job_id": "nightly",
@@ -41,7 +41,7 @@ def handover(target, **changes):
         "payload": b"{}",
         "signing_secrets": (SECRET,),
     }
-    return Handover(**fields | changes)
+    return Dispatch(**fields | changes)
 
 
 class Notes:
@@ -49,13 +49,13 @@ class Notes:
         self.results, self.given_back, self.reports = {}, [], []
         self.leased = True
 
-    def ended(self, handover, result, started_at, ended_at):
-        self.reports.append(handover.run_id)
-        self.results[handover.run_id] = result
+    def ended(self, dispatch, result, started_at, ended_at):
+        self.reports.append(dispatch.run_id)
+        self.results[dispatch.run_id] = result
 
-    def unsent(self, handover):
-        self.reports.append(handover.run_id)
-        self.given_back.append(handover.run_id)
+    def unsent(self, dispatch):
+        self.reports.append(dispatch.run_id)
+        self.given_back.append(dispatch.run_id)
 
     def may_send(self):
         return self.leased
@@ -124,9 +124,9 @@ class Rig:
         return bound.getsockname()[1]
 
     def release(self, target, count=1, listener=None, **changes):
-        handovers = [handover(target, **changes) for _ in range(count)]
-        run_ids = [one.run_id for one in handovers]
-        self.sender.prepare(handovers, listener or self.notes)
+        dispatches = [dispatch(target, **changes) for _ in range(count)]
+        run_ids = [one.run_id for one in dispatches]
+        self.sender.prepare(dispatches, listener or self.notes)
         self.sender.send(run_ids)
         return run_ids
 

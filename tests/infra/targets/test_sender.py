@@ -3,12 +3,12 @@ import socket
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
 from infra.targets import calls
-from tests.infra.targets.rig import OK, Notes, handover, until
+from tests.infra.targets.rig import OK, Notes, dispatch, until
 
 
 async def test_preparing_connects_but_only_a_release_sends(rig):
     server = await rig.serve()
-    kept, dropped = handover(server.url + "/kept"), handover(server.url + "/dropped")
+    kept, dropped = dispatch(server.url + "/kept"), dispatch(server.url + "/dropped")
     rig.sender.prepare([kept, dropped], rig.notes)
     await until(lambda: server.accepted == 2)
     assert server.paths == []
@@ -114,8 +114,8 @@ async def test_an_attempt_that_finds_no_slot_in_time_is_given_back(rig, monkeypa
 
 async def test_an_attempt_that_cannot_be_built_fails_alone_and_only_when_released(rig):
     server = await rig.serve()
-    bad = handover(HttpTarget(server.url, headers={"Content-Type": "text/csv"}))
-    unsigned, good = handover(server.url, signing_secrets=("whsec_é",)), handover(server.url)
+    bad = dispatch(HttpTarget(server.url, headers={"Content-Type": "text/csv"}))
+    unsigned, good = dispatch(server.url, signing_secrets=("whsec_é",)), dispatch(server.url)
     rig.sender.prepare([bad, unsigned, good], rig.notes)
     assert rig.notes.reports == []
     run_ids = [bad.run_id, unsigned.run_id, good.run_id]

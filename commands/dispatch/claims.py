@@ -7,8 +7,8 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from commands.dispatch.dispatch import Dispatch
 from commands.fairness import take_fairly
-from commands.handover import Handover
 from commands.ports import Session, Share, Store
 from domain.agenda import new_runs, settling
 from domain.agenda.catch_up import Present
@@ -45,7 +45,7 @@ class Claimed(Struct):
     """The caller makes it, so that it knows what to give back if the commit's reply is lost."""
 
     # Each with the position of its holder in the order.
-    handovers: list[tuple[int, Handover]] = []
+    dispatches: list[tuple[int, Dispatch]] = []
     # Runs that were passed over, because they must be settled first.
     unsettled: list[Run] = []
 
@@ -70,7 +70,7 @@ def claim(store: Store, order: Order, claimed: Claimed) -> None:
         _claim(session, runs, order, tenants, present, claimed)
         session.heads.pass_turn(order.lane, served)
         if rates:
-            started = Counter(handover.tenant for _, handover in claimed.handovers)
+            started = Counter(dispatch.tenant for _, dispatch in claimed.dispatches)
             session.tenants.set_rates(
                 {
                     name: tenants[name].limits.next_start_at(rate, started[name], present.now)
@@ -132,7 +132,7 @@ def _claim(
         events.append(event)
         assert event.run.attempt
         tenant = tenants[run.tenant]
-        handover = Handover(
+        dispatch = Dispatch(
             run.tenant,
             run.job_id,
             run.id,
@@ -148,11 +148,11 @@ def _claim(
             run.ready_at,
             job.definition.overlap != "allow" or tenant.limits.any,
         )
-        claimed.handovers.append((place, handover))
+        claimed.dispatches.append((place, dispatch))
     won = session.append(events)
     if len(won) < len(events):
         ids = {event.originator_id for event in won}
-        claimed.handovers = [pair for pair in claimed.handovers if pair[1].run_id in ids]
+        claimed.dispatches = [pair for pair in claimed.dispatches if pair[1].run_id in ids]
 
 
 def _places(order: Order) -> Iterator[tuple[int, Holder]]:

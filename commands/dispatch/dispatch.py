@@ -7,7 +7,7 @@ from domain.job.target import Target
 from domain.times import Duration, Instant
 
 
-class Handover(Struct, frozen=True, gc=False):
+class Dispatch(Struct, frozen=True, gc=False):
     tenant: str
     job_id: str
     run_id: str
@@ -29,4 +29,4 @@ class Handover(Struct, frozen=True, gc=False):
 
     def __repr__(self) -> str:
         # The payload, the token and the secrets must not reach a log.
-        return f"Handover({self.tenant}/{self.job_id}, run {self.run_id}, attempt {self.attempt})"
+        return f"Dispatch({self.tenant}/{self.job_id}, run {self.run_id}, attempt {self.attempt})"
