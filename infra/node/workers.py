@@ -76,7 +76,7 @@ class Workers:
         max_runs: int,
         wait: Duration,
         lease_for: Duration,
-        hung_up: asyncio.Event,
+        hung_up: asyncio.Future[None],
     ) -> list[Leased]:
         if self._draining:
             raise Unavailable("this node is shutting down; ask another")
@@ -90,15 +90,13 @@ class Workers:
             if not wait or all(other.cell for other in self._waiters.in_lane(waiter.lane, cell)):
                 self._outlets[cell].holding.wake()
         self._waiters.add(waiter)
-        left = asyncio.create_task(hung_up.wait())
-        either: list[asyncio.Future[object]] = [waiter.answer, left]  # type: ignore[list-item]
+        either: list[asyncio.Future[object]] = [waiter.answer, hung_up]  # type: ignore[list-item]
         timeout = wait / SECOND + _PATIENCE
         wanted = False
         try:
             await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-            wanted = not hung_up.is_set()
+            wanted = not hung_up.done()
         finally:
-            left.cancel()
             self._send_away(waiter, wanted)
         dispatches, now = waiter.answer.result() if wanted else ([], 0)
         return [_leased(dispatch, lease_for, now) for dispatch in dispatches]

@@ -29,14 +29,13 @@ _encode = msgspec.json.Encoder().encode
 
 
 class _Request(falcon.asgi.Request):
-    __slots__ = ("receive",)
+    __slots__ = ()
 
     def __init__(self, scope: dict[str, Any], receive: Any, *rest: Any, **options: Any) -> None:
         if not scope["query_string"].isascii():
             # falcon fails on bytes that are not UTF-8 before any error handler can answer.
             scope["query_string"] = scope["query_string"].decode(errors="replace").encode()
         super().__init__(scope, receive, *rest, **options)
-        self.receive = receive
 
 
 def application(node: Node) -> falcon.asgi.App[Any, Any]:
@@ -87,7 +86,7 @@ async def _load(route: Route, node: Node, request: _Request, path: dict[str, str
     if route.body:
         text = await read_body(request, route.body_limit)
         body = route.read(text) if route.read else instance(route.body).load(decode(text))
-    return Call(node, request, request.receive, path, query, body)
+    return Call(node, request, path, query, body)
 
 
 def _log_fields(path: dict[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ reaches what is heavy or needs a store only through `call.node`. A path's parame
 `{job_id}`, `{run_id}` and `{queue}`; they are checked before the handler runs.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -25,6 +26,8 @@ ALL_TENANTS = "-"
 MIB = 1024 * 1024
 LARGEST_BATCH = 1000
 LARGEST_BATCH_BODY = 32 * MIB
+# The key of `Call.hung_up` in the ASGI scope.
+HUNG_UP = "tickwell.hung_up"
 
 Scope: TypeAlias = Literal["read", "write", "work"]
 
@@ -35,10 +38,15 @@ class Call:
 
     node: Node
     request: Request
-    receive: Callable[[], Awaitable[Mapping[str, Any]]]
     path: dict[str, str]
     query: dict[str, Any]
     body: Any
+
+    @property
+    def hung_up(self) -> asyncio.Future[None]:
+        """Done once the client has left. All requests of a connection share it: never cancel it."""
+        future: asyncio.Future[None] = self.request.scope[HUNG_UP]
+        return future
 
     @property
     def tenant(self) -> str:

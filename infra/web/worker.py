@@ -23,6 +23,7 @@ from domain.times import SECOND
 from infra.web.app import application
 from infra.web.node import Node
 from infra.web.problems import MEDIA_TYPE, Internal, TooLarge, Unreadable, problem
+from infra.web.routes import HUNG_UP
 
 BACKLOG = 4096
 
@@ -87,6 +88,7 @@ class Worker(ASGIWorker):  # type: ignore[misc]
 
 class _Connection(ASGIProtocol):  # type: ignore[misc]
     def connection_made(self, transport: Any) -> None:
+        self._hung_up: asyncio.Future[None] = self.worker.loop.create_future()
         super().connection_made(transport)
         self.worker.connections.add(self)
         if len(self.worker.connections) > self.worker.most_connections:
@@ -96,7 +98,14 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
 
     def connection_lost(self, error: Exception | None) -> None:
         self.worker.connections.discard(self)
+        # gunicorn lets a handler run on for 3 s, in which it would take runs that nobody will get.
+        self._hung_up.set_result(None)
         super().connection_lost(error)
+
+    def _build_http_scope(self, request: Any, server: Any, client: Any) -> dict[str, Any]:
+        scope: dict[str, Any] = super()._build_http_scope(request, server, client)
+        scope[HUNG_UP] = self._hung_up
+        return scope
 
     def _send_error_response(self, status: int, message: str, *_: object) -> None:
         """What gunicorn refuses by itself is a problem too, so that clients read one format."""

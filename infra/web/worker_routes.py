@@ -1,7 +1,5 @@
 """How workers take runs from a queue, and say how they went."""
 
-import asyncio
-
 from msgspec import Raw
 
 from commands.requests import Leased
@@ -26,28 +24,17 @@ async def lease_runs(call: Call) -> Answer:
 
     The answer comes as soon as any is due, and is empty when the wait is over.
     """
-    asked, hung_up = call.body, asyncio.Event()
-    watch = asyncio.create_task(_watch(call, hung_up))
-    try:
-        leased = await call.node.writes.lease(
-            call.tenant_or_all,
-            call.path["queue"],
-            asked.get("worker") or "worker",
-            asked["max_runs"],
-            asked["wait"],
-            asked["lease_for"],
-            hung_up,
-        )
-    finally:
-        watch.cancel()
+    asked = call.body
+    leased = await call.node.writes.lease(
+        call.tenant_or_all,
+        call.path["queue"],
+        asked.get("worker") or "worker",
+        asked["max_runs"],
+        asked["wait"],
+        asked["lease_for"],
+        call.hung_up,
+    )
     return Answer({"runs": [leased_form(run) for run in leased]})
-
-
-async def _watch(call: Call, hung_up: asyncio.Event) -> None:
-    # gunicorn would let the handler run on for 3 s, taking runs that nobody will get.
-    while (await call.receive())["type"] != "http.disconnect":
-        pass
-    hung_up.set()
 
 
 def leased_form(run: Leased) -> dict[str, object]:
