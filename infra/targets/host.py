@@ -10,14 +10,13 @@ from infra.targets.calls import Call, Calls
 from infra.targets.connection import Connection
 from infra.targets.dialer import Dialer, Unreachable
 from infra.targets.slots import Slots
+from infra.targets.traits import FEW, Traits
 from infra.targets.turns import Turns
 
 log = logging.getLogger(__name__)
 
 # Seconds. Below the shortest keep-alive that servers are given, so that it is we who close.
 IDLE_LIMIT = 0.9
-# So many connections keep a fast host busy. More are opened as requests prove slow.
-FEW = 32
 _MOST_GROWTH = 256
 _SLOW_ANSWER = 0.02
 _SLOW_OPENING = 0.1
@@ -34,9 +33,12 @@ class HttpCall(Call, kw_only=True, eq=False, gc=False):
 
 
 class Host:
-    def __init__(self, origin: Origin, calls: Calls, slots: Slots, dialer: Dialer) -> None:
+    def __init__(
+        self, origin: Origin, traits: Traits, calls: Calls, slots: Slots, dialer: Dialer
+    ) -> None:
         self.waiting: Turns[HttpCall] = Turns()
         self._origin = origin
+        self._traits = traits
         self._calls = calls
         self._slots = slots
         self._dialer = dialer
@@ -167,7 +169,9 @@ class Host:
             self._calls.unsent(call)
 
     def _answered(self, connection: Connection) -> None:
-        call, _ = self._busy.pop(connection)
+        call, since = self._busy.pop(connection)
+        now = monotonic()
+        self._traits.answered_in(now - since)
         call.via = None
         self._slots.give(call.dispatch.tenant)
         self._calls.end(call, connection.answer.result(call.listener.now))
@@ -177,7 +181,6 @@ class Host:
         elif connection.requests > 1 and (
             following := self.waiting.take(self._has_room, _QUICK_LOOK)
         ):
-            now = monotonic()
             self._slots.take(following.dispatch.tenant)
             self._calls.start(following, now)
             self._write(following, connection, now)

@@ -12,9 +12,11 @@ from domain.times import SECOND, Duration
 from infra.settings import Settings
 from infra.targets.calls import Call, Calls, Listener
 from infra.targets.dialer import Dialer
+from infra.targets.forecast import Forecast
 from infra.targets.host import IDLE_LIMIT, Host, HttpCall
 from infra.targets.request import build_request
 from infra.targets.slots import Slots
+from infra.targets.traits import KnownHosts
 
 # Connections are opened this long before their calls start, in steps that share a timer.
 # The two together must stay well below `IDLE_LIMIT`.
@@ -27,6 +29,8 @@ class HttpRoute:
         self._calls = calls
         self._slots = Slots(slots)
         self._dialer = Dialer(settings)
+        self._known = KnownHosts()
+        self._forecast = Forecast(self._known)
         self._hosts: dict[Origin, Host] = {}
         self._stirred: dict[Host, None] = {}
         self._warm_ups: dict[int, tuple[asyncio.TimerHandle, Counter[Origin]]] = {}
@@ -35,16 +39,29 @@ class HttpRoute:
     def needs_ticking(self) -> bool:
         return bool(self._hosts or self._warm_ups)
 
+    def has_sockets_to_spare(self) -> bool:
+        # An eighth is left for the runs that are claimed shortly before they are due.
+        return self._forecast.fits(self._slots.free - self._slots.size // 8)
+
     def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> Call:
         origin, request = build_request(dispatch, target)
         self._dialer.resolve(origin.host)
+        now = listener.now()
+        self._forecast.add(origin, dispatch.starts_at, now)
         step = dispatch.starts_at // _WARM_STEP
         if step not in self._warm_ups:
-            wait = step * _WARM_STEP - _WARM_AHEAD - listener.now()
+            wait = step * _WARM_STEP - _WARM_AHEAD - now
             timer = asyncio.get_running_loop().call_later(max(wait, 0) / SECOND, self._warm, step)
             self._warm_ups[step] = timer, Counter()
         self._warm_ups[step][1][origin] += 1
         return HttpCall(dispatch, listener, self, origin=origin, request=request)
+
+    def drop(self, call: HttpCall) -> None:
+        """Open no connection for a prepared call that will not be released."""
+        starts_at = call.dispatch.starts_at
+        self._forecast.remove(call.origin, starts_at)
+        if warm_up := self._warm_ups.get(starts_at // _WARM_STEP):
+            warm_up[1][call.origin] -= 1
 
     def enqueue(self, call: Call) -> None:
         assert isinstance(call, HttpCall)
@@ -84,10 +101,13 @@ class HttpRoute:
     def _host(self, origin: Origin) -> Host:
         host = self._hosts.get(origin)
         if host is None:
-            host = self._hosts[origin] = Host(origin, self._calls, self._slots, self._dialer)
+            traits = self._known.traits(origin)
+            host = self._hosts[origin] = Host(
+                origin, traits, self._calls, self._slots, self._dialer
+            )
         return host
 
     def _warm(self, step: int) -> None:
         until = monotonic() + (_WARM_AHEAD + _WARM_STEP) / SECOND
-        for origin, wanted in self._warm_ups.pop(step)[1].items():
+        for origin, wanted in (+self._warm_ups.pop(step)[1]).items():
             self._host(origin).warm(wanted, until)

@@ -15,6 +15,7 @@ from domain.refusals import Refusal
 from domain.run.attempt import Result
 from infra.settings import Settings
 from infra.targets.calls import Call, Calls, Listener
+from infra.targets.host import HttpCall
 from infra.targets.http_route import HttpRoute
 from infra.targets.kafka_route import KafkaRoute
 from infra.targets.slots import slots_within_file_limit
@@ -60,7 +61,7 @@ class Sender:
         """Forget an attempt that was prepared and never released."""
         call = self._calls.by_run.get(run_id)
         if call and call.stage == "prepared":
-            self._calls.forget(call)
+            self._silence(call)
 
     def cancel(self, run_id: str) -> None:
         """Abort a released attempt, which ends as cancelled."""
@@ -84,6 +85,10 @@ class Sender:
     def backlog(self) -> dict[str, int]:
         """By tenant, how many released attempts wait for a slot."""
         return self._calls.backlog.copy()
+
+    def has_sockets_to_spare(self) -> bool:
+        """False when the calls in flight and the busiest prepared seconds fill this process."""
+        return self._http.has_sockets_to_spare()
 
     async def close(self) -> None:
         for call in list(self._calls.by_run.values()):
@@ -114,6 +119,8 @@ class Sender:
     def _silence(self, call: Call) -> None:
         if call.stage != "prepared":
             call.route.withdraw(call)
+        elif isinstance(call, HttpCall):
+            self._http.drop(call)
         self._calls.forget(call)
 
     def _keep_ticking(self) -> None:

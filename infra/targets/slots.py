@@ -32,7 +32,7 @@ class Slots:
     """
 
     def __init__(self, size: int) -> None:
-        self.free = size
+        self.size = self.free = size
         self.held: dict[str, int] = {}
         # Connections that hold no slot but do hold a file, oldest first, and since when.
         self.idle: OrderedDict[Connection, float] = OrderedDict()
