@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,11 +32,11 @@ _encode = msgspec.json.Encoder().encode
 class _Request(falcon.asgi.Request):
     __slots__ = ()
 
-    def __init__(self, scope: dict[str, Any], receive: Any, *rest: Any, **options: Any) -> None:
+    def __init__(self, scope: dict[str, Any], receive: Any, first_event: Any, options: Any) -> None:
         if not scope["query_string"].isascii():
             # falcon fails on bytes that are not UTF-8 before any error handler can answer.
             scope["query_string"] = scope["query_string"].decode(errors="replace").encode()
-        super().__init__(scope, receive, *rest, **options)
+        super().__init__(scope, receive, first_event, options)
 
 
 def application(node: Node) -> falcon.asgi.App[Any, Any]:
@@ -53,6 +54,8 @@ def application(node: Node) -> falcon.asgi.App[Any, Any]:
 
 
 def _responder(route: Route, node: Node, access: Access) -> Callable[..., Awaitable[None]]:
+    counter_of = cache(partial(metrics.REQUESTS.labels, route.method, route.path))
+
     async def respond(request: _Request, response: falcon.asgi.Response, **path: str) -> None:
         try:
             await access.check(route, request, path.get("tenant"))
@@ -64,7 +67,7 @@ def _responder(route: Route, node: Node, access: Access) -> Callable[..., Awaita
         except Exception:
             log.exception("%s %s failed", route.method, route.path, extra=_log_fields(path))
             answer = answer_to(Internal("this is a fault of Tickwell's; the node's log has more"))
-        metrics.REQUESTS.labels(route.method, route.path, answer.status).inc()
+        counter_of(answer.status).inc()
         _send(answer, response)
 
     return respond
@@ -95,7 +98,9 @@ def _log_fields(path: dict[str, str]) -> dict[str, str]:
 
 def _send(answer: Answer, response: falcon.Response) -> None:
     response.status = answer.status
-    response.set_headers({"X-Content-Type-Options": "nosniff", **answer.headers})
+    response.set_header("X-Content-Type-Options", "nosniff")
+    if answer.headers:
+        response.set_headers(answer.headers)
     if answer.body is not None:
         response.content_type = answer.content_type
         response.data = answer.body if isinstance(answer.body, bytes) else _encode(answer.body)

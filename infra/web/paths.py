@@ -13,6 +13,7 @@ PARAMETERS = {
     "queue": Name(examples=["reports"]),
     "run_id": Text("A UUID."),
 }
+_PATTERNS = {name: field.pattern for name, field in PARAMETERS.items() if isinstance(field, Name)}
 
 
 def checked_path(route: Route, path: dict[str, str]) -> dict[str, str]:
@@ -24,9 +25,9 @@ def checked_path(route: Route, path: dict[str, str]) -> dict[str, str]:
         elif name == "tenant" and value == ALL_TENANTS:
             if not route.all_tenants:
                 raise Invalid(name, '"-" stands for all tenants, and this route needs one; name it')
-        elif name in PARAMETERS:
+        elif name in _PATTERNS and not _PATTERNS[name].fullmatch(value):
             try:
-                PARAMETERS[name].deserialize(value)
+                PARAMETERS[name].deserialize(value)  # For its refusal.
             except ValidationError as error:
                 raise ValidationError({name: error.messages}) from None
     return path

@@ -32,6 +32,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "reuse_port": True,
             "worker_class": Worker,
             "asgi_loop": "uvloop",
+            # The worker builds on this one. The other needs a compiler.
+            "http_parser": "python",
             # Longer than the 60 s of the usual load balancers, so that they close first.
             "keepalive": 75,
             # The master kills what is left after this. A worker needs a little time to close.
@@ -48,6 +50,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 
 class _Logger(Logger):  # type: ignore[misc]
+    # gunicorn would work this out again for each request.
+    access_log_enabled = False
+
     def setup(self, cfg: Any) -> None:
         """Leave the format and the level to the node's own logging."""
         self.loglevel = logging.WARNING

@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 
 # In seconds.
 _CLOCK_SKEW = 5
-_TRUSTED_FOR = 60
+_PUBLISHED_KEY_TRUSTED_FOR = 60
 _KEYS_FRESH_FOR = 300
 _BETWEEN_FETCHES = 2
 
-_MOST_REMEMBERED = 10_000
+_MOST_REMEMBERED = 25_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +42,16 @@ class Tokens:
     async def caller(self, token: str) -> Caller:
         caller = self._remembered.get(token)
         if caller is None or caller.trusted_until <= time.time():
-            caller = _caller(await self._claims(token))
+            caller = await self._verify(token)
             if len(self._remembered) >= _MOST_REMEMBERED:
                 self._remembered.clear()
             self._remembered[token] = caller
         return caller
 
-    async def _claims(self, token: str) -> dict[str, Any]:
+    async def _verify(self, token: str) -> Caller:
         try:
             key, algorithm = await self._key(jwt.get_unverified_header(token))
-            return jwt.decode(
+            claims = jwt.decode(
                 token,
                 key,
                 algorithms=[algorithm],
@@ -62,6 +62,8 @@ class Tokens:
             )
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
             raise Unauthenticated(f"the token is refused ({error!s:.200}); get a new one") from None
+        # A published key may be withdrawn. The shared secret lasts as long as the process.
+        return _caller(claims, math.inf if algorithm == "HS256" else _PUBLISHED_KEY_TRUSTED_FOR)
 
     async def _key(self, header: dict[str, Any]) -> tuple[Any, str]:
         """The key decides the algorithm, so that a public key never serves as a shared secret."""
@@ -73,14 +75,14 @@ class Tokens:
         return key, key.algorithm_name
 
 
-def _caller(claims: dict[str, Any]) -> Caller:
+def _caller(claims: dict[str, Any], trusted_for: float) -> Caller:
     tenant, scopes = claims.get("tenant"), claims.get("scope", list(get_args(Scope)))
     if not (isinstance(tenant, str) and tenant):
         raise Unauthenticated('the token has no "tenant" claim; it must name a tenant, or be "*"')
     words = scopes.split() if isinstance(scopes, str) else scopes
     if not (isinstance(words, list) and all(isinstance(word, str) for word in words)):
         raise Unauthenticated('the token\'s "scope" claim must be words, such as "read write"')
-    until = min(time.time() + _TRUSTED_FOR, int(claims.get("exp", 2**53)))
+    until = min(time.time() + trusted_for, int(claims.get("exp", 2**53)))
     return Caller(tenant, frozenset(word.lower() for word in words), until)
 
 

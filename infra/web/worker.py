@@ -2,19 +2,24 @@
 
 Its own tells the application nothing of SIGTERM, skips the application's shutdown while a lease
 request waits, cuts the listen backlog to 100, and bounds neither the number of connections nor
-the wait for their first headers.
+the wait for their first headers. This is the only module that uses gunicorn's private names, so
+the shortcuts through its handling of a request are here too.
 """
 
 import asyncio
 import contextlib
 import gc
 import os
+import re
 import resource
+from collections.abc import Awaitable
 from http import HTTPStatus
+from itertools import takewhile
 from typing import Any
 
 import msgspec
 from gunicorn.arbiter import Arbiter
+from gunicorn.asgi.parser import PythonProtocol
 from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.workers.gasgi import ASGIWorker
 
@@ -31,6 +36,7 @@ _MOST_CONNECTIONS = 20_000
 _SPARE_FILES = 128
 # Seconds for which a stopping node still takes requests, while `/readyz` fails.
 _LINGER = 0.5
+_WELL_FORMED_HEADERS = re.compile(rb"(?:[-\w]++:[\t -~]*+\r\n)++\r\n")
 
 
 class Worker(ASGIWorker):  # type: ignore[misc]
@@ -38,6 +44,8 @@ class Worker(ASGIWorker):  # type: ignore[misc]
         self.node = Node(self.app.settings)
         self.asgi = application(self.node)
         self.connections: set[_Connection] = set()
+        # When each connection began to wait for a request, the earliest first.
+        self.idle_since: dict[_Connection, float] = {}
         self.most_connections = _make_room_for_connections()
         self._drain: float = self.node.settings.drain / SECOND
 
@@ -82,8 +90,37 @@ class Worker(ASGIWorker):  # type: ignore[misc]
     async def _pulse(self) -> None:
         while os.getppid() == self.ppid:
             self.notify()
+            self._close_long_idle()
             await asyncio.sleep(1)
         self._stopping.set()
+
+    def _close_long_idle(self) -> None:
+        cutoff = self.loop.time() - self.cfg.keepalive
+        idle_since = self.idle_since
+        for connection in list(takewhile(lambda each: idle_since[each] < cutoff, idle_since)):
+            connection.close_if_idle()
+
+
+class _Parser(PythonProtocol):  # type: ignore[misc]
+    """gunicorn's parser, which checks headers byte by byte in Python, with a shortcut."""
+
+    __slots__ = ()
+
+    def _parse_headers(self) -> bool:
+        """Take well-formed headers in one step. gunicorn reads, or refuses, any others."""
+        buffer = self._buffer
+        if match := _WELL_FORMED_HEADERS.match(buffer, 0, self._limit_request_field_size):
+            lines = bytes(match[0]).splitlines()[:-1]
+            if self._header_count + len(lines) <= self._limit_request_fields:
+                for line in lines:
+                    name, _, value = line.partition(b":")
+                    self._headers_list.append((name.lower(), value.strip()))
+                del buffer[: match.end()]
+                self._header_count += len(lines)
+                self._scan_from = 0  # type: ignore[misc]
+                self._finalize_headers()
+                return True
+        return bool(super()._parse_headers())
 
 
 class _Connection(ASGIProtocol):  # type: ignore[misc]
@@ -101,6 +138,27 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
         # gunicorn lets a handler run on for 3 s, in which it would take runs that nobody will get.
         self._hung_up.set_result(None)
         super().connection_lost(error)
+
+    def _setup_callback_parser(self) -> None:
+        super()._setup_callback_parser()
+        self._callback_parser.__class__ = _Parser
+
+    def _http1_buffered(self) -> int:
+        """Bytes that wait to be read. gunicorn counts pipelined ones only in its own parser."""
+        receiver, parser = self._body_receiver, self._callback_parser
+        pipelined = len(parser._buffer) if parser.is_complete else 0
+        return pipelined + (receiver.buffered if receiver else 0)
+
+    def _serve_http_request(self, request: Any, server: Any, client: Any) -> Awaitable[bool]:
+        """Serve it in the connection's task: no handler here works on after its answer."""
+        return self._handle_http_request(request, server, client)  # type: ignore[no-any-return]
+
+    def _arm_keepalive_timer(self) -> None:
+        """The worker looks for idle connections once a second, in place of a timer per request."""
+        self.worker.idle_since[self] = self.worker.loop.time()
+
+    def _cancel_keepalive_timer(self) -> None:
+        self.worker.idle_since.pop(self, None)
 
     def _build_http_scope(self, request: Any, server: Any, client: Any) -> dict[str, Any]:
         scope: dict[str, Any] = super()._build_http_scope(request, server, client)

@@ -3,6 +3,7 @@
 from msgspec import Raw
 
 from commands.requests import Leased
+from domain.run.attempt import Result
 from domain.times import format_instant
 from infra.web import worker_schemas as schemas
 from infra.web.node import WRITE_SIDE_ROLES
@@ -17,24 +18,30 @@ routes = Routes("Workers", roles=WRITE_SIDE_ROLES)
     scope="work",
     all_tenants=True,
     body=schemas.LeaseRequestSchema,
+    read=schemas.read_lease_request,
+    body_limit=LARGEST_BATCH_BODY,
     answers={200: schemas.LeasedRunsSchema},
 )
 async def lease_runs(call: Call) -> Answer:
     """Wait for due runs, and take them.
 
     The answer comes as soon as any is due, and is empty when the wait is over.
+
+    Any `reports` are recorded before the wait begins, and the answer has their `results`. If they
+    cannot be recorded, the answer is an error and no run is leased.
     """
-    asked = call.body
+    asked: schemas.LeaseRequest = call.body
+    answer = {} if asked.reports is None else await _record(call, asked.reports)
     leased = await call.node.writes.lease(
         call.tenant_or_all,
         call.path["queue"],
-        asked.get("worker") or "worker",
-        asked["max_runs"],
-        asked["wait"],
-        asked["lease_for"],
+        asked.worker or "worker",
+        asked.max_runs,
+        asked.wait,
+        asked.lease_for,
         call.hung_up,
     )
-    return Answer({"runs": [leased_form(run) for run in leased]})
+    return Answer({"runs": [leased_form(run) for run in leased], **answer})
 
 
 def leased_form(run: Leased) -> dict[str, object]:
@@ -82,6 +89,10 @@ async def send_reports(call: Call) -> Answer:
 
     A repeated report is `recorded` again, and changes nothing.
     """
-    receipts = await call.node.writes.report(call.tenant_or_all, call.body)
-    pairs = zip(call.body, receipts, strict=True)
-    return Answer({"results": [{"token": token, "result": result} for (token, _), result in pairs]})
+    return Answer(await _record(call, call.body))
+
+
+async def _record(call: Call, reports: list[tuple[str, Result]]) -> dict[str, object]:
+    receipts = await call.node.writes.report(call.tenant_or_all, reports) if reports else []
+    pairs = zip(reports, receipts, strict=True)
+    return {"results": [{"token": token, "result": result} for (token, _), result in pairs]}

@@ -114,6 +114,7 @@ def test_ordinary_spellings_are_taken(api):
         ("/heartbeats", {"tokens": ["t"] * 1001}),
         ("/reports", {"reports": [{"token": "t", "outcome": "failed"}] * 1001}),
         ("/queues/q/leases", {"max_runs": 1001}),
+        ("/queues/q/leases", {"reports": [{"token": "t", "outcome": "failed"}] * 1001}),
     ],
 )
 def test_a_call_holds_a_thousand_items_at_most(api, path, body):
@@ -121,7 +122,12 @@ def test_a_call_holds_a_thousand_items_at_most(api, path, body):
 
 
 @pytest.mark.parametrize(
-    ("path", "name", "status"), [("/batch/jobs", b"jobs", 422), ("/reports", b"reports", 413)]
+    ("path", "name", "status"),
+    [
+        ("/batch/jobs", b"jobs", 422),
+        ("/reports", b"reports", 413),
+        ("/queues/q/leases", b"reports", 413),
+    ],
 )
 def test_millions_of_small_items_are_refused(api, path, name, status):
     body = b'{"%s": [%s{}]}' % (name, b"{}," * 3_000_000)
