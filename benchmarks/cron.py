@@ -11,6 +11,7 @@ from datetime import date, timedelta
 from functools import partial
 from typing import Any
 
+from benchmarks.rig.build import python_build
 from domain.refusals import Invalid
 from domain.schedule.instants import parse_instant
 from domain.schedule.reading import read_schedule
@@ -98,6 +99,7 @@ def cold_ms(work: Callable[[], None]) -> float:
 
 
 def main() -> int:
+    print(python_build())
     results = {name: cold_ms(partial(accept, written)) for name, written in SCHEDULES.items()}
     results["two-hour outage"] = cold_ms(partial(catch_up, 2 * HOUR))
     results["30-day outage"] = cold_ms(partial(catch_up, 30 * DAY))

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmarks import history_data
 from benchmarks.history_data import LARGEST, MIDDLING
+from benchmarks.rig.build import python_build
 from domain.times import DAY, format_instant
 from infra.clickhouse import migrations, summing
 from infra.clickhouse.client import ClickHouse
@@ -33,6 +34,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=200)
     arguments = parser.parse_args()
+    print(python_build())
     with (
         tempfile.TemporaryDirectory() as scratch,
         LocalClickHouse(Path(scratch) / "clickhouse") as server,

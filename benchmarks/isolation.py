@@ -36,7 +36,9 @@ async def _watch(system, kind, flood, seconds):
     first = int(now() + 3000)
     due_at = (first + 8000 + flood // 5) // 1000 * 1000
     end = first + (due_at - first) // 1000 * 1000 + seconds * 1000
-    async with Fleet(system, workers=8) if kind == "queue" else Receiver() as target:
+    async with (
+        Fleet(system, workers=8) if kind == "queue" else Receiver(connections=4 * _NOISY) as target
+    ):
         make = queue_job if kind == "queue" else target.job
         small = [
             make(every_second(first + n * 1000 // _SMALL_JOBS, end - 1), priority="low")

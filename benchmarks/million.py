@@ -42,7 +42,7 @@ async def _drain(system, jobs, due_at):
             memory.append(round(usage.node_megabytes()))
             await asyncio.sleep(5)
         print(f"  {usage}")
-        await fleet.reports.join()
+        await fleet.all_reported()
         print(f"  all were reported after {(now() - due_at) / 1000:.0f} s")
         lateness = Lateness.of(fleet.take_arrivals(), jobs)
     print(f"  {lateness}\n  node memory every 5 s, in MB: {memory}")

@@ -1,13 +1,16 @@
 """When runs reached their targets, and what that says."""
 
+import asyncio
 import json
 import statistics
+import time
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 CURVES = Path(__file__).parents[2] / ".benchmarks"
+_PATIENCE_SECONDS = 120
 
 
 class Arrival(NamedTuple):
@@ -37,12 +40,30 @@ class Lateness(NamedTuple):
         assert values[0] >= 0, f"a run was {-values[0]:.1f} ms early"
         return cls(values)
 
+    @classmethod
+    def between(cls, arrivals, start, end, expected):
+        """Of the runs that were due from `start` on and before `end`."""
+        return cls.of([each for each in arrivals if start <= each.scheduled_at < end], expected)
+
     def at(self, percent):
         return self.sorted[min(int(len(self.sorted) * percent / 100), len(self.sorted) - 1)]
 
     def __str__(self):
         marks = "  ".join(f"p{percent} {self.at(percent):6.0f}" for percent in (50, 90, 99))
         return f"{len(self.sorted):8,} runs  {marks}  max {self.at(100):6.0f} ms"
+
+
+async def collect(target, expected, end):
+    """Waits for the `expected` runs that are due before `end`. Fails if one is doubled or lost."""
+    arrivals, deadline = [], end / 1000 + _PATIENCE_SECONDS
+    while len(arrivals) < expected and time.time() < deadline:
+        await asyncio.sleep(1)
+        # Parsing takes a core, so it is put off until all may have arrived.
+        if len(arrivals) + len(target) >= expected:
+            arrivals += [each for each in target.take_arrivals() if each.scheduled_at < end]
+    arrivals += [each for each in target.take_arrivals() if each.scheduled_at < end]
+    Lateness.of(arrivals, expected)
+    return arrivals
 
 
 def report(name, rounds):

@@ -25,6 +25,19 @@ class _Answer(Struct):
 _decode = json.Decoder(_Answer).decode
 
 
+def decode_runs(answer):
+    return _decode(answer).runs
+
+
+def arrivals_of(answers):
+    """Each answer is its time and its runs."""
+    return [
+        Arrival(run.tenant, run.run_id, run.attempt, instant(run.scheduled_at), at)
+        for at, runs in answers
+        for run in runs
+    ]
+
+
 def queue_job(schedule, **fields):
     target = {"type": "queue", "queue": QUEUE}
     return {"schedule": schedule, "target": target, "payload": {"report": "sales"}, **fields}
@@ -57,7 +70,7 @@ class Fleet:
         async with self.system.client() as client:
             while True:
                 answer = await client.post(f"/v1/tenants/-/queues/{QUEUE}/leases", self.body)
-                if runs := _decode(answer).runs:
+                if runs := decode_runs(answer):
                     self.answers.append((client.answered_at, runs))
                     self.count += len(runs)
                     self.reports.put_nowait(runs)
@@ -79,13 +92,12 @@ class Fleet:
                     assert b'"stale"' not in answer
                 self.reports.task_done()
 
+    async def all_reported(self):
+        await self.reports.join()
+
     def take_arrivals(self):
         answers, self.answers, self.count = self.answers, [], 0
-        arrivals = [
-            Arrival(run.tenant, run.run_id, run.attempt, instant(run.scheduled_at), at)
-            for at, runs in answers
-            for run in runs
-        ]
+        arrivals = arrivals_of(answers)
         names = {"failing": "failed", "hanging": "hung"}
         self.others.update(names[each.tenant] for each in arrivals if each.tenant in names)
         return [each for each in arrivals if each.tenant not in names]

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,7 @@ import uvloop
 from msgspec import json
 
 from benchmarks.rig.arrivals import instant
+from benchmarks.rig.build import python_build
 from benchmarks.rig.client import Client
 from benchmarks.rig.usage import Usage
 from commands.transactions import chunks
@@ -34,15 +36,29 @@ class System:
 
     def usage(self):
         servers = {server.name: server.pid for server in self.services.servers}
-        return Usage({"node": self.node.process.pid, **servers})
+        return Usage({"node": self.node.process.pid, **servers} if self.node else servers)
 
     def sql(self, statement):
         with psycopg.connect(self.services.postgres.url, autocommit=True) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
-    async def create(self, jobs_by_tenant, connections=2, paused=False):
-        """Through POST /batch/jobs."""
+    @contextmanager
+    def snapshot_held(self):
+        """As pg_dump holds one: in one transaction, with the weakest lock on every table."""
+        with psycopg.connect(self.services.postgres.url, autocommit=True) as connection:
+            connection.execute("SET idle_in_transaction_session_timeout = 0")
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            names = "SELECT string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables"
+            (tables,) = connection.execute(names).fetchone()
+            connection.execute(f"LOCK TABLE {tables} IN ACCESS SHARE MODE")
+            ask = "SELECT pg_current_snapshot()::text"
+            snapshot = connection.execute(ask).fetchone()
+            yield
+            assert connection.execute(ask).fetchone() == snapshot, "the snapshot was not held"
+
+    async def create(self, jobs_by_tenant, connections=2, by=None):
+        """Through POST /batch/jobs. Fails if that ends after the instant `by`."""
         batches = (
             (tenant, batch) for tenant, jobs in jobs_by_tenant for batch in chunks(jobs, 1000)
         )
@@ -50,13 +66,11 @@ class System:
         async def send():
             async with self.client() as client:
                 for tenant, batch in batches:
-                    answer = await client.post(
-                        f"/v1/tenants/{tenant}/batch/jobs?paused={str(paused).lower()}",
-                        {"jobs": batch},
-                    )
+                    answer = await client.post(f"/v1/tenants/{tenant}/batch/jobs", {"jobs": batch})
                     assert b'"problem"' not in answer, json.decode(answer)["results"][:3]
 
         await asyncio.gather(*(send() for _ in range(connections)))
+        assert by is None or now() < by, "the first run was due before all jobs were created"
 
     async def read_lag(self):
         """Seconds by which `as_of` is behind."""
@@ -71,6 +85,8 @@ class System:
 
 @contextmanager
 def fresh_system():
+    sys.stdout.reconfigure(line_buffering=True)
+    print(python_build())
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tickwell-")))
         services = stack.enter_context(running_services(folder / "data", kafka=True))
@@ -98,7 +114,16 @@ async def sleep_until(ms):
     await asyncio.sleep(max(ms - now(), 0) / 1000)
 
 
+def time_to_create(jobs):
+    """In ms, with room for the read side to catch up."""
+    return 5000 + jobs // 4
+
+
+def tenant_names(count):
+    return [f"tenant{n}" for n in range(count)]
+
+
 def spread(jobs, tenants):
     """The jobs, in equal parts for that many tenants."""
     size = -(-len(jobs) // tenants)
-    return [(f"tenant{n}", part) for n, part in enumerate(chunks(jobs, size))]
+    return list(zip(tenant_names(tenants), chunks(jobs, size), strict=False))
