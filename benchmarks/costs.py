@@ -9,17 +9,16 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 from commands import job_writes, outcomes
 from commands.dispatch import claims
 from commands.duties import planner
-from commands.leases import take_lease
 from commands.requests import JobWrite
 from commands.transactions import chunks
 from domain.job.definition import Definition
 from domain.job.target import QueueTarget
 from domain.run.attempt import Result
-from domain.run.attempting import Holder
 from domain.run.token import split_token
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, HOUR
@@ -28,6 +27,7 @@ from infra.node.interpreter import tune_interpreter
 from infra.postgres import migrations
 from infra.postgres.sql import Sql
 from infra.postgres.store import PostgresStore
+from tests.support.stepped_node import SteppedNode
 
 
 def main():
@@ -45,7 +45,7 @@ def main():
 
 
 def walk_through(store, meter, jobs, tenants):
-    lease = take_lease(store, "benchmark", scheduler=True)
+    node = SteppedNode(SimpleNamespace(store=store), HOUR)
     due_at = store.now() + 90_000
     definition = Definition(Schedule(every=HOUR, starts_at=due_at), QueueTarget("work"))
     writes = [JobWrite(f"t{n * tenants // jobs}", None, definition, b"{}") for n in range(jobs)]
@@ -55,13 +55,11 @@ def walk_through(store, meter, jobs, tenants):
     with meter.step("stage"):
         while planner.plan(store):
             pass
-    order = claims.Order("work", [(Holder("worker", lease, HOUR), 1000)], until=due_at)
     tokens = []
     with meter.step("claim"):
         while len(tokens) < jobs:
-            claims.claim(store, order, claimed := claims.Claimed())
+            claimed = node.claim("work", claims.MAX_RUNS, ahead=90_000)
             tokens += [dispatch.token for _, dispatch in claimed.dispatches]
-            planner.plan(store)
     with meter.step("finish"):
         for batch in chunks(tokens, 1000):
             outcomes.record(

@@ -1,15 +1,16 @@
-"""Sharing a pass's room among tenants, so that none can crowd another out."""
+"""Sharing the room in one pass among tenants, so that none can crowd another out."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from commands.ports import Share
+from commands.ports import Lane, Share
 
 T = TypeVar("T")
 
-# Visiting a tenant costs about as much as claiming a run, so a full pass visits no more than this.
-_MOST_TENANTS = 25
+# Visiting a lane costs about as much as claiming a run, so a pass over tenants with backlogs
+# visits no more than this many.
+_MAX_TENANTS = 25
 _ROUNDS = 3
 
 
@@ -17,33 +18,42 @@ def take_fairly(
     offers: Sequence[Share],
     room: int,
     take: Callable[[Sequence[Share], int], list[T]],
-    tenant_of: Callable[[T], str],
-) -> tuple[list[T], list[str]]:
-    """Take equal shares, in the order of the offers, and then share out what some left.
+    lane_of: Callable[[T], Lane],
+) -> tuple[list[T], list[Lane]]:
+    """Take an equal share for each tenant, in the order of the offers, then share out the rest.
 
-    Gives what was taken, and the tenants that have had their turn.
+    A tenant's lanes divide its share. Returns what was taken, and the lanes that had their turn.
     """
     taken: list[T] = []
-    served = [offer.tenant for offer in offers if offer.most == 0]
-    hungry = [offer for offer in offers if offer.most > 0]
-    share = max(room // _MOST_TENANTS, 1) - 1
+    served = [offer.lane for offer in offers if offer.limit == 0]
+    unfilled = [offer for offer in offers if offer.limit > 0]
+    share = max(room // _MAX_TENANTS, 1) - 1
     for round in range(_ROUNDS):
-        if not hungry:
+        if not unfilled:
             break
-        # Each round takes the hungry tenants' things again, with a larger share.
-        again = {offer.tenant for offer in hungry}
-        taken = [thing for thing in taken if tenant_of(thing) not in again]
+        # Each round takes from the unfilled offers again, with a larger share.
+        again = {offer.lane for offer in unfilled}
+        taken = [thing for thing in taken if lane_of(thing) not in again]
         left = room - len(taken)
-        share = max(-(-left // len(hungry)), share + 1)
-        got = take([offer._replace(most=min(offer.most, share)) for offer in hungry], left)
+        lane_counts = Counter(lane.tenant for lane in again)
+        share = max(-(-left // len(lane_counts)), share + 1)
+        asked = [
+            Share(lane, min(limit, -(-share // lane_counts[lane.tenant])), since, until)
+            for lane, limit, since, until in unfilled
+        ]
+        got = take(asked, left)
         taken += got
         if round == 0:
-            reached = [offer.tenant for offer in hungry]
+            reached = [offer.lane for offer in unfilled]
             served += (
-                reached[: reached.index(tenant_of(got[-1])) + 1] if len(got) == left else reached
+                reached[: reached.index(lane_of(got[-1])) + 1] if len(got) == left else reached
             )
         if len(taken) == room:
             break
-        counts = Counter(map(tenant_of, got))
-        hungry = [offer for offer in hungry if counts[offer.tenant] == share < offer.most]
+        counts = Counter(map(lane_of, got))
+        unfilled = [
+            offer
+            for offer, part in zip(unfilled, asked, strict=True)
+            if counts[offer.lane] == part.limit < offer.limit
+        ]
     return taken, served

@@ -16,7 +16,7 @@ from domain.job.job import Job
 from domain.refusals import Unavailable
 from domain.run.run import Run
 from domain.tenant import Tenant
-from domain.times import Duration, Instant
+from domain.times import Instant
 
 # Work waits in lanes. A queue's lane has the queue's name, which cannot begin with "@".
 PUSH_LANE = "@push"
@@ -37,11 +37,41 @@ class Elsewhere(Unavailable):
         self.cell = cell
 
 
-class Share(NamedTuple):
-    """Up to `most` of a tenant's things that are ready by `until`."""
+class Lane(NamedTuple):
+    """One tenant's work of one kind: a queue, its webhooks and Kafka records, or its planning."""
 
+    name: str
     tenant: str
-    most: int
+
+
+class Head(NamedTuple):
+    """Lower bounds for a lane. Scans start from them, and so pass over no long-dead rows."""
+
+    # When the lane is next to be served: when its work is ready, or its last turn if that is later.
+    turn_at: Instant
+    # Nothing in the lane is ready before this.
+    ready_at: Instant
+
+    def earliest(self, other: "Head | None") -> "Head":
+        """The bounds that cover both heads."""
+        if other is None:
+            return self
+        return Head(min(self.turn_at, other.turn_at), min(self.ready_at, other.ready_at))
+
+
+class NewHeads(NamedTuple):
+    now: Instant
+    # To pass to the next call, which then gives only what was committed after this one.
+    position: str
+    heads: list[tuple[Lane, Head]]
+
+
+class Share(NamedTuple):
+    """Up to `limit` of a lane's runs or jobs, of those that become ready in a span of time."""
+
+    lane: Lane
+    limit: int
+    since: Instant
     until: Instant
 
 
@@ -53,22 +83,15 @@ class Recall(NamedTuple):
     reason: Literal["taken_back", "cancel"]
 
 
-class Release(NamedTuple):
+class Renewal(NamedTuple):
     now: Instant
     recalls: Mapping[int, Recall]
 
 
-class Soonest(NamedTuple):
-    """When a lane may have work: the longest overdue, and the first that is still ahead."""
-
-    due: Instant | None
-    ahead: Instant | None
-
-
 class Jobs(Protocol):
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]: ...
-    def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
-        """Tenant, stream and cursor, in the order of the shares. Skips what is locked."""
+    def lock_to_plan(self, shares: Sequence[Share], limit: int) -> list[tuple[Lane, str, Cursor]]:
+        """Lane, stream and cursor, in the order of the shares. Skips what is locked."""
 
     def read(self, streams: Collection[str]) -> dict[str, Job]: ...
     def read_with_payloads(
@@ -83,7 +106,7 @@ class Jobs(Protocol):
 
 
 class Runs(Protocol):
-    def pick(self, lane: str, shares: Sequence[Share], most: int, *, lock: bool) -> list[Run]:
+    def pick(self, shares: Sequence[Share], limit: int, *, lock: bool) -> list[Run]:
         """The best runs of each share, in the order of the shares. Skips what is locked."""
 
     def read(self, ids: Collection[str]) -> list[Run]: ...
@@ -95,6 +118,9 @@ class Runs(Protocol):
     def latest(self, ids: Collection[str]) -> dict[str, Run]:
         """From the events, so ended runs too."""
 
+    def count_by_second(self, start: Instant, end: Instant, limit: int) -> dict[Instant, int]:
+        """How many open runs are scheduled for each second of a span, up to `limit` in all."""
+
     def to_review(self, most: int, *, running_too: bool) -> list[Run]: ...
     def held_under(self, lease: int) -> list[Run]: ...
     def starting_after(self, tenant: str, after: Instant) -> list[Run]: ...
@@ -105,18 +131,19 @@ class Runs(Protocol):
 
 
 class Heads(Protocol):
-    """Which tenants have work in a lane, and whose turn it is."""
+    """Which lanes have work, and whose turn it is."""
 
-    def tenants(
-        self, lane: str, until: Instant, most: int, only: str | None, but: Collection[str]
-    ) -> list[str]: ...
-    def soonest(
-        self, lanes: Sequence[tuple[str, str | None]], ahead: Duration, but: Collection[str]
-    ) -> tuple[Instant, list[Soonest]]:
-        """The time, and an answer for each lane and tenant, or lane and all tenants."""
+    def due(self, name: str, limit: int, since: Instant = 0) -> dict[Lane, Head]:
+        """The lanes of that name whose turn has come, in order. It reads `limit` heads at most."""
 
-    def pass_turn(self, lane: str, tenants: Collection[str]) -> None:
-        """Bring those tenants' heads up to date, and send them to the back."""
+    def added_after(self, position: str | None, *, queues: bool) -> NewHeads:
+        """The heads of queues, or else of the push lanes. With no position, all of them."""
+
+    def current(self, lanes: Mapping[Lane, Head]) -> dict[Lane, Head]:
+        """The present heads of lanes whose earlier ones are known. An empty lane is left out."""
+
+    def pass_turn(self, lanes: Mapping[Lane, Head]) -> None:
+        """Bring these lanes' heads up to date, and send the lanes to the back."""
 
 
 class Tenants(Protocol):
@@ -139,7 +166,7 @@ class Leases(Protocol):
     def keep(self, lease: int) -> bool:
         """Whether it stands. If so it cannot be reaped until the transaction ends."""
 
-    def release(self, lease: int, seen: Collection[int]) -> Release | None:
+    def renew(self, lease: int, seen: Collection[int]) -> Renewal | None:
         """Renew, move the mark to now and drop the `seen` recalls. None if the lease is gone."""
 
     def recalls(self, lease: int) -> Mapping[int, Recall]: ...
@@ -175,6 +202,8 @@ class Fence(Protocol):
 
     @property
     def moving(self) -> Collection[str]: ...
+    @property
+    def shut(self) -> Collection[str]: ...
     def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere]: ...
 
 

@@ -1,15 +1,16 @@
-"""Claiming runs, up to a few seconds ahead, for a node or for the workers that wait at it."""
+"""The claim transaction: takes runs from many lanes at once, for a process or for its workers."""
 
 import secrets
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from operator import attrgetter
+from collections import Counter, deque
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from commands.dispatch.dispatch import Dispatch
 from commands.fairness import take_fairly
-from commands.ports import Session, Share, Store
+from commands.ports import PUSH_LANE, Head, Lane, Session, Share, Store
 from domain.agenda import new_runs, settling
 from domain.agenda.catch_up import Present
 from domain.run import attempting
@@ -18,57 +19,75 @@ from domain.run.events import AttemptClaimed
 from domain.run.run import Run
 from domain.run.token import token_of
 from domain.tenant import Tenant
-from domain.times import SECOND, Duration, Instant
+from domain.times import Instant
 
-AHEAD: Duration = 8 * SECOND
-# Releases and other tenants' runs wait for the claim in progress, so it must be short.
-MOST_RUNS = 400
-_MOST_BYTES = 8 << 20
+# Other tenants' due runs wait for the claim in progress, so it must be short.
+MAX_RUNS = 400
+_MAX_BYTES = 8 << 20
 _SECRET_DIGITS = 24
 
 
 class LeaseLost(Exception):
-    """The node's lease has run out, and with it every claim under it."""
+    """The process's lease has run out, and with it every claim under it."""
 
 
-class Order(Struct, frozen=True):
-    lane: str
-    # Each holder, with the number of runs it has room for. All are under one lease.
-    holders: Sequence[tuple[Holder, int]]
-    # None claims only what is due.
-    until: Instant | None = None
-    tenant: str | None = None
-    but: Collection[str] = ()
+class Taker(Struct, eq=False):
+    """A holder, and how many more runs it can take. A claim counts `room` down."""
+
+    holder: Holder
+    room: int
+
+
+class Demand(NamedTuple):
+    """Who wants a lane's runs. Several lanes may share one line of takers."""
+
+    head: Head
+    takers: deque[Taker]
+    # Runs that are ready by this time are claimed, as well as those that are due.
+    until: Instant = 0
+
+
+class ClaimRequest(NamedTuple):
+    # The lease of the process, which every taker's holder has too.
+    lease: int
+    # In the order of their turns.
+    demands: Mapping[Lane, Demand]
+    limit: int = MAX_RUNS
 
 
 class Claimed(Struct):
     """The caller makes it, so that it knows what to give back if the commit's reply is lost."""
 
-    # Each with the position of its holder in the order.
-    dispatches: list[tuple[int, Dispatch]] = []
-    # Runs that were passed over, because they must be settled first.
+    dispatches: list[tuple[Taker, Dispatch]] = []
+    # Runs that were passed over, because a rule of their job must be applied to them first.
     unsettled: list[Run] = []
+    # The lanes that had their turn, with their new heads. None is a lane that is now empty.
+    served: dict[Lane, Head | None] = {}
+    # The lanes that gave at least one run.
+    yielded: set[Lane] = set()
+    now: Instant = 0
 
 
-def claim(store: Store, order: Order, claimed: Claimed) -> None:
+def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
     with store.transaction() as session:
-        if not session.leases.keep(order.holders[0][0].lease):
+        if not session.leases.keep(request.lease):
             raise LeaseLost
         present = session.present()
-        until = max(order.until or 0, present.now)
-        room = min(sum(room for _, room in order.holders), MOST_RUNS)
-        names = session.heads.tenants(order.lane, until, 2 * room + 30, order.tenant, order.but)
+        claimed.now = present.now
+        names = {lane.tenant for lane in request.demands}.difference(session.fence.shut)
         tenants = session.tenants.read(names)
         rates = session.tenants.lock_rates([n for n, t in tenants.items() if t.limits.any])
-        offers = _offers(session, [tenants[name] for name in names], rates, room, until, present)
+        allowances = _allowances(session, tenants, rates, request.limit, present.now)
         runs, served = take_fairly(
-            offers,
-            room,
-            lambda shares, most: session.runs.pick(order.lane, shares, most, lock=True),
-            attrgetter("tenant"),
+            _offers(request, tenants, allowances, present.now),
+            request.limit,
+            partial(session.runs.pick, lock=True),
+            _lane_of,
         )
-        _claim(session, runs, order, tenants, present, claimed)
-        session.heads.pass_turn(order.lane, served)
+        _claim(session, runs, request, tenants, allowances, present, claimed)
+        heads = {lane: request.demands[lane].head for lane in served}
+        session.heads.pass_turn(heads)
+        claimed.served = dict.fromkeys(served) | session.heads.current(heads)
         if rates:
             started = Counter(dispatch.tenant for _, dispatch in claimed.dispatches)
             session.tenants.set_rates(
@@ -80,55 +99,65 @@ def claim(store: Store, order: Order, claimed: Claimed) -> None:
             )
 
 
-def _offers(
-    session: Session,
-    tenants: list[Tenant],
-    rates: dict[str, float],
-    room: int,
-    until: Instant,
-    present: Present,
-) -> list[Share]:
-    """No version check guards a limit, so runs under one are claimed when due, under a lock."""
+def _allowances(
+    session: Session, tenants: dict[str, Tenant], rates: dict[str, float], limit: int, now: Instant
+) -> dict[str, int]:
+    """How many runs each tenant may start. `rates` has those with limits that are locked here."""
     in_flight = session.runs.in_flight(rates)
+    allowances = {name: 0 if tenant.limits.any else limit for name, tenant in tenants.items()}
+    for name, rate in rates.items():
+        allowances[name] = tenants[name].limits.allowance(limit, in_flight[name], rate, now)
+    return allowances
+
+
+def _offers(
+    request: ClaimRequest, tenants: dict[str, Tenant], allowances: dict[str, int], now: Instant
+) -> list[Share]:
     offers = []
-    for tenant in tenants:
-        name = tenant.name
-        if not tenant.limits.any:
-            offers.append(Share(name, room, until))
-        elif name in rates:
-            most = tenant.limits.allowance(room, in_flight[name], rates[name], present.now)
-            offers.append(Share(name, most, present.now))
+    for lane, (head, takers, until) in request.demands.items():
+        limit = min(allowances.get(lane.tenant, 0), sum(taker.room for taker in takers))
+        # No version check guards a limit, so runs under one are claimed when due, under a lock.
+        ahead = limit and not tenants[lane.tenant].limits.any
+        offers.append(Share(lane, limit, head.ready_at, max(until, now) if ahead else now))
     return offers
 
 
 def _claim(
     session: Session,
     runs: list[Run],
-    order: Order,
+    request: ClaimRequest,
     tenants: dict[str, Tenant],
+    allowances: dict[str, int],
     present: Present,
     claimed: Claimed,
 ) -> None:
     streams = [run.job_stream for run in runs]
     # Read after the runs are locked: an edit locks them too, so it is either seen or still to come.
-    jobs = session.jobs.read_with_payloads(set(streams), _MOST_BYTES)
+    jobs = session.jobs.read_with_payloads(set(streams), _MAX_BYTES)
     entropy = secrets.token_hex(_SECRET_DIGITS // 2 * len(runs))
-    places = _places(order)
     events: list[AttemptClaimed] = []
-    budget = _MOST_BYTES
+    budget = _MAX_BYTES
     for number, (run, stream) in enumerate(zip(runs, streams, strict=True)):
+        claimed.yielded.add(lane := _lane_of(run))
         job, payload = jobs.get(stream, (None, None))
         target = job and new_runs.target_of(run, job)
         if not job or not target or settling.must_be_settled_first(run, job, present):
             claimed.unsettled.append(run)
             continue
         payload = run.notice or payload
-        if payload is None or len(payload) > max(budget, _MOST_BYTES // MOST_RUNS):
+        if payload is None or len(payload) > max(budget, _MAX_BYTES // MAX_RUNS):
+            continue
+        takers = request.demands[lane].takers
+        if not takers or not allowances[run.tenant]:
             continue
         budget -= len(payload)
-        place, holder = next(places)
+        allowances[run.tenant] -= 1
+        taker = takers[0]
+        taker.room -= 1
+        if not taker.room:
+            takers.popleft()
         secret = entropy[number * _SECRET_DIGITS : (number + 1) * _SECRET_DIGITS]
-        event = attempting.claim(run, job, holder, secret, present.now)
+        event = attempting.claim(run, job, taker.holder, secret, present.now)
         events.append(event)
         assert event.run.attempt
         tenant = tenants[run.tenant]
@@ -148,14 +177,12 @@ def _claim(
             run.ready_at,
             job.definition.overlap != "allow" or tenant.limits.any,
         )
-        claimed.dispatches.append((place, dispatch))
+        claimed.dispatches.append((taker, dispatch))
     won = session.append(events)
     if len(won) < len(events):
         ids = {event.originator_id for event in won}
         claimed.dispatches = [pair for pair in claimed.dispatches if pair[1].run_id in ids]
 
 
-def _places(order: Order) -> Iterator[tuple[int, Holder]]:
-    for place, (holder, room) in enumerate(order.holders):
-        for _ in range(room):
-            yield place, holder
+def _lane_of(run: Run) -> Lane:
+    return Lane(run.queue or PUSH_LANE, run.tenant)

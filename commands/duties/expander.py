@@ -1,10 +1,10 @@
 """The expander turns stretches of overdue occurrences into runs, a little at a time."""
 
-from operator import attrgetter
+from functools import partial
 
 from commands.agendas import Agendas
 from commands.fairness import take_fairly
-from commands.ports import STRETCH_LANE, Session, Share, Store
+from commands.ports import STRETCH_LANE, Lane, Session, Share, Store
 from commands.transactions import transact
 from domain.agenda import catch_up
 from domain.agenda.agenda import Agenda
@@ -17,18 +17,18 @@ _RUNS = 2000
 def expand(store: Store) -> bool:
     """One pass. True if more is waiting."""
     with store.session() as session:
-        _, (soonest,) = session.heads.soonest([(STRETCH_LANE, None)], 0, ())
-    return soonest.due is not None and transact(store, _expand)
+        has_work = bool(session.heads.due(STRETCH_LANE, 1))
+    return has_work and transact(store, _expand)
 
 
 def _expand(session: Session) -> bool:
     now = session.present().now
-    tenants = session.heads.tenants(STRETCH_LANE, now, 2 * _STRETCHES, None, ())
+    heads = session.heads.due(STRETCH_LANE, 2 * _STRETCHES)
     stretches, served = take_fairly(
-        [Share(tenant, _STRETCHES, now) for tenant in tenants],
+        [Share(lane, _STRETCHES, head.ready_at, now) for lane, head in heads.items()],
         _STRETCHES,
-        lambda shares, most: session.runs.pick(STRETCH_LANE, shares, most, lock=False),
-        attrgetter("tenant"),
+        partial(session.runs.pick, lock=False),
+        lambda run: Lane(STRETCH_LANE, run.tenant),
     )
     agendas = Agendas.lock_free(session, streams_of(stretches))
     taken = agendas.lock_runs(stretches)
@@ -39,5 +39,5 @@ def _expand(session: Session) -> bool:
 
     agendas.for_each(shorten)
     agendas.save()
-    session.heads.pass_turn(STRETCH_LANE, served)
+    session.heads.pass_turn({lane: heads[lane] for lane in served})
     return bool(taken)

@@ -1,28 +1,57 @@
 """The planner stages each job's runs ahead of their time."""
 
+from functools import partial
+
 from commands.agendas import Agendas
 from commands.fairness import take_fairly
 from commands.ports import PLAN_LANE, Session, Share, Store
 from commands.transactions import transact
 from domain.agenda import planning
+from domain.times import SECOND, Duration, Instant
 
 _ROOM = 500
+# Longer than a transaction takes from adding a head to its commit, as a rule.
+_SLACK: Duration = 5 * SECOND
+_BETWEEN_FULL_SCANS: Duration = 10 * SECOND
 
 
-def plan(store: Store) -> bool:
-    """One pass. True if more is waiting."""
+class Planner:
+    """Starts each pass near where it last caught up, since the heads before that are dead rows.
+
+    Now and then it starts from the beginning, for a head that was committed late.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._caught_up_at: Instant = 0
+        self._full_scan_at: Instant = 0
+
+    def plan(self) -> bool:
+        """One pass. True if more is waiting."""
+        with self._store.session() as session:
+            now = session.present().now
+        if abs(now - self._full_scan_at) > _BETWEEN_FULL_SCANS:
+            self._caught_up_at, self._full_scan_at = 0, now
+        more = plan(self._store, max(self._caught_up_at - _SLACK, 0))
+        if not more:
+            self._caught_up_at = now
+        return more
+
+
+def plan(store: Store, since: Instant = 0) -> bool:
+    """One pass, over the tenants whose turn came at `since` or later. True if more is waiting."""
     with store.session() as session:
-        _, (soonest,) = session.heads.soonest([(PLAN_LANE, None)], 0, ())
-    return soonest.due is not None and transact(store, _plan)
+        has_work = bool(session.heads.due(PLAN_LANE, 1, since))
+    return has_work and transact(store, partial(_plan, since=since))
 
 
-def _plan(session: Session) -> bool:
+def _plan(session: Session, since: Instant) -> bool:
+    heads = session.heads.due(PLAN_LANE, 2 * _ROOM, since)
     now = session.present().now
-    tenants = session.heads.tenants(PLAN_LANE, now, 2 * _ROOM, None, ())
-    offers = [Share(tenant, _ROOM, now) for tenant in tenants]
+    offers = [Share(lane, _ROOM, head.ready_at, now) for lane, head in heads.items()]
     jobs, served = take_fairly(offers, _ROOM, session.jobs.lock_to_plan, lambda job: job[0])
     agendas = Agendas(session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True)
     agendas.for_each(lambda agenda: planning.plan_ahead(agenda, agendas.present))
     agendas.save()
-    session.heads.pass_turn(PLAN_LANE, served)
-    return max(len(jobs), len(tenants)) > _ROOM // 2
+    session.heads.pass_turn({lane: heads[lane] for lane in served})
+    return max(len(jobs), len(heads)) > _ROOM // 2

@@ -13,8 +13,8 @@ from domain.run.run import CLAIMABLE, Claim, Run, Status
 from domain.times import MINUTE, SECOND, Duration, Instant
 
 MOST_LOSSES = 5
-# A worker's lease counts from the hand-over, which may come this long after the claim's start.
-HANDOVER_SLACK: Duration = SECOND
+# A worker's lease counts from the dispatch, which may come this long after the claim's start.
+DISPATCH_SLACK: Duration = SECOND
 # A node times its own attempts out. Past this it must have forgotten one.
 _NODE_SLACK: Duration = MINUTE
 
@@ -38,7 +38,7 @@ def claim(run: Run, job: Job, holder: Holder, secret: str, now: Instant) -> Atte
     if holder.worker_lease is None:
         expires_at = deadline + _NODE_SLACK
     else:
-        expires_at = min(starts_at + holder.worker_lease + HANDOVER_SLACK, deadline)
+        expires_at = min(starts_at + holder.worker_lease + DISPATCH_SLACK, deadline)
     return AttemptClaimed(
         replace(
             run,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from commands import moving, tenants
-from commands.ports import STRETCH_LANE, Share
+from commands.ports import STRETCH_LANE, Lane, Share
 from commands.transactions import chunks, transact
 from domain.ids import FIRST_ID
 from domain.refusals import Unavailable, WrongState
@@ -122,8 +122,8 @@ class Departure:
     def _is_expanding(self) -> bool:
         with self._source.session() as session:
             present = session.present()
-            share = Share(self.move.tenant, 1, present.now)
-            stretches = session.runs.pick(STRETCH_LANE, [share], 1, lock=False)
+            share = Share(Lane(STRETCH_LANE, self.move.tenant), 1, 0, present.now)
+            stretches = session.runs.pick([share], 1, lock=False)
         return bool(stretches) and present.silent_since is None
 
     def _require_holders(self, leases: set[int]) -> None:

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from commands.fair_queue import FairQueue
 from domain.refusals import Unavailable
-from infra.node.fair_queue import FairQueue
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,7 +21,11 @@ class _Request(NamedTuple, Generic[T, R]):
 
 
 class Batcher(Generic[T, R]):
-    def __init__(self, work: Callable[[list[T]], Awaitable[list[R]]]) -> None:
+    def __init__(self, work: Callable[[list[T]], Awaitable[list[R]]], gather: float = 0) -> None:
+        """While requests come from many callers, a small batch is followed by `gather` seconds'
+        pause, in which a larger one builds up.
+        """
+        self._gather = gather
         self._work = work
         self._waiting: FairQueue[_Request[T, R]] = FairQueue()
         self._pump: asyncio.Task[None] | None = None
@@ -45,6 +49,8 @@ class Batcher(Generic[T, R]):
             batch.add_done_callback(self._batches.discard)
             patience = _PATIENCE_SECONDS if len(self._batches) == 1 else None
             await asyncio.wait(self._batches, timeout=patience, return_when="FIRST_COMPLETED")
+            if self._gather and len(requests) > 1 and size < _MOST_ITEMS // 2:
+                await asyncio.sleep(self._gather)
 
     async def _answer(self, requests: list[_Request[T, R]]) -> None:
         try:

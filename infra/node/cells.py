@@ -65,6 +65,13 @@ class Cells:
             return absence
         return None
 
+    async def placements_version(self) -> tuple[int, int] | None:
+        """It changes whenever a tenant is placed or moved. None while that cannot be known."""
+        try:
+            return await self.threads[MAIN_CELL].call(placements.version)
+        except Unavailable:
+            return None
+
     async def require_all(self) -> None:
         await self.threads[MAIN_CELL].call(placements.require_every_cell, list(self.threads))
 

@@ -2,55 +2,63 @@
 
 import asyncio
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import uvloop
 
+from commands.dispatch.capacity import Capacity
+from commands.dispatch.claim_loop import ClaimLoop
+from commands.dispatch.push_delivery import PushDelivery
 from domain.times import SECOND
 from infra.node.cells import Cells
+from infra.node.engine_ports import open_cell, this_process
 from infra.node.forwarder import Forwarder
 from infra.node.interpreter import tune_interpreter
-from infra.node.push_outlet import PushOutlet, Room
 from infra.settings import Settings
 from infra.targets.sender import Sender
 
 # Seconds for storing the last outcomes and for ending the leases, if Postgres is slow or away.
-_LAST_WORDS, _LAST_WRITE = 2, 1
+_LAST_OUTCOMES, _LAST_WRITE = 2, 1
 
 
 def main(settings: Settings) -> None:
     tune_interpreter()
-    uvloop.run(_dispatch(settings))
+    with ExitStack() as connections:
+        uvloop.run(_dispatch(settings, connections))
 
 
-async def _dispatch(settings: Settings) -> None:
+async def _dispatch(settings: Settings, connections: ExitStack) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    sender, room = Sender(settings), Room()
+    process, sender, capacity = this_process(settings), Sender(settings), Capacity()
     forwarder = Forwarder(Cells(settings))
-    outlets = [PushOutlet(cell, settings, sender, room, forwarder) for cell in settings.cells]
-    for outlet in outlets:
-        outlet.others = [other for other in outlets if other is not outlet]
-    loops = [asyncio.create_task(outlet.holding.run()) for outlet in outlets]
+    deliveries, loops = [], []
+    for name in settings.cells:
+        cell = connections.enter_context(open_cell(settings, name, forwarder))
+        deliveries.append(PushDelivery(cell, process, sender, capacity))
+        loops.append(ClaimLoop(name, process.clock, deliveries[-1], settings.processes))
+    for delivery in deliveries:
+        delivery.others = [other for other in deliveries if other is not delivery]
+    running = [asyncio.create_task(loop.run()) for loop in loops]
     await stopping.wait()
-    await asyncio.gather(*(_drain(outlet, settings.drain / SECOND) for outlet in outlets))
+    await asyncio.gather(*(_drain(delivery, settings.drain / SECOND) for delivery in deliveries))
     # An outcome may belong under the lease in another cell, so no lease ends before all are stored.
     with suppress(TimeoutError):
-        async with asyncio.timeout(_LAST_WORDS):
-            await asyncio.gather(*(outlet.flush() for outlet in outlets))
+        async with asyncio.timeout(_LAST_OUTCOMES):
+            await asyncio.gather(*(delivery.held.recorder.flush() for delivery in deliveries))
             await forwarder.flush()
-    for outlet in outlets:
-        outlet.holding.stop()
-    await asyncio.wait(loops, timeout=_LAST_WRITE)
+    for loop in loops:
+        loop.stop()
+    await asyncio.wait(running, timeout=_LAST_WRITE)
     await sender.close()
 
 
-async def _drain(outlet: PushOutlet, seconds: float) -> None:
-    outlet.begin_drain()
+async def _drain(delivery: PushDelivery, seconds: float) -> None:
+    delivery.begin_drain()
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            while outlet.has_attempts_out():  # noqa: ASYNC110
+            while delivery.has_attempts_out():  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
     # What is still out is lost, and goes again from another node as soon as the lease has ended.
-    outlet.abort()
+    delivery.abort()

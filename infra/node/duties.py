@@ -8,11 +8,11 @@ from time import monotonic
 
 from commands.duties import expander, planner, reaper
 from commands.duties.pruner import Pruner
+from commands.store_outage import StoreOutageLog
 from domain.refusals import Unavailable
 from domain.times import DAY, SECOND
 from infra import metrics
 from infra.moves import arrival
-from infra.node.absence import Absence
 from infra.node.interpreter import tune_interpreter
 from infra.postgres import status, upkeep
 from infra.postgres.store import PostgresStore
@@ -48,8 +48,10 @@ class _Duties:
         self._stopping = stopping
         self._stores = stores
         self._store = stores[cell]
+        self._planner = planner.Planner(self._store)
+        self._vacuum = upkeep.Vacuum(self._store, settings.cells[cell])
         self._pruner = Pruner(self._store, round(settings.event_days * DAY))
-        self._absence = Absence(cell)
+        self._absence = StoreOutageLog(cell)
         self._reap_from = self._planner_behind_at = 0.0
         self._ending_absence = threading.Lock()
 
@@ -64,7 +66,7 @@ class _Duties:
             (self._expand, 1, 2),
             (self._prune, 5, 1),
             (self._mend_moves, 1, 0),
-            (self._vacuum, 2, 0),
+            (self._vacuum.run, 2, 0),
             (self._take_stock, 15, 0),
         ):
             threading.Thread(target=self._repeat, args=(duty, pause, rest), daemon=True).start()
@@ -104,7 +106,7 @@ class _Duties:
                 self._reap_from = monotonic() + self._settings.lease / SECOND
 
     def _plan(self) -> bool:
-        if more := planner.plan(self._store):
+        if more := self._planner.plan():
             self._planner_behind_at = monotonic()
         return more
 
@@ -122,9 +124,6 @@ class _Duties:
 
     def _mend_moves(self) -> None:
         arrival.mend(self._stores, self._cell)
-
-    def _vacuum(self) -> None:
-        upkeep.vacuum(self._store, self._settings.cells[self._cell])
 
     def _take_stock(self) -> None:
         metrics.BACKLOG.labels(self._cell).set(status.backlog(self._store)[0])

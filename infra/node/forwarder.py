@@ -1,4 +1,4 @@
-"""Says again what changed nothing in a cell, in case its tenant was moving or had moved."""
+"""Sends a report to its tenant's new cell when the old cell no longer has the run."""
 
 import asyncio
 import logging

@@ -12,6 +12,9 @@ from infra.node.cells import Cells
 T = TypeVar("T")
 A = TypeVar("A", bound=str)
 
+# A transaction for a few reports costs as much as fifty more in it.
+_GATHER_SECONDS = 0.03
+
 
 class Reports(Generic[T, A]):
     """A token is stale only if its tenant's cell says so while it has the tenant."""
@@ -28,7 +31,8 @@ class Reports(Generic[T, A]):
         self._run_id_of = run_id_of
         self._stale = stale
         self._batchers = {
-            cell: Batcher[T, A](threads.bind(self._ask)) for cell, threads in cells.threads.items()
+            cell: Batcher[T, A](threads.bind(self._ask), _GATHER_SECONDS)
+            for cell, threads in cells.threads.items()
         }
 
     async def submit(self, tenant: str | None, items: Sequence[T | None]) -> list[A]:

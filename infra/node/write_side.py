@@ -15,6 +15,7 @@ from domain.times import DAY, SECOND, Instant
 from infra.node.batcher import Batcher
 from infra.node.cells import Cells
 from infra.node.interpreter import tune_interpreter
+from infra.node.leasing import Leasing
 from infra.node.store_threads import why_all_are_away
 from infra.node.workers import Workers
 from infra.postgres.status import cell_status
@@ -36,23 +37,24 @@ class WriteSide:
 
     async def start(self) -> None:
         tune_interpreter()
-        self._workers = Workers(self._settings, self._cells)
-        self.lease = self._workers.lease
-        self.heartbeat = self._workers.heartbeat
-        self.report = self._workers.report
+        self._leasing = Leasing(self._settings, self._cells)
+        workers = Workers(self._cells, self._leasing)
+        self.lease = self._leasing.lease
+        self.heartbeat = workers.heartbeat
+        self.report = workers.report
 
     def begin_drain(self) -> None:
-        self._workers.begin_drain()
+        self._leasing.begin_drain()
 
     async def close(self) -> None:
-        await self._workers.close()
+        await self._leasing.close()
         self._cells.close()
 
     async def ready(self) -> str | None:
         return await why_all_are_away(self._cells.threads.values())
 
     async def now(self) -> Instant:
-        return self._workers.now() or int(time.time() * SECOND)
+        return self._leasing.now() or int(time.time() * SECOND)
 
     async def status(self) -> dict[str, Any]:
         cells = []

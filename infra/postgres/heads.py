@@ -1,75 +1,93 @@
-"""Heads say which tenants have work in a lane, so that no pass scans one's backlog to find another.
+"""Heads say which lanes have work, so that no pass scans one tenant's backlog to find another's.
 
-Whoever makes work ready adds a head in the same transaction. Whoever has served a tenant replaces
+Whoever makes work ready adds a head in the same transaction. Whoever has served a lane replaces
 the heads that it can see by one for the work that it can see, in one statement and so in one
 snapshot. Work that is not yet committed keeps its own head, so none is ever left without.
+
+While an old snapshot is open, as during `pg_dump`, Postgres cannot remove dead rows. So each
+frequent scan here starts from a bound that the caller knows, and not from the start of its index.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
-from commands.ports import PLAN_LANE, Soonest
-from domain.times import Duration, Instant
+from commands.ports import PLAN_LANE, PUSH_LANE, Head, Lane, NewHeads
+from domain.times import Instant
+from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.sql import Sql, literals, texts
 
 RANKS = "generate_series(0, 5)"
 
-_OF_LANE = "lane = {lane} AND tenant <> ALL({but})"
-_OF_TENANT = "lane || '/' || tenant = {lane} || '/' || {tenant}"
+_DUE = f"""
+SELECT tenant, turn_at, ready_at FROM heads
+WHERE lane = $1 AND turn_at BETWEEN $3 AND (SELECT now_ms()) AND tenant <> ALL({SHUT_TENANTS})
+ORDER BY turn_at LIMIT $2
+"""
 
-_TENANTS = "SELECT tenant FROM heads WHERE {which} AND turn_at <= $2 ORDER BY turn_at LIMIT $3"
-_ALL_TENANTS = _TENANTS.format(which=_OF_LANE.format(lane="$1", but="$4"))
-_ONE_TENANT = _TENANTS.format(which=_OF_TENANT.format(lane="$1", tenant="$4"))
+# A position is a snapshot. What it could not see was added by a transaction that had not begun
+# then, or by one of those that it lists as in progress.
+_BEFORE_ALL = "1:1:"
+_ADDED_AFTER = f"""
+SELECT NULL, pg_current_snapshot()::text, now_ms(), NULL
+UNION ALL
+SELECT lane, tenant, min(turn_at), min(ready_at) FROM (
+    SELECT * FROM heads WHERE added_in >= pg_snapshot_xmax($1::text::pg_snapshot)
+    UNION ALL
+    SELECT * FROM heads WHERE added_in = ANY(ARRAY(SELECT pg_snapshot_xip($1::pg_snapshot)))
+) AS added
+WHERE CASE WHEN $2 THEN lane NOT LIKE '@%' ELSE lane = '{PUSH_LANE}' END
+GROUP BY tenant, lane
+"""
 
+_ASKED = "unnest($1, $2, $3::bigint[]) WITH ORDINALITY AS asked (name, whose, since, place)"
+_OF_ASKED = "FROM heads WHERE lane || '/' || tenant = name || '/' || whose AND turn_at >= since"
 
-def _first(when: str) -> str:
-    first = "(SELECT ready_at FROM heads WHERE {} AND " + when + " ORDER BY turn_at LIMIT 1)"
-    of_lane = first.format(_OF_LANE.format(lane="name", but="$4"))
-    of_tenant = first.format(_OF_TENANT.format(lane="name", tenant="whose"))
-    return f"CASE WHEN whose IS NULL THEN {of_lane} ELSE {of_tenant} END"
-
-
-_SOONEST = f"""
-WITH clock AS MATERIALIZED (SELECT now_ms() AS now)
-SELECT now, {_first("turn_at <= now")}, {_first("turn_at > now AND turn_at <= now + $3")}
-FROM clock, unnest($1, $2) AS asked (name, whose)
+_CURRENT = f"""
+SELECT place, turn_at, ready_at FROM {_ASKED}, LATERAL (
+    SELECT min(turn_at) AS turn_at, min(ready_at) AS ready_at {_OF_ASKED} HAVING count(*) > 0
+) AS first
 """
 
 _PASS_TURN = f"""
 WITH gone AS (
     DELETE FROM heads WHERE ctid = ANY(ARRAY(
-        SELECT seen.ctid FROM unnest($2) AS whose, LATERAL (
-            SELECT ctid FROM heads WHERE {_OF_TENANT.format(lane="$1", tenant="whose")}
-            ORDER BY turn_at LIMIT 2000 FOR UPDATE SKIP LOCKED
+        SELECT seen.ctid FROM {_ASKED}, LATERAL (
+            SELECT ctid {_OF_ASKED} ORDER BY turn_at LIMIT 2000 FOR UPDATE SKIP LOCKED
         ) AS seen
     ))
-    RETURNING tenant
+    RETURNING lane, tenant, ready_at
 ), next AS MATERIALIZED (
-    SELECT tenant, ({{ready_at}}) AS ready_at FROM (SELECT DISTINCT tenant FROM gone) AS served
+    SELECT lane, tenant, ({{ready_at}}) AS ready_at
+    FROM (SELECT lane, tenant, min(ready_at) AS since FROM gone GROUP BY lane, tenant) AS served
 )
 INSERT INTO heads (lane, tenant, ready_at, turn_at)
-SELECT $1, tenant, ready_at, greatest(ready_at, (SELECT now_ms()))
+SELECT lane, tenant, ready_at, greatest(ready_at, (SELECT now_ms()))
 FROM next WHERE ready_at IS NOT NULL
 """
 _PASS_PLANNING_TURN = _PASS_TURN.format(
-    ready_at="SELECT plan_at FROM job_cursors WHERE tenant = served.tenant"
-    " AND plan_at IS NOT NULL ORDER BY plan_at LIMIT 1"
+    ready_at="SELECT plan_at FROM job_cursors WHERE tenant = served.tenant AND plan_at >= since"
+    " ORDER BY plan_at LIMIT 1"
 )
 _PASS_RUNNING_TURN = _PASS_TURN.format(
     ready_at=f"""
     SELECT min(first.ready_at) FROM {RANKS} AS this, LATERAL (
-        SELECT ready_at FROM open_runs WHERE lane = $1 AND tenant = served.tenant AND rank = this
+        SELECT ready_at FROM open_runs
+        WHERE lane = served.lane AND tenant = served.tenant AND rank = this AND ready_at >= since
         ORDER BY ready_at LIMIT 1
     ) AS first"""
 )
 
 
+def lane_arrays(lanes: Collection[Lane]) -> tuple[bytes, bytes]:
+    """The lanes' names and their tenants, as two parameters of a statement."""
+    return texts([lane.name for lane in lanes]), texts([lane.tenant for lane in lanes])
+
+
 class Heads:
-    def __init__(self, sql: Sql, shut: Collection[str] = ()) -> None:
+    def __init__(self, sql: Sql) -> None:
         self._sql = sql
-        self._shut = shut
 
     def add(self, ready: Iterable[tuple[str | None, str, Instant | None]]) -> None:
-        """Each is a lane, a tenant and a time. One with no lane or no time needs no head."""
+        """Each is a lane's name, a tenant and a time. One with no name or no time needs no head."""
         first: dict[tuple[str, str], Instant] = {}
         for lane, tenant, time in ready:
             if lane is not None and time is not None and time <= first.get((lane, tenant), time):
@@ -86,33 +104,46 @@ class Heads:
                 literals(first.values()),
             )
 
-    def tenants(
-        self, lane: str, until: Instant, most: int, only: str | None, but: Collection[str]
-    ) -> list[str]:
-        if only is None:
-            rows = self._sql(_ALL_TENANTS, lane, until, most, texts([*but, *self._shut]))
-        elif only in self._shut:
-            rows = []
-        else:
-            rows = self._sql(_ONE_TENANT, lane, until, 1, only)
-        return list(dict.fromkeys(tenant for (tenant,) in rows))
+    def due(self, name: str, limit: int, since: Instant = 0) -> dict[Lane, Head]:
+        heads: dict[Lane, Head] = {}
+        for tenant, turn_at, ready_at in self._sql(_DUE, name, limit, since):
+            lane, head = Lane(name, tenant), Head(turn_at, ready_at)
+            heads[lane] = head.earliest(heads.get(lane))
+        return heads
 
-    def soonest(
-        self, lanes: Sequence[tuple[str, str | None]], ahead: Duration, but: Collection[str]
-    ) -> tuple[Instant, list[Soonest]]:
-        names, tenants = zip(*lanes, strict=True)
-        rows = self._sql(_SOONEST, texts(names), texts(tenants), ahead, texts(but))
-        return rows[0][0], [Soonest(due, next) for _, due, next in rows]
+    def added_after(self, position: str | None, *, queues: bool) -> NewHeads:
+        (_, position_now, now, _), *rows = self._sql(_ADDED_AFTER, position or _BEFORE_ALL, queues)
+        heads = [(Lane(name, tenant), Head(turn, ready)) for name, tenant, turn, ready in rows]
+        return NewHeads(now, position_now, heads)
 
-    def pass_turn(self, lane: str, tenants: Collection[str]) -> None:
-        if tenants:
-            statement = _PASS_PLANNING_TURN if lane == PLAN_LANE else _PASS_RUNNING_TURN
-            self._sql(statement, lane, texts(tenants))
+    def current(self, lanes: Mapping[Lane, Head]) -> dict[Lane, Head]:
+        asked = list(lanes)
+        return {
+            asked[place - 1]: Head(turn_at, ready_at)
+            for place, turn_at, ready_at in self._for_lanes(_CURRENT, lanes)
+        }
+
+    def pass_turn(self, lanes: Mapping[Lane, Head]) -> None:
+        planning = {lane: head for lane, head in lanes.items() if lane.name == PLAN_LANE}
+        running = {lane: head for lane, head in lanes.items() if lane.name != PLAN_LANE}
+        self._for_lanes(_PASS_PLANNING_TURN, planning)
+        self._for_lanes(_PASS_RUNNING_TURN, running)
 
     def tidy(self, before: Instant) -> None:
-        """Heads pile up in a lane that nobody serves."""
-        for lane, tenants in self._sql(
-            "SELECT lane, array_agg(DISTINCT tenant) FROM heads WHERE turn_at < $1 GROUP BY lane",
+        """Merge the heads that pile up in lanes that nobody serves."""
+        rows = self._sql(
+            """
+            SELECT lane, tenant, min(turn_at), min(ready_at) FROM heads WHERE turn_at < $1
+            GROUP BY lane, tenant
+            """,
             before,
-        ):
-            self.pass_turn(lane, tenants)
+        )
+        self.pass_turn(
+            {Lane(name, tenant): Head(turn, ready) for name, tenant, turn, ready in rows}
+        )
+
+    def _for_lanes(self, statement: str, lanes: Mapping[Lane, Head]) -> list[tuple[int, int, int]]:
+        if not lanes:
+            return []
+        turns = literals([head.turn_at for head in lanes.values()])
+        return self._sql(statement, *lane_arrays(lanes), turns)

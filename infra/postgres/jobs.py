@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import DecodeError
 
-from commands.ports import PLAN_LANE, Share
+from commands.ports import PLAN_LANE, Lane, Share
 from domain.agenda.agenda import Cursor
 from domain.agenda.planning import plan_at
 from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
@@ -41,24 +41,24 @@ class Jobs:
             if tenant not in self._shut
         }
 
-    def lock_to_plan(self, shares: Sequence[Share], most: int) -> list[tuple[str, str, Cursor]]:
-        tenants, counts, untils = zip(*shares, strict=True)
+    def lock_to_plan(self, shares: Sequence[Share], limit: int) -> list[tuple[Lane, str, Cursor]]:
+        lanes, *bounds = zip(*shares, strict=True)
         rows = self._sql(
             """
-            SELECT whose, job::text, next_at, streak
-            FROM unnest($1, $2::integer[], $3::bigint[]) AS share (whose, most, until), LATERAL (
+            SELECT place, job::text, next_at, streak
+            FROM unnest($1, $2::integer[], $3::bigint[], $4::bigint[])
+                WITH ORDINALITY AS share (whose, most, since, until, place), LATERAL (
                 SELECT job, next_at, streak FROM job_cursors
-                WHERE tenant = whose AND plan_at <= until
+                WHERE tenant = whose AND plan_at BETWEEN since AND until
                 ORDER BY plan_at LIMIT most FOR UPDATE SKIP LOCKED
             ) AS due
-            LIMIT $4
+            LIMIT $5
             """,
-            texts(tenants),
-            literals(counts),
-            literals(untils),
-            most,
+            texts([lane.tenant for lane in lanes]),
+            *map(literals, bounds),
+            limit,
         )
-        return [(tenant, job, Cursor(next_at, streak)) for tenant, job, next_at, streak in rows]
+        return [(lanes[place - 1], job, Cursor(at, streak)) for place, job, at, streak in rows]
 
     def read(self, streams: Collection[str]) -> dict[str, Job]:
         if not streams:

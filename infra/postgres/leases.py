@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from commands.ports import Recall, Release
+from commands.ports import Recall, Renewal
 from domain.agenda.catch_up import Outage, Present
 from domain.times import Duration, Instant
 from infra.postgres.sql import Sql, literals, texts
@@ -63,9 +63,12 @@ class Leases:
         return int(lease)
 
     def keep(self, lease: int) -> bool:
-        return bool(self._sql(f"SELECT 1 FROM leases WHERE id = $1 AND {_STANDS} FOR SHARE", lease))
+        # This lock holds off `reap` and `end`, and lets the holder's own renewals pass.
+        return bool(
+            self._sql(f"SELECT 1 FROM leases WHERE id = $1 AND {_STANDS} FOR KEY SHARE", lease)
+        )
 
-    def release(self, lease: int, seen: Collection[int]) -> Release | None:
+    def renew(self, lease: int, seen: Collection[int]) -> Renewal | None:
         rows = self._sql(
             f"""
             WITH seen AS (DELETE FROM recalls WHERE lease = $1 AND id = ANY($3::bigint[])),
@@ -79,7 +82,7 @@ class Leases:
             literals(seen),
         )
         # A second statement, which sees the recall of whoever the update had to wait for.
-        return Release(rows[0][0], self.recalls(lease)) if rows else None
+        return Renewal(rows[0][0], self.recalls(lease)) if rows else None
 
     def recalls(self, lease: int) -> dict[int, Recall]:
         rows = self._sql("SELECT id, token, reason FROM recalls WHERE lease = $1", lease)
@@ -133,7 +136,7 @@ class Leases:
             f"""
             UPDATE leases SET dead = true,
                 renewed_at = CASE WHEN {_STANDS} THEN now_ms() ELSE renewed_at END
-            WHERE id = $1
+            WHERE id = (SELECT id FROM leases WHERE id = $1 FOR UPDATE)
             """,
             lease,
         )

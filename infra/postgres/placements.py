@@ -16,6 +16,13 @@ def find(main: PostgresStore, tenants: Collection[str]) -> dict[str, str]:
         )
 
 
+def version(main: PostgresStore) -> tuple[int, int]:
+    """A value that changes whenever a tenant is placed or moved."""
+    with main.session() as session:
+        ((tenants, moves),) = session.sql("SELECT count(*), coalesce(sum(move), 0) FROM placements")
+    return tenants, moves
+
+
 def next_turn(main: PostgresStore) -> int:
     """Counts up, so that the cells take new tenants in turn."""
     with main.session() as session:

@@ -7,11 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import DecodeError
 
 from commands.ports import Share
+from domain.ids import first_run_id
 from domain.run.events import RunEvent
 from domain.run.run import Run
-from domain.times import MINUTE, Instant
+from domain.times import MINUTE, SECOND, Instant
 from infra.postgres.fence import SHUT_TENANTS
-from infra.postgres.heads import RANKS
+from infra.postgres.heads import RANKS, lane_arrays
 from infra.postgres.mapper import decode, decode_run
 from infra.postgres.run_rows import STANDINGS_IN_LINE
 from infra.postgres.sql import Sql, literals, texts, uuids
@@ -20,13 +21,14 @@ log = logging.getLogger(__name__)
 
 # Nested loops stop at each LIMIT, so only the runs that are taken get locked.
 _PICK = f"""
-SELECT state FROM unnest($2, $3::integer[], $4::bigint[]) AS share (whose, most, until), LATERAL (
+SELECT state FROM unnest($1, $2, $3::integer[], $4::bigint[], $5::bigint[])
+    AS share (name, whose, most, since, until), LATERAL (
     SELECT state FROM {RANKS} AS this, LATERAL (
         SELECT state FROM open_runs
-        WHERE lane = $1 AND tenant = whose AND rank = this AND ready_at <= until
+        WHERE lane = name AND tenant = whose AND rank = this AND ready_at BETWEEN since AND until
         ORDER BY ready_at LIMIT most {{}}
     ) AS of_rank LIMIT most
-) AS of_tenant LIMIT $5
+) AS of_lane LIMIT $6
 """
 _TO_REVIEW = f"""
 SELECT state FROM open_runs WHERE review_at <= (SELECT now_ms()) AND ($2 OR NOT running)
@@ -45,10 +47,10 @@ class Runs:
         self._sql = sql
         self._shut = shut
 
-    def pick(self, lane: str, shares: Sequence[Share], most: int, *, lock: bool) -> list[Run]:
-        tenants, counts, untils = zip(*shares, strict=True)
+    def pick(self, shares: Sequence[Share], limit: int, *, lock: bool) -> list[Run]:
+        lanes, *bounds = zip(*shares, strict=True)
         statement = _PICK.format("FOR UPDATE SKIP LOCKED" if lock else "")
-        return self._runs(statement, lane, texts(tenants), literals(counts), literals(untils), most)
+        return self._runs(statement, *lane_arrays(lanes), *map(literals, bounds), limit)
 
     def read(self, ids: Collection[str]) -> list[Run]:
         return self._runs("SELECT state FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ids))
@@ -99,6 +101,22 @@ class Runs:
         )
         events = [decode(topic, state) for topic, state in rows]
         return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
+
+    def count_by_second(self, start: Instant, end: Instant, limit: int) -> dict[Instant, int]:
+        # A run's id begins with its time.
+        return dict(
+            self._sql(
+                f"""
+                SELECT second, count(*) FROM (
+                    SELECT scheduled_at / {SECOND} * {SECOND} AS second FROM open_runs
+                    WHERE id >= $1::uuid AND id < $2::uuid ORDER BY id LIMIT $3
+                ) AS staged GROUP BY second
+                """,
+                first_run_id(start),
+                first_run_id(end),
+                limit,
+            )
+        )
 
     def to_review(self, most: int, *, running_too: bool) -> list[Run]:
         # From both ends, so that one tenant's pile of expired runs does not hold up the rest.

@@ -43,7 +43,7 @@ class PostgresSession:
         self._event_store = event_store
         self.jobs = Jobs(sql, self.fence.shut)
         self.runs = Runs(sql, self.fence.shut)
-        self.heads = Heads(sql, self.fence.shut)
+        self.heads = Heads(sql)
         self.tenants = Tenants(sql)
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)

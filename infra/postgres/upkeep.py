@@ -20,20 +20,33 @@ _THRESHOLDS = {
 }
 
 
-def vacuum(store: PostgresStore, url: str) -> None:
-    with store.session() as session:
-        counts = session.sql(
-            """
-            SELECT name, pg_stat_get_dead_tuples(name::regclass),
-                pg_stat_get_live_tuples(name::regclass)
-            FROM unnest($1::text[]) AS name
-            """,
-            list(_THRESHOLDS),
-        )
-    for table, dead, live in counts:
-        rows, part = _THRESHOLDS[table]
-        if dead > rows + part * live:
-            _vacuum(url, table)
+class Vacuum:
+    """While an old snapshot keeps dead rows, it tries again only once they have doubled."""
+
+    def __init__(self, store: PostgresStore, url: str) -> None:
+        self._store = store
+        self._url = url
+        self._left_dead = dict.fromkeys(_THRESHOLDS, 0)
+
+    def run(self) -> None:
+        for table, dead, live in self._counts(list(_THRESHOLDS)):
+            rows, part = _THRESHOLDS[table]
+            left = self._left_dead[table] = min(self._left_dead[table], dead)
+            if dead > rows + part * live + 2 * left:
+                _vacuum(self._url, table)
+                ((_, self._left_dead[table], _),) = self._counts([table])
+
+    def _counts(self, tables: list[str]) -> list[tuple[str, int, int]]:
+        """Each table's dead and live rows."""
+        with self._store.session() as session:
+            return session.sql(
+                """
+                SELECT name, pg_stat_get_dead_tuples(name::regclass),
+                    pg_stat_get_live_tuples(name::regclass)
+                FROM unnest($1::text[]) AS name
+                """,
+                tables,
+            )
 
 
 def _vacuum(url: str, table: str) -> None:

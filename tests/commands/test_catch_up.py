@@ -42,7 +42,7 @@ def test_catch_up_goes_oldest_first_behind_on_time_runs(cell):
     order = []
     for _ in range(30):
         cell.node.claim(room=1)
-        order += cell.node.release()
+        order += cell.node.dispatch()
     order += cell.work(0)
     assert order[0].job_id == "on-time"
     in_order = [seconds(attempt.scheduled_at) for attempt in order]
@@ -130,4 +130,4 @@ def test_what_falls_due_after_an_outage_does_not_wait_for_the_catch_up(cell):
     cell.advance(9 * SECOND)
     planner.plan(cell.store)
     cell.node.claim()
-    assert [seconds(attempt.scheduled_at) for attempt in cell.node.release()] == [7200]
+    assert [seconds(attempt.scheduled_at) for attempt in cell.node.dispatch()] == [7200]

@@ -3,7 +3,7 @@
 import pytest
 
 from commands import job_actions
-from commands.dispatch.claims import AHEAD
+from commands.dispatch.push_delivery import AHEAD
 from commands.requests import JobFilter, JobWrite
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy

@@ -3,7 +3,7 @@
 import pytest
 
 from commands import outcomes, run_actions
-from commands.dispatch.claims import AHEAD
+from commands.dispatch.push_delivery import AHEAD
 from commands.requests import RunFilter
 from domain.job.retry import RetryPolicy
 from domain.refusals import NotFound, WrongState
@@ -17,10 +17,10 @@ from tests.support.stepped import (
     QUEUE,
     START,
     SUCCEEDED,
-    WORKER_LEASE,
     after,
     every,
 )
+from tests.support.stepped_node import WORKER_LEASE
 
 WORK = QUEUE.queue
 SILENCE = WORKER_LEASE + SECOND
@@ -133,7 +133,7 @@ def test_a_dead_nodes_attempt_is_lost_only_if_it_may_have_been_sent(cell, delive
     cell.put(after(0), id="sent", delivery=delivery)
     cell.put(after(2), id="unsent", delivery=delivery)
     assert len(cell.node.claim(ahead=AHEAD).dispatches) == 2
-    assert len(cell.node.release()) == 1
+    assert len(cell.node.dispatch()) == 1
     cell.node.crash()
     cell.node = cell.start_node()
     assert cell.deliver(LEASE - 1) == []

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import threading
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -9,9 +10,10 @@ import pytest
 
 from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
 from commands.dispatch import claims
-from commands.dispatch.claims import AHEAD, Claimed, LeaseLost, Order
+from commands.dispatch.claims import LeaseLost
+from commands.dispatch.push_delivery import AHEAD
 from commands.duties import planner, reaper
-from commands.ports import PUSH_LANE
+from commands.ports import PUSH_LANE, Head, Lane
 from commands.requests import JobWrite, Precondition
 from domain.job.definition import Definition
 from domain.run.attempting import Holder
@@ -19,7 +21,8 @@ from domain.run.events import AttemptClaimed
 from domain.run.token import split_token
 from domain.times import SECOND
 from tests.support import claimer
-from tests.support.stepped import HOOK, LEASE, MEMORY, QUEUE, SUCCEEDED, WORKER_LEASE, after, every
+from tests.support.stepped import HOOK, LEASE, MEMORY, QUEUE, SUCCEEDED, after, every
+from tests.support.stepped_node import WORKER_LEASE
 from tests.support.waiting import wait_until
 
 _WAITING = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
@@ -59,15 +62,18 @@ def pause(store):
     job_actions.change_job(store, "acme", "job", "pause", Precondition(), False)
 
 
-def claim_for(node, claimed, until=None):
-    order = Order(PUSH_LANE, [(Holder("holder", node.lease), 10)], until)
-    return lambda store: claims.claim(store, order, claimed)
+def claim_for(node, ahead=0):
+    def claim(store):
+        node.ports.cell.claims.store = store
+        return node.claim(ahead=ahead)
+
+    return claim
 
 
 def renewal_of(node):
     def renew(store):
         with store.transaction() as session:
-            return session.leases.release(node.lease, ())
+            return session.leases.renew(node.lease, ())
 
     return renew
 
@@ -87,9 +93,8 @@ def test_a_pause_leaves_no_run_that_the_planner_was_staging(cell, order):
 @pytest.mark.parametrize("pause_is_first", [True, False])
 def test_a_pause_takes_back_a_claim_that_was_being_made(cell, pause_is_first):
     cell.put(after(2))
-    claim = claim_for(cell.node, claimed := Claimed(), cell.now + AHEAD)
+    claim = claim_for(cell.node, AHEAD)
     race(cell, *((pause, claim) if pause_is_first else (claim, pause)))
-    cell.node.held = {dispatch.token: dispatch for _, dispatch in claimed.dispatches}
     assert len(cell.node.held) == (0 if pause_is_first else 1)
     assert cell.work(4) == []
 
@@ -107,7 +112,7 @@ def test_a_release_learns_of_a_cancel_that_saw_it_unreleased(cell, unreleased):
     run, released = race(
         cell,
         lambda store: run_actions.cancel_run(store, "acme", unreleased.run_id),
-        lambda _: cell.node.release(),
+        lambda _: cell.node.dispatch(),
     )
     assert (run.status, run.attempt, released) == ("cancelled", None, [])
 
@@ -151,6 +156,7 @@ def test_a_lease_that_is_being_reaped_is_never_renewed(cell):
         return renewal_of(cell.node)(store)
 
     assert race(cell, reap, renew_by_an_earlier_reading_of_the_clock) == (1, None)
+    cell.put(after(0))
     with pytest.raises(LeaseLost):
         cell.node.claim()
 
@@ -174,13 +180,18 @@ def test_a_worker_is_either_renewed_or_told_that_it_is_stale(cell, heartbeat_is_
 
 def test_giving_back_a_claim_whose_reply_was_lost_waits_for_its_commit(cell):
     cell.put(after(0))
-    claimed = Claimed()
+    takers = deque([claims.Taker(Holder("holder", cell.node.lease), 1)])
+    demands = {Lane(PUSH_LANE, "acme"): claims.Demand(Head(0, 0), takers)}
+    claimed = claims.Claimed()
+
+    def claim(store):
+        claims.claim(store, claims.ClaimRequest(cell.node.lease, demands), claimed)
 
     def give_back(store):
         ((_, attempt),) = claimed.dispatches
         return outcomes.record(store, [outcomes.Unsent(split_token(attempt.token))])
 
-    assert race(cell, claim_for(cell.node, claimed), give_back)[1] == [True]
+    assert race(cell, claim, give_back)[1] == [True]
     assert [attempt.attempt for attempt in cell.deliver()] == [1]
 
 

@@ -5,16 +5,13 @@ from contextlib import ExitStack, closing
 import psycopg
 
 from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
-from commands.dispatch import claims
 from commands.duties import expander, planner, reaper
-from commands.leases import take_lease
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, Precondition
 from domain.job.definition import Definition
 from domain.job.target import HttpTarget, QueueTarget
 from domain.refusals import Refusal
 from domain.run.attempt import Result
-from domain.run.attempting import Holder
 from domain.run.events import RunEvent
 from domain.run.token import split_token
 from domain.schedule.schedule import Schedule
@@ -22,11 +19,11 @@ from domain.times import DAY, MINUTE, SECOND
 from infra.postgres.mapper import decode
 from infra.postgres.migrations import migrate
 from infra.postgres.store import PostgresStore
+from tests.support.stepped_node import SteppedNode
 
 START = 1_799_971_200_000  # 2027-01-15T00:00:00Z
 # Long, since it also sets how long a transaction may idle in real time.
 LEASE = MINUTE
-WORKER_LEASE = 15 * SECOND
 MEMORY = 7 * DAY
 
 # Nothing is ever sent to it: the test plays the node.
@@ -87,7 +84,7 @@ class SteppedCell(ExitStack):
         )
 
     def start_node(self):
-        self.nodes.append(node := SteppedNode(self))
+        self.nodes.append(node := SteppedNode(self, LEASE))
         return node
 
     def outage(self, milliseconds):
@@ -108,7 +105,7 @@ class SteppedCell(ExitStack):
         self.do_duties()
         while (claimed := self.node.claim(lane, room)).unsettled and not claimed.dispatches:
             pass
-        return self.node.release()
+        return self.node.dispatch()
 
     def work(self, for_seconds, result=SUCCEEDED):
         """Second by second, end each attempt as soon as it starts. Gives the attempts."""
@@ -168,52 +165,3 @@ class SteppedCell(ExitStack):
             if run.job_id == id and run.due_at <= self.now and run.status != "withdrawn"
         ]
         return sorted(shown, key=lambda run: run.scheduled_at)
-
-
-class SteppedNode:
-    """What a node does with its lease, one step at a time."""
-
-    def __init__(self, cell):
-        self._cell, self._store = cell, cell.store
-        self.lease = take_lease(cell.store, "node", scheduler=True)
-        self.held, self.cancelled, self._seen = {}, set(), ()
-
-    def claim(self, lane=PUSH_LANE, room=100, ahead=0):
-        holder = Holder("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
-        order = claims.Order(lane, [(holder, room)], self._cell.now + ahead)
-        claims.claim(self._store, order, claimed := claims.Claimed())
-        if claimed.unsettled:
-            reaper.settle_runs(self._store, claimed.unsettled)
-        self.held |= {dispatch.token: dispatch for _, dispatch in claimed.dispatches}
-        return claimed
-
-    def release(self):
-        """Gives the attempts that may be sent now."""
-        with self._store.session() as session:
-            release = session.leases.release(self.lease, self._seen)
-        self._seen = tuple(release.recalls)
-        for recall in release.recalls.values():
-            if recall.token not in self.held:
-                self.cancelled.add(recall.token)
-            elif recall.reason == "cancel":
-                self.give_back([self.held[recall.token]])
-            else:
-                del self.held[recall.token]
-        held = list(self.held.values())
-        self.give_back([each for each in held if release.now > (each.start_by or release.now)])
-        due = [each for each in self.held.values() if each.starts_at <= release.now]
-        return [self.held.pop(each.token) for each in due]
-
-    def give_back(self, attempts):
-        if words := [outcomes.Unsent(split_token(self.held.pop(a.token).token)) for a in attempts]:
-            outcomes.record(self._store, words)
-
-    def stop(self):
-        self.give_back(list(self.held.values()))
-        with self._store.session() as session:
-            session.leases.end(self.lease)
-        self.crash()
-
-    def crash(self):
-        """Its lease stands until it runs out."""
-        self._cell.nodes.remove(self)

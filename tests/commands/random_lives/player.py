@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from commands import outcomes, run_actions, tenants
-from commands.dispatch.claims import AHEAD
+from commands.dispatch.push_delivery import AHEAD
 from commands.duties import expander, planner, reaper
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, RunFilter
@@ -17,7 +17,8 @@ from domain.run.token import split_token
 from domain.schedule.schedule import Schedule
 from domain.tenant import Limits
 from domain.times import SECOND
-from tests.support.stepped import FAILED, HOOK, LEASE, QUEUE, START, SUCCEEDED, WORKER_LEASE, every
+from tests.support.stepped import FAILED, HOOK, LEASE, QUEUE, START, SUCCEEDED, every
+from tests.support.stepped_node import WORKER_LEASE
 
 TENANT_OF = {"a": "acme", "b": "acme", "jittery": "other"}
 LANES = (PUSH_LANE, QUEUE.queue)
@@ -131,7 +132,7 @@ class Player:
 
     def release(self, node=None):
         for each in [node] if node else self.cell.nodes:
-            started = each.release()
+            started = each.dispatch()
             self.referee.look()
             for attempt in started:
                 self.referee.handed_over(attempt)
@@ -139,7 +140,7 @@ class Player:
 
     def give_back(self):
         for node in self.cell.nodes:
-            node.give_back(list(node.held.values()))
+            node.give_back(node.held)
 
     def report(self):
         out = list(self.referee.out.values())

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from domain.job.events import JobDefined, JobEvent
 from domain.run import events
 from infra.postgres.mapper import decode
-from tests.support.stepped import WORKER_LEASE
+from tests.support.stepped_node import WORKER_LEASE
 
 _NEW_EVENTS = """
 WITH taken AS (DELETE FROM outbox RETURNING *)

@@ -20,6 +20,12 @@ class FairQueue(Generic[T]):
         line.append(item)
         self._size += 1
 
+    def put_first(self, tenant: str | None, item: T) -> None:
+        """Return an item that was taken and not served, so that it is the next to be taken."""
+        self._lines.setdefault(tenant, deque()).appendleft(item)
+        self._lines.move_to_end(tenant, last=False)
+        self._size += 1
+
     def take(self) -> T:
         tenant, line = next(iter(self._lines.items()))
         item = line.popleft()
@@ -30,5 +36,5 @@ class FairQueue(Generic[T]):
         self._size -= 1
         return item
 
-    def take_up_to(self, most: int) -> list[T]:
-        return [self.take() for _ in range(min(most, self._size))]
+    def take_up_to(self, limit: int) -> list[T]:
+        return [self.take() for _ in range(min(limit, self._size))]

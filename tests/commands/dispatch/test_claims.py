@@ -3,7 +3,7 @@
 from collections import Counter
 
 from commands import job_writes, tenants
-from commands.dispatch.claims import AHEAD
+from commands.dispatch.push_delivery import AHEAD
 from commands.requests import JobWrite
 from domain.ids import job_stream
 from domain.job.definition import Definition

@@ -1,4 +1,4 @@
-"""Says once that a cell is away, and once that it is back."""
+"""Logs once that a cell's Postgres is unavailable, and once that it is back."""
 
 import logging
 from time import monotonic
@@ -6,7 +6,7 @@ from time import monotonic
 log = logging.getLogger(__name__)
 
 
-class Absence:
+class StoreOutageLog:
     def __init__(self, cell: str) -> None:
         self._cell = cell
         self._since: float | None = None

@@ -1,0 +1,181 @@
+"""Paces the engine in one cell. Claims and dispatches are two loops that run side by side."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from math import inf
+from typing import Protocol
+
+from commands.dispatch.claims import LeaseLost
+from commands.dispatch.held_claims import HeldClaims
+from commands.dispatch.ports import Clock
+from commands.store_outage import StoreOutageLog
+from domain.refusals import Unavailable
+from domain.times import SECOND
+
+log = logging.getLogger(__name__)
+
+# All in seconds.
+POLL = 0.025
+# A poll costs a millisecond of CPU, so a process that has long held nothing polls less often.
+_IDLE_POLL, _SLOWEST_POLL, _IDLE_AFTER = 0.1, 0.3, 10
+_BETWEEN_RECALL_CHECKS = 0.2
+_RETRY = 0.1
+# No claim begins so shortly before so many runs start, since it would take CPU from sending them.
+_HERD, _BEFORE_A_HERD = 200, 0.08
+
+
+class Delivery(Protocol):
+    """Decides what to claim, and passes it on."""
+
+    held: HeldClaims
+    # Each dispatch is a commit, so runs that start within this many seconds of the last wait.
+    dispatch_gap: float
+
+    def wants_runs(self) -> bool: ...
+    def has_attempts_out(self) -> bool:
+        """Whether this process is carrying out attempts, and so must look out for cancels."""
+
+    async def claim_round(self) -> bool:
+        """Look for work and claim some. True if more is waiting."""
+
+    def on_claim_error(self, error: Exception) -> None: ...
+
+
+class ClaimLoop:
+    def __init__(self, cell: str, clock: Clock, delivery: Delivery, pollers: int = 1) -> None:
+        """`pollers` is how many of the node's processes look for the same runs."""
+        self._idle_poll = min(_IDLE_POLL * pollers, _SLOWEST_POLL)
+        self._clock = clock
+        self._delivery = delivery
+        self._held = delivery.held
+        self._outage = StoreOutageLog(cell)
+        self._dispatched_at = self._checked_recalls_at = self._busy_at = -inf
+        self._wake_claims, self._wake_dispatch = asyncio.Event(), asyncio.Event()
+        self._is_running = True
+
+    async def run(self) -> None:
+        background = [
+            asyncio.create_task(self._held.recorder.run()),
+            asyncio.create_task(self._watch_lease()),
+        ]
+        try:
+            await asyncio.gather(
+                self._repeat(self._claim, self._wake_claims, self._delivery.on_claim_error),
+                self._repeat(self._dispatch, self._wake_dispatch, self._on_dispatch_error),
+            )
+            with suppress(Unavailable):
+                await self._held.end_lease()
+        finally:
+            for task in background:
+                task.cancel()
+
+    def wake(self) -> None:
+        """Claim now, and not at the next poll."""
+        self._wake_claims.set()
+
+    def stop_claiming(self) -> None:
+        """Also gives back what is held for later."""
+        self._held.stop_claiming()
+
+    def stop(self) -> None:
+        """`run` ends the lease and returns."""
+        self._is_running = False
+        self._wake_claims.set()
+        self._wake_dispatch.set()
+
+    async def _repeat(
+        self,
+        step: Callable[[], Awaitable[float]],
+        wake: asyncio.Event,
+        on_error: Callable[[Exception], None],
+    ) -> None:
+        """Each step returns the seconds to pause before the next."""
+        loop = asyncio.get_running_loop()
+        while self._is_running:
+            wake.clear()
+            try:
+                pause = await step()
+            except Exception as error:
+                on_error(error)
+                pause = self._pause_after(error)
+            if pause > 0:
+                timer = loop.call_later(pause, wake.set)
+                await wake.wait()
+                timer.cancel()
+
+    async def _claim(self) -> float:
+        held = self._held
+        if not (held.is_claiming and held.lease.is_live() and self._delivery.wants_runs()):
+            return _BETWEEN_RECALL_CHECKS
+        seconds, count = self._next_start()
+        if count >= _HERD and seconds < _BEFORE_A_HERD:
+            return max(seconds, 0.002)
+        first = held.timeline.next()
+        more = await self._delivery.claim_round()
+        self._outage.end()
+        if held.timeline.next() != first:
+            self._wake_dispatch.set()
+        if held.timeline:
+            self._busy_at = self._clock()
+        if more:
+            return 0
+        return POLL if self._clock() < self._busy_at + _IDLE_AFTER else self._idle_poll
+
+    async def _dispatch(self) -> float:
+        held, clock = self._held, self._clock()
+        if not held.lease.is_live():
+            await held.take_lease()
+            self._outage.end()
+            self.wake()
+        elif self._seconds_to_dispatch() <= 0:
+            self._dispatched_at = self._checked_recalls_at = clock
+            await held.dispatch_due()
+            self._outage.end()
+        elif self._seconds_to_recall_check() <= 0:
+            self._checked_recalls_at = clock
+            await held.check_recalls()
+        return min(self._seconds_to_dispatch(), self._seconds_to_recall_check())
+
+    def _seconds_to_dispatch(self) -> float:
+        seconds, count = self._next_start()
+        if count < _HERD:
+            seconds = max(
+                seconds, self._dispatched_at + self._delivery.dispatch_gap - self._clock()
+            )
+        return min(seconds, self._held.lease.seconds_to_renewal())
+
+    def _seconds_to_recall_check(self) -> float:
+        if not self._delivery.has_attempts_out():
+            # An attempt that was sent through another cell may come to this one with its tenant.
+            return 2 * _BETWEEN_RECALL_CHECKS
+        return self._checked_recalls_at + _BETWEEN_RECALL_CHECKS - self._clock()
+
+    def _next_start(self) -> tuple[float, int]:
+        """In how many seconds the next held claims start, and how many they are."""
+        starts_at, count = self._held.timeline.next() or (inf, 0)
+        return (starts_at - self._held.lease.now()) / SECOND, count
+
+    def _on_dispatch_error(self, error: Exception) -> None:
+        if not self._held.lease.is_live():
+            # With no lease nothing is claimed, so this is how the delivery learns of the trouble.
+            self._delivery.on_claim_error(error)
+
+    def _pause_after(self, error: Exception) -> float:
+        if isinstance(error, LeaseLost):
+            self._wake_dispatch.set()
+            return POLL
+        if isinstance(error, Unavailable):
+            self._outage.note(error)
+            return _RETRY
+        log.error("claiming or dispatching failed", exc_info=error)
+        return 5 * _RETRY
+
+    async def _watch_lease(self) -> None:
+        """Both loops may be stuck on a silent connection when the lease runs out."""
+        lease = self._held.lease
+        while True:
+            if not lease.is_live():
+                self._held.abandon()
+            await asyncio.sleep(lease.seconds_left() if lease.is_live() else _RETRY)
