@@ -13,7 +13,8 @@ from domain.times import SECOND, Instant
 
 log = logging.getLogger(__name__)
 
-# Another node may have room, so a call that has waited this many seconds is given back.
+# Another node may have room, so a call that has waited this many seconds is given back. It waits
+# as long again if calls are ending fast enough to make room for all that wait.
 PATIENCE = 3.0
 
 # "waiting" is for a slot; "started" has one, and is connecting; "written" may have been received.
@@ -60,6 +61,12 @@ class Call(Struct, eq=False, gc=False):
         return self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
 
 
+class _Release(Struct):
+    calls: list[Call]
+    give_back_at: float
+    ended_before: int | None  # `Calls._ended` at the release; None once the wait was extended
+
+
 class Calls:
     """Every change of a call's stage, so that each is counted and reported once."""
 
@@ -67,7 +74,8 @@ class Calls:
         self.by_run: dict[str, Call] = {}
         self.backlog: dict[str, int] = {}
         self._started: set[Call] = set()
-        self._releases: deque[tuple[float, list[Call]]] = deque()
+        self._releases: deque[_Release] = deque()
+        self._waiting = self._ended = 0
 
     @property
     def need_sweeping(self) -> bool:
@@ -75,12 +83,13 @@ class Calls:
 
     def release(self, calls: list[Call]) -> None:
         backlog = self.backlog
+        self._waiting += len(calls)
         for call in calls:
             call.stage = "waiting"
             tenant = call.dispatch.tenant
             backlog[tenant] = backlog.get(tenant, 0) + 1
             call.route.enqueue(call)
-        self._releases.append((monotonic() + PATIENCE, calls))
+        self._releases.append(_Release(calls, monotonic() + PATIENCE, self._ended))
 
     def start(self, call: Call, now: float) -> None:
         self._stop_waiting(call)
@@ -91,6 +100,7 @@ class Calls:
 
     def end(self, call: Call, result: Result) -> None:
         self.forget(call)
+        self._ended += 1
         try:
             now = call.listener.now()
             call.listener.ended(call.dispatch, result, call.started_at or now, now)
@@ -119,13 +129,19 @@ class Calls:
                 self.end(call, call.route.withdraw(call) or timed_out)
         if not self.backlog:
             self._releases.clear()
-        while self._releases and self._releases[0][0] <= now:
-            for call in self._releases.popleft()[1]:
+        while self._releases and self._releases[0].give_back_at <= now:
+            release = self._releases.popleft()
+            ended = 0 if release.ended_before is None else self._ended - release.ended_before
+            if ended and ended >= self._waiting:
+                self._releases.append(_Release(release.calls, now + PATIENCE, None))
+                continue
+            for call in release.calls:
                 if call.stage == "waiting":
                     call.route.withdraw(call)
                     self.unsent(call)
 
     def _stop_waiting(self, call: Call) -> None:
+        self._waiting -= 1
         tenant = call.dispatch.tenant
         if left := self.backlog[tenant] - 1:
             self.backlog[tenant] = left

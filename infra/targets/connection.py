@@ -12,7 +12,7 @@ from infra.targets.answer import Answer
 
 
 class Connection(asyncio.Protocol):
-    __slots__ = ("_busy", "_on_answer", "_on_close", "_transport", "answer", "requests")
+    __slots__ = ("_busy", "_file", "_on_answer", "_on_close", "_transport", "answer", "requests")
 
     def __init__(
         self, on_answer: Callable[["Connection"], None], on_close: Callable[["Connection"], None]
@@ -34,6 +34,10 @@ class Connection(asyncio.Protocol):
         self._busy = False
         self._transport.abort()
 
+    def close_for_writing(self) -> None:
+        if self.is_open():
+            self._transport.write_eof()
+
     def is_open(self) -> bool:
         return not self._transport.is_closing()
 
@@ -46,11 +50,12 @@ class Connection(asyncio.Protocol):
         if not self.is_open():
             return False
         poll = select.poll()
-        poll.register(self._transport.get_extra_info("socket").fileno(), select.POLLIN)
+        poll.register(self._file, select.POLLIN)
         return not poll.poll(0)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._file: int = transport.get_extra_info("socket").fileno()
 
     def data_received(self, data: bytes) -> None:
         if not self._busy:

@@ -8,6 +8,19 @@ from domain.job.http_rules import Origin
 from domain.times import SECOND, Instant
 from infra.targets.traits import KnownHosts
 
+# A second that needs fewer connections than this gets them from the warm-up just before it.
+SMALLEST_HERD = 2000
+# How early opening begins: so many seconds, and some for each connection by its scheme. That is
+# several times the CPU that opening takes, since the herd is being claimed at the same time.
+_LEAD = 3.0
+_LEAD_PER_CONNECTION = {"http": 0.001, "https": 0.005}
+
+
+@dataclass(frozen=True, slots=True)
+class Herd:
+    due: float  # on the monotonic clock
+    connections: dict[Origin, int]
+
 
 @dataclass(slots=True)
 class _Second:
@@ -54,6 +67,24 @@ class Forecast:
             if could_exceed and sum(map(self._connections, pair)) > spare:
                 return False
         return sockets > 0
+
+    def may_have_herd(self) -> bool:
+        now = monotonic()
+        return any(s.total >= SMALLEST_HERD and s.begins > now for s in self._seconds.values())
+
+    def next_herd(self, now: float) -> Herd | None:
+        """The first herd to come, with the second after it, once it is time to open for it."""
+        for key, second in sorted(self._seconds.items()):
+            if second.begins <= now or second.total < SMALLEST_HERD:
+                continue
+            if self._connections(second) < SMALLEST_HERD:
+                continue
+            following = self._seconds.get(key + 1)
+            wanted = self._by_host(second.calls + following.calls if following else second.calls)
+            lead = _LEAD + sum(_LEAD_PER_CONNECTION[to.scheme] * n for to, n in wanted.items())
+            if second.begins - now <= lead:
+                return Herd(second.begins, wanted)
+        return None
 
     def _connections(self, second: _Second) -> int:
         if second.connections is None:

@@ -7,8 +7,10 @@ from time import monotonic
 from domain.job.http_rules import Origin
 from domain.run.attempt import Result
 from infra.targets.calls import Call, Calls
+from infra.targets.canary import serves_new_clients
 from infra.targets.connection import Connection
 from infra.targets.dialer import Dialer, Unreachable
+from infra.targets.reserve import Reserve
 from infra.targets.slots import Slots
 from infra.targets.traits import FEW, Traits
 from infra.targets.turns import Turns
@@ -17,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Seconds. Below the shortest keep-alive that servers are given, so that it is we who close.
 IDLE_LIMIT = 0.9
+# So many calls are started, or connections opened, before the loop has a turn.
+SLICE = 256
 _MOST_GROWTH = 256
 _SLOW_ANSWER = 0.02
 _SLOW_OPENING = 0.1
@@ -24,6 +28,8 @@ _SLOW_OPENING = 0.1
 _QUICK_LOOK = 8
 # Warm-ups hold slots as a tenant does, under a name that no tenant can have.
 _AHEAD = ""
+# Seconds until the next canary, when the connection that one was to check got used meanwhile.
+_CHECK_AGAIN = 10
 
 
 class HttpCall(Call, kw_only=True, eq=False, gc=False):
@@ -47,20 +53,38 @@ class Host:
         self._idle: dict[Connection, None] = {}
         self._busy: dict[Connection, tuple[HttpCall, float]] = {}
         self._opening: dict[asyncio.Task[None], float] = {}
+        self._reserve: Reserve | None = None
+        self._check: asyncio.Task[None] | None = None
 
     @property
     def unused(self) -> bool:
-        return not (self._busy or self._idle or self._opening or self.waiting.lines)
+        in_use = self._busy or self._idle or self._opening or self.waiting.lines
+        return not (in_use or self._reserve or self._check)
 
-    def warm(self, wanted: int, until: float) -> None:
-        """Have connections open for calls that are about to be released."""
+    def open_reserve(self) -> Reserve:
+        if self._reserve is None:
+            self._reserve = Reserve(
+                self._origin, self._traits, self._slots, self._dialer, self._new_connection
+            )
+        return self._reserve
+
+    def close_reserve(self) -> list[asyncio.Task[None]]:
+        reserve, self._reserve = self._reserve, None
+        return reserve.close() if reserve else []
+
+    def warm(self, wanted: int, until: float) -> int:
+        """Have connections open for calls that are about to be released. Says how many it opens."""
+        if monotonic() < self._traits.blocked_until:
+            return 0
         for connection in list(self._idle):
             if self._slots.idle.get(connection, 0) + IDLE_LIMIT < until:
                 self._discard(connection)
-        for _ in range(min(wanted, FEW) - len(self._idle) - self._held()):
+        held = self._held()
+        for _ in range(min(wanted, FEW) - self._ready() - held):
             if self._slots.has_room(_AHEAD, len(self._slots.idle)):
                 self._slots.take(_AHEAD)
                 self._open(None)
+        return self._held() - held
 
     def widen(self, now: float) -> None:
         """Slow requests do not count against the few, and the more there are the more may join."""
@@ -75,14 +99,18 @@ class Host:
             slow -= 1
         self._width = slow + min(max(slow, FEW), _MOST_GROWTH)
 
-    def serve(self, tries: int | None = None) -> None:
-        """Start as many waiting calls as there is room for."""
-        lines = self.waiting.lines
-        while lines and (self._idle or self._held() < self._width):
-            has_room = self._has_room if self._idle else self._has_room_to_open
+    def serve(self, tries: int | None = None) -> int:
+        """Start the waiting calls that there is room for, up to `SLICE`. Says how many."""
+        lines, started = self.waiting.lines, 0
+        while lines and started < SLICE:
+            ready = self._ready()
+            if not ready and self._held() >= self._width:
+                break
+            has_room = self._has_room if ready else self._has_room_to_open
             call = self.waiting.take(has_room, tries or len(lines))
             if call is None:
-                return
+                break
+            started += 1
             now = monotonic()
             connection = self._take_idle(now)
             self._slots.take(call.dispatch.tenant)
@@ -91,6 +119,7 @@ class Host:
                 call.via = self._open(call)
             else:
                 self._write(call, connection, now)
+        return started
 
     def withdraw(self, call: HttpCall) -> Result | None:
         via, call.via = call.via, None
@@ -107,11 +136,17 @@ class Host:
         return None
 
     def close(self) -> list[asyncio.Task[None]]:
-        for connection in list(self._idle):
-            self._discard(connection)
-        for task in self._opening:
+        self._discard_idle()
+        tasks = [*self._opening, *filter(None, [self._check]), *self.close_reserve()]
+        for task in tasks:
             task.cancel()
-        return list(self._opening)
+        return tasks
+
+    def _ready(self) -> int:
+        return len(self._idle) + (len(self._reserve.connections) if self._reserve else 0)
+
+    def _new_connection(self) -> Connection:
+        return Connection(self._answered, self._closed)
 
     def _held(self) -> int:
         return len(self._busy) + len(self._opening)
@@ -131,9 +166,7 @@ class Host:
     async def _connect(self, call: HttpCall | None) -> None:
         connection, error = None, f"{self._origin.authority} closed the connection at once"
         try:
-            connection = await self._dialer.dial(
-                self._origin, lambda: Connection(self._answered, self._discard)
-            )
+            connection = await self._dialer.dial(self._origin, self._new_connection)
         except Unreachable as unreachable:
             error = str(unreachable)
         except Exception as unexpected:
@@ -190,8 +223,30 @@ class Host:
         self.serve(_QUICK_LOOK)
 
     def _keep(self, connection: Connection) -> None:
+        now = monotonic()
+        if now < self._traits.blocked_until and not self.waiting.lines:
+            connection.close()
+            return
         self._idle[connection] = None
-        self._slots.idle[connection] = monotonic()
+        self._slots.idle[connection] = now
+        if now >= self._traits.check_at and self._check is None:
+            self._traits.check_at = now + _CHECK_AGAIN
+            self._check = asyncio.create_task(self._check_idle())
+
+    async def _check_idle(self) -> None:
+        """Close the idle connections if they keep the server from serving anyone else."""
+        before = {connection: connection.requests for connection in self._idle}
+        try:
+            served = bool(before) and await serves_new_clients(self._origin, self._dialer)
+        finally:
+            self._check = None
+        if not any(one in self._idle and one.requests == before[one] for one in before):
+            return
+        if served:
+            self._traits.passed_check(len(self._idle), monotonic())
+        else:
+            self._traits.failed_check(len(self._idle), monotonic())
+            self._discard_idle()
 
     def _take_idle(self, now: float) -> Connection | None:
         while self._idle:
@@ -199,7 +254,16 @@ class Host:
             if self._slots.idle.pop(connection, 0) + IDLE_LIMIT > now and connection.is_quiet():
                 return connection
             connection.close()
-        return None
+        return self._reserve.take(now) if self._reserve else None
+
+    def _closed(self, connection: Connection) -> None:
+        if self._reserve:
+            self._reserve.lost(connection)
+        self._discard(connection)
+
+    def _discard_idle(self) -> None:
+        for connection in list(self._idle):
+            self._discard(connection)
 
     def _discard(self, connection: Connection) -> None:
         self._idle.pop(connection, None)

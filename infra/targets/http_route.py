@@ -1,7 +1,7 @@
 """The way to HTTP targets: a `Host` for each origin in use, all sharing the process's slots."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, OrderedDict
 from time import monotonic
 
 from commands.dispatch.dispatch import Dispatch
@@ -12,8 +12,9 @@ from domain.times import SECOND, Duration
 from infra.settings import Settings
 from infra.targets.calls import Call, Calls, Listener
 from infra.targets.dialer import Dialer
+from infra.targets.early_opener import EarlyOpener
 from infra.targets.forecast import Forecast
-from infra.targets.host import IDLE_LIMIT, Host, HttpCall
+from infra.targets.host import IDLE_LIMIT, SLICE, Host, HttpCall
 from infra.targets.request import build_request
 from infra.targets.slots import Slots
 from infra.targets.traits import KnownHosts
@@ -32,8 +33,11 @@ class HttpRoute:
         self._known = KnownHosts()
         self._forecast = Forecast(self._known)
         self._hosts: dict[Origin, Host] = {}
-        self._stirred: dict[Host, None] = {}
-        self._warm_ups: dict[int, tuple[asyncio.TimerHandle, Counter[Origin]]] = {}
+        self._early = EarlyOpener(self._forecast, self._slots, self._host)
+        # Hosts that may be able to start calls, in turn.
+        self._stirred: OrderedDict[Host, None] = OrderedDict()
+        self._next_slice: asyncio.Handle | None = None
+        self._warm_ups: dict[int, tuple[asyncio.Handle, Counter[Origin]]] = {}
 
     @property
     def needs_ticking(self) -> bool:
@@ -56,6 +60,10 @@ class HttpRoute:
         self._warm_ups[step][1][origin] += 1
         return HttpCall(dispatch, listener, self, origin=origin, request=request)
 
+    def open_early(self) -> None:
+        """Begin to open connections if what has been prepared makes a herd."""
+        self._early.watch()
+
     def drop(self, call: HttpCall) -> None:
         """Open no connection for a prepared call that will not be released."""
         starts_at = call.dispatch.starts_at
@@ -70,10 +78,16 @@ class HttpRoute:
         self._stirred[host] = None
 
     def serve(self) -> None:
-        """Start what was enqueued."""
-        stirred, self._stirred = self._stirred, {}
-        for host in stirred:
-            host.serve()
+        """Start what was enqueued: a slice now, and the rest in later turns of the loop."""
+        started = 0
+        while self._stirred and started < SLICE:
+            host, _ = self._stirred.popitem(last=False)
+            count = host.serve()
+            if count == SLICE:
+                self._stirred[host] = None
+            started += count
+        if self._stirred and self._next_slice is None:
+            self._next_slice = asyncio.get_running_loop().call_soon(self._serve_next_slice)
 
     def withdraw(self, call: Call) -> Result | None:
         assert isinstance(call, HttpCall)
@@ -87,13 +101,16 @@ class HttpRoute:
         for origin, host in list(self._hosts.items()):
             if host.waiting.lines:
                 host.widen(now)
-                host.serve()
+                self._stirred[host] = None
             elif host.unused:
                 del self._hosts[origin]
+        self.serve()
 
     async def close(self) -> None:
         for timer, _ in self._warm_ups.values():
             timer.cancel()
+        self._early.close()
+        self._stirred.clear()
         opening = [task for host in self._hosts.values() for task in host.close()]
         await asyncio.gather(*opening, return_exceptions=True)
         self._dialer.close()
@@ -107,7 +124,20 @@ class HttpRoute:
             )
         return host
 
-    def _warm(self, step: int) -> None:
-        until = monotonic() + (_WARM_AHEAD + _WARM_STEP) / SECOND
-        for origin, wanted in (+self._warm_ups.pop(step)[1]).items():
-            self._host(origin).warm(wanted, until)
+    def _serve_next_slice(self) -> None:
+        self._next_slice = None
+        self.serve()
+
+    def _warm(self, step: int, began: float | None = None) -> None:
+        """Warm up a slice of the hosts, and the rest in later turns until their calls are due."""
+        now, opened = monotonic(), 0
+        began = began or now
+        until = began + (_WARM_AHEAD + _WARM_STEP) / SECOND
+        _, calls = self._warm_ups.pop(step)
+        while calls and opened < SLICE:
+            origin, wanted = calls.popitem()
+            if wanted > 0:
+                opened += self._host(origin).warm(wanted, until)
+        if calls and now < began + _WARM_AHEAD / SECOND:
+            rest = asyncio.get_running_loop().call_soon(self._warm, step, began)
+            self._warm_ups[step] = rest, calls

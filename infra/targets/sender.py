@@ -46,6 +46,7 @@ class Sender:
             if superseded := by_run.get(dispatch.run_id):
                 self._silence(superseded)
             by_run[dispatch.run_id] = self._call_for(dispatch, listener)
+        self._http.open_early()
         self._keep_ticking()
 
     def send(self, run_ids: Iterable[str]) -> None:

@@ -36,6 +36,9 @@ class Slots:
         self.held: dict[str, int] = {}
         # Connections that hold no slot but do hold a file, oldest first, and since when.
         self.idle: OrderedDict[Connection, float] = OrderedDict()
+        # So do the connections of reserves, which are opened early for a herd.
+        self.early: dict[Connection, bool] = {}
+        self.opening_early = 0
         self._openings: dict[str, int] = {}
 
     def take(self, tenant: str) -> None:
@@ -58,8 +61,18 @@ class Slots:
     def opening(self, tenant: str) -> None:
         """Count a connection about to be opened, and close an idle one if its file is needed."""
         self._openings[tenant] = self._openings.get(tenant, 0) + 1
-        if len(self.idle) > self.free:
-            self.idle.popitem(last=False)[0].close()
+        if self._files_without_slot() > self.free:
+            if self.idle:
+                self.idle.popitem(last=False)[0].close()
+            elif self.early:
+                self.early.popitem()[0].close()
+
+    def room_for_early(self) -> int:
+        """How many more connections may be opened early. Some files are left for other calls."""
+        return self.free - self._files_without_slot() - self.size // 32
 
     def tick(self) -> None:
         self._openings.clear()
+
+    def _files_without_slot(self) -> int:
+        return len(self.idle) + len(self.early) + self.opening_early

@@ -70,6 +70,7 @@ class Server:
     def __init__(self, answer):
         self.answer = answer
         self.paths, self.open, self.accepted = [], set(), 0
+        self.connections, self.used = [], set()  # all in their order, and those with a request
 
 
 class _Served(asyncio.Protocol):
@@ -80,6 +81,7 @@ class _Served(asyncio.Protocol):
         self.transport = transport
         self.server.accepted += 1
         self.server.open.add(transport)
+        self.server.connections.append(transport)
 
     def connection_lost(self, _):
         self.server.open.discard(self.transport)
@@ -89,6 +91,7 @@ class _Served(asyncio.Protocol):
 
     def on_url(self, url):
         self.server.paths.append(url.decode())
+        self.server.used.add(self.transport)
 
     def on_message_complete(self):
         if callable(self.server.answer):
@@ -122,6 +125,12 @@ class Rig:
         bound = self._cleanups.enter_context(socket.socket())
         bound.bind((host, port))
         return bound.getsockname()[1]
+
+    def prepare(self, target, count, seconds_ahead=60):
+        starts_at = self.notes.now() + int(seconds_ahead * 1000)
+        dispatches = [dispatch(target, starts_at=starts_at) for _ in range(count)]
+        self.sender.prepare(dispatches, self.notes)
+        return [one.run_id for one in dispatches]
 
     def release(self, target, count=1, listener=None, **changes):
         dispatches = [dispatch(target, **changes) for _ in range(count)]

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from domain.job.target import HttpTarget
+from infra.targets import forecast
 from tests.support.programs import program
 from tests.support.waiting import wait_until
 
@@ -20,6 +21,7 @@ http {
     uwsgi_temp_path tmp; scgi_temp_path tmp;
     server {
         listen 127.0.0.1:%d; listen 127.0.0.1:%d ssl;
+        client_header_timeout 2s;
         ssl_certificate cert.pem; ssl_certificate_key key.pem;
         keepalive_requests 7;
         sub_filter_types *;
@@ -95,6 +97,16 @@ async def test_a_kept_connection_that_the_server_closed_is_not_used(rig, url):
     for _ in range(3):
         assert (await rig.call(url + "/brief")).http_status == 204
         await asyncio.sleep(0.2)
+
+
+async def test_a_herd_is_unharmed_by_a_server_that_closes_idle_connections(rig, url, monkeypatch):
+    monkeypatch.setattr(forecast, "SMALLEST_HERD", 10)
+    monkeypatch.setattr(forecast, "_LEAD", 600)
+    run_ids = rig.prepare(url, 20, seconds_ahead=100)
+    # They are sent just as the server would close the connections that followed the sentinel.
+    await asyncio.sleep(3.05)
+    rig.sender.send(run_ids)
+    assert {result.outcome for result in await rig.results(run_ids)} == {"succeeded"}
 
 
 async def test_an_answer_that_comes_before_the_whole_request_is_sent_stands(rig, url):

@@ -1,4 +1,8 @@
 import socket
+import time
+from unittest.mock import Mock
+
+import pytest
 
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
@@ -10,7 +14,7 @@ async def test_preparing_connects_but_only_a_release_sends(rig):
     server = await rig.serve()
     kept, dropped = dispatch(server.url + "/kept"), dispatch(server.url + "/dropped")
     rig.sender.prepare([kept, dropped], rig.notes)
-    await until(lambda: server.accepted == 2)
+    await until(lambda: server.accepted >= 2)
     assert server.paths == []
     rig.sender.drop(dropped.run_id)
     rig.sender.send([dropped.run_id, kept.run_id, kept.run_id, "unknown"])
@@ -110,6 +114,22 @@ async def test_an_attempt_that_finds_no_slot_in_time_is_given_back(rig, monkeypa
     _, *waiting = rig.release((await rig.serve(None)).url, 3)
     await until(lambda: len(rig.notes.given_back) == 2)
     assert (rig.notes.given_back, rig.sender.backlog()) == (waiting, {})
+
+
+@pytest.mark.parametrize(("ended", "periods"), [(1, 1), (2, 2)])
+def test_an_attempt_waits_twice_as_long_while_others_end_fast_enough(ended, periods):
+    book, notes, route = calls.Calls(), Notes(), Mock()
+    released = [calls.Call(dispatch("http://hook.test"), notes, route) for _ in range(4)]
+    book.by_run = {call.dispatch.run_id: call for call in released}
+    book.release(released)
+    for call in released[:ended]:
+        book.end(call, Result("succeeded"))
+    now = time.monotonic()
+    for _ in range(periods):
+        assert notes.given_back == []
+        now += calls.PATIENCE
+        book.sweep(now)
+    assert len(notes.given_back) == 4 - ended
 
 
 async def test_an_attempt_that_cannot_be_built_fails_alone_and_only_when_released(rig):
