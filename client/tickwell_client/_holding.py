@@ -19,6 +19,7 @@ log = logging.getLogger("tickwell_client")
 _LARGEST_BATCH = 1000
 _WAIT_SECONDS = 20
 _SLOWEST_BEAT_SECONDS = 5
+_REPORT_TIMEOUT_SECONDS = 10
 _PAUSE_SECONDS = 0.5
 
 
@@ -35,6 +36,7 @@ class _Leased(Struct):
 
 class _Leases(Struct):
     runs: list[_Leased]
+    results: list[dict[str, str]] = []
 
 
 @dataclass
@@ -60,12 +62,19 @@ class Held:
 
 
 class Holding:
-    def __init__(self, client: Client, lease_seconds: float, changed: threading.Condition) -> None:
+    def __init__(
+        self, client: Client, concurrency: int, lease_seconds: float, changed: threading.Condition
+    ) -> None:
+        self._concurrency = concurrency
         self._client, self._lease_seconds, self._changed = client, lease_seconds, changed
         self._beat_seconds = min(lease_seconds / 3, _SLOWEST_BEAT_SECONDS)
         self._closed = threading.Event()
         self._held: dict[str, Held] = {}
         self._reports: dict[str, dict[str, Any]] = {}
+        # The tokens of the reports that are in a request now.
+        self._sending: set[str] = set()
+        # Set while the next lease request waits for room, and will take the reports that make it.
+        self._lease_takes_reports = False
         for loop in (self._send_heartbeats, self._send_reports):
             threading.Thread(target=loop, name="tickwell-holding", daemon=True).start()
 
@@ -73,26 +82,46 @@ class Holding:
     def is_empty(self) -> bool:
         return not self._held
 
-    def room(self, concurrency: int) -> int:
-        """A handler's place is free once it ends, unless reports are piling up."""
-        working = len(self._held) - len(self._reports)
-        return 0 if len(self._reports) >= _LARGEST_BATCH else concurrency - working
+    def await_room(
+        self, is_stopped: Callable[[], object], *, take_reports: bool
+    ) -> list[dict[str, Any]]:
+        """Wait until a handler is free or the worker stops. Gives the reports for `lease`."""
+        with self._changed:
+            self._lease_takes_reports = take_reports
+            self._changed.wait_for(lambda: is_stopped() or self._room())
+            self._lease_takes_reports = False
+            self._changed.notify_all()
+            return self._take_unsent() if take_reports and not is_stopped() else []
 
-    def lease(self, queue: str, worker: str, room: int, hang_up: HangUp) -> list[Held]:
-        body = {
+    def lease(
+        self, queue: str, worker: str, reports: list[dict[str, Any]], hang_up: HangUp
+    ) -> list[Held]:
+        with self._changed:
+            # With reports piling up there may be none by now, but the handler's place is free.
+            room = max(self._room(), 1)
+        body: dict[str, object] = {
             "worker": worker,
             "max_runs": min(room, _LARGEST_BATCH),
             "wait_seconds": _WAIT_SECONDS,
             "lease_seconds": self._lease_seconds,
         }
         path, timeout = ["queues", queue, "leases"], _WAIT_SECONDS + 15
-        answer = self._client._call(
-            "POST", path, _Leases, body, timeout=timeout, retry_seconds=0, hang_up=hang_up
-        )
-        taken = [Held(_run_of(each), each.token, time.monotonic()) for each in answer.runs]
-        with self._changed:
-            self._held |= {held.token: held for held in taken}
-        return taken
+        if reports:
+            # A wait would hold back the receipts, and until then these runs need heartbeats.
+            body |= {"reports": reports, "wait_seconds": 0}
+            timeout = _REPORT_TIMEOUT_SECONDS
+        results = None
+        try:
+            answer = self._client._call(
+                "POST", path, _Leases, body, timeout=timeout, retry_seconds=0, hang_up=hang_up
+            )
+            results = answer.results
+            taken = [Held(_run_of(each), each.token, time.monotonic()) for each in answer.runs]
+            with self._changed:
+                self._held |= {held.token: held for held in taken}
+            return taken
+        finally:
+            self._finish_sending(reports, results)
 
     def end(self, held: Held, report: dict[str, Any]) -> None:
         with self._changed:
@@ -120,6 +149,11 @@ class Holding:
             self._changed.notify_all()
             if self._held:
                 log.warning("Leaving %d run(s) unreported; they count as lost", len(self._held))
+
+    def _room(self) -> int:
+        """A handler's place is free once it ends, unless reports are piling up."""
+        working = len(self._held) - len(self._reports)
+        return 0 if len(self._reports) >= _LARGEST_BATCH else self._concurrency - working
 
     def _working(self) -> list[Held]:
         return [held for token, held in self._held.items() if token not in self._reports]
@@ -154,21 +188,36 @@ class Holding:
         """One call at a time: what ends meanwhile makes the next batch."""
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._reports or self._closed.is_set())
-                batch = list(self._reports.values())[:_LARGEST_BATCH]
-            if self._closed.is_set():
-                return
-            results = self._post("reports", {"reports": batch}, 2 * _SLOWEST_BEAT_SECONDS)
+                self._changed.wait_for(lambda: self._has_reports_to_send() or self._closed.is_set())
+                if self._closed.is_set():
+                    return
+                batch = self._take_unsent()
+            results = self._post("reports", {"reports": batch}, _REPORT_TIMEOUT_SECONDS)
+            self._finish_sending(batch, results)
             if results is None:
                 self._closed.wait(_PAUSE_SECONDS)
-                continue
-            with self._changed:
-                for report, result in zip(batch, results, strict=True):
-                    del self._reports[report["token"]]
-                    run = self._held.pop(report["token"]).run
-                    if result["result"] == "stale":
-                        log.warning("Run %s of %s ended too late to count", run.run_id, run.job_id)
-                self._changed.notify_all()
+
+    def _has_reports_to_send(self) -> bool:
+        go_with_lease = self._lease_takes_reports and self._room()
+        return len(self._reports) > len(self._sending) and not go_with_lease
+
+    def _take_unsent(self) -> list[dict[str, Any]]:
+        tokens = [token for token in self._reports if token not in self._sending][:_LARGEST_BATCH]
+        self._sending.update(tokens)
+        return [self._reports[token] for token in tokens]
+
+    def _finish_sending(
+        self, batch: list[dict[str, Any]], results: list[dict[str, str]] | None
+    ) -> None:
+        """Forget the reports that have a receipt. The others are sent again."""
+        with self._changed:
+            self._sending -= {report["token"] for report in batch}
+            for report, result in zip(batch, results or (), strict=False):
+                del self._reports[report["token"]]
+                run = self._held.pop(report["token"]).run
+                if result["result"] == "stale":
+                    log.warning("Run %s of %s ended too late to count", run.run_id, run.job_id)
+            self._changed.notify_all()
 
     def _post(self, route: str, body: object, timeout: float) -> list[dict[str, str]] | None:
         try:

@@ -109,7 +109,8 @@ class Worker:
                 signal.signal(number, handler or signal.SIG_DFL)
 
     def _work(self, loop: asyncio.AbstractEventLoop | None) -> None:
-        holding, hang_up = Holding(self._client, self._lease_seconds, self._changed), HangUp()
+        holding = Holding(self._client, self._concurrency, self._lease_seconds, self._changed)
+        hang_up = HangUp()
         leasing: Future[None] = Future()
 
         def lease() -> None:
@@ -147,13 +148,11 @@ class Worker:
     ) -> None:
         away = False
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._stopped_at or holding.room(self._concurrency))
-                room = holding.room(self._concurrency)
-            if self._stopped_at:
+            reports = holding.await_room(lambda: self._stopped_at, take_reports=not away)
+            if self._stopped_at and not reports:
                 return
             try:
-                for held in holding.lease(self._queue, self._name, room, hang_up):
+                for held in holding.lease(self._queue, self._name, reports, hang_up):
                     self._start(holding, held, loop)
                 away = False
             except (Unavailable, ApiError) as error:

@@ -121,13 +121,17 @@ class Stage:
         self.runs = [{**run, "run_id": str(n), "token": str(n)} for n in range(count)]
         self.state, self.takes_reports = "running", True
         self.beats, self.batches, self.refused = [], [], []
+        self.leases = []
         self.client = Client(receiver.url, tenant="t")
         receiver.answer(self.answer)
 
     def answer(self, request):
         if request.path.endswith("/leases"):
-            runs, self.runs = self.runs, []
-            return Answer(200, json.dumps({"runs": runs}).encode()) if runs else 503
+            self.leases.append(asked := request.json)
+            runs, self.runs = self.runs[: asked["max_runs"]], self.runs[asked["max_runs"] :]
+            results = [{"result": "recorded"} for _ in asked.get("reports", ())]
+            answer = Answer(200, json.dumps({"runs": runs, "results": results}).encode())
+            return answer if runs else 503
         if request.path.endswith("/heartbeats"):
             self.beats.append(tokens := request.json["tokens"])
             results = self.state and [{"token": token, "state": self.state} for token in tokens]
@@ -149,6 +153,40 @@ def test_reports_wait_out_an_outage_in_one_batch_with_their_leases_kept(
     assert len(wait_until(lambda: stage.beats)[0]) == 5
     stage.takes_reports = True
     assert len(wait_until(lambda: stage.batches)[0]) == 5
+
+
+def test_a_busy_worker_reports_in_its_lease_requests_and_apart_when_one_fails(
+    receiver, start_worker, wait_until
+):
+    stage = Stage(receiver, count=3)
+
+    def handler(run):
+        # Until its lease request has had time to return, nothing would take the report along.
+        wait_until(lambda: [run.run_id] in stage.beats)
+
+    worker, thread = start_worker(
+        handler, stage.client, concurrency=1, lease_seconds=2, drain_seconds=600
+    )
+    wait_until(lambda: stage.batches)
+    worker.stop()
+    thread.join(60)
+    assert not thread.is_alive()
+    carrying = [asked for asked in stage.leases if "reports" in asked]
+    assert [tokens(asked["reports"]) for asked in carrying] == [["0"], ["1"], ["2"]]
+    assert {asked["wait_seconds"] for asked in carrying} == {0}
+    assert [tokens(batch) for batch in stage.batches] == [["2"]]
+
+
+def tokens(reports):
+    return [report["token"] for report in reports]
+
+
+def test_a_backlog_is_worked_off_with_each_run_done_once(client, start_worker, wait_until):
+    ids, seen = [add_run(client) for _ in range(12)], []
+    start_worker(lambda run: seen.append(run.run_id), concurrency=2, lease_seconds=60)
+    for each in ids:
+        assert [a.outcome for a in ended(client, each, wait_until).attempts] == ["succeeded"]
+    assert sorted(seen) == sorted(ids)
 
 
 @pytest.mark.parametrize("cause", ["stale", "silence", "stop"])
