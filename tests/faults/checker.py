@@ -5,6 +5,8 @@ It knows nothing of the faults, and no check depends on how fast anything was.
 
 from collections import Counter, defaultdict
 
+from tests.faults.targets import ALL_TENANTS
+
 _ENDED = {"succeeded", "failed", "cancelled", "skipped"}
 _UNKNOWN = {"lost", "timed_out"}
 _MOST_LOSSES = 5
@@ -19,6 +21,7 @@ def check(evidence):
         _each_occurrence_has_one_run,
         _skips_have_a_cause,
         _nothing_is_early_or_stale,
+        _runs_reach_their_own_target,
         _repeats_have_a_cause,
         _runs_end_for_a_reason,
         _history_agrees,
@@ -118,6 +121,17 @@ def _nothing_is_early_or_stale(evidence):
             if change.answered_at < delivery.scheduled_at and change.revision > delivery.revision:
                 yield f"stale: {delivery} came after {change}"
                 break
+
+
+def _runs_reach_their_own_target(evidence):
+    jobs = {run.id: job for run, job in _runs_with_jobs(evidence)}
+    for delivery in evidence.deliveries:
+        if job := jobs.get(delivery.run_id):
+            worker = delivery.worker
+            queue, served = (worker.queue, worker.tenant) if worker else (None, ALL_TENANTS)
+            is_own = delivery.tenant == job.tenant and served in (job.tenant, ALL_TENANTS)
+            if queue != job.queue or not is_own:
+                yield f"misdirected: {delivery} is of {job}"
 
 
 def _repeats_have_a_cause(evidence):

@@ -2,11 +2,12 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 from domain.schedule.instants import parse_instant
 from domain.times import DAY, SECOND, format_instant
 from tests.faults.evidence import Change, Job, now
-from tests.faults.targets import QUEUE
+from tests.faults.targets import QUEUES
 
 # Each tenant has one recurring job of each kind. Only the last three are paused or deleted.
 _KINDS = [
@@ -28,6 +29,7 @@ class Client:
         self._tenant, self._call, self._url, self._evidence = tenant, call, url, evidence
         self._random = random.Random(f"{seed}/{tenant}")
         self._numbers = itertools.count()
+        self._queues = itertools.cycle(self._random.sample(QUEUES, len(QUEUES)))
         self._latest = {}
         self._paused = set()
         self._recurring = []
@@ -38,7 +40,8 @@ class Client:
             job = Job(self._tenant, f"{self._tenant}-{number}", first, **{"every": SECOND, **kind})
             schedule = {"every_seconds": job.every / SECOND, "starts_at": format_instant(first)}
             # The first always calls by HTTP, which is how the checker sees a scheduler alive.
-            body = self._definition(job, schedule, by_http=number == 0 or self._coin())
+            job = replace(job, queue=self._queue_or_none() if number else None)
+            body = self._definition(job, schedule)
             asked_at = now()
             self._call("PUT", f"/jobs/{job.id}", body, expect={200, 201}, timeout=60)
             self._note_creation(job, asked_at)
@@ -65,11 +68,11 @@ class Client:
 
     def _create(self):
         at = now() + self._random.randrange(-SECOND, 3 * SECOND)
-        draft = Job(self._tenant, "", at)
-        body = self._definition(draft, {"at": format_instant(at)}, by_http=self._coin())
+        draft = Job(self._tenant, "", at, queue=self._queue_or_none())
+        body = self._definition(draft, {"at": format_instant(at)})
         asked_at = now()
         made = self._call("POST", "/jobs", body, expect={200, 201}, headers=self._key()).json
-        self._note_creation(Job(self._tenant, made["id"], at), asked_at)
+        self._note_creation(replace(draft, id=made["id"]), asked_at)
 
     def _edit(self):
         job_id = self._random.choice(self._recurring)
@@ -120,11 +123,11 @@ class Client:
         self._latest[change.job_id] = change
         self._evidence.changes.append(change)
 
-    def _definition(self, job, schedule, by_http):
-        http, queue = {"type": "http", "url": self._url}, {"type": "queue", "queue": QUEUE}
+    def _definition(self, job, schedule):
+        http, queue = {"type": "http", "url": self._url}, {"type": "queue", "queue": job.queue}
         return {
             "schedule": schedule,
-            "target": http if by_http else queue,
+            "target": queue if job.queue else http,
             "payload": 0,
             "description": "0",
             "timeout_seconds": 8,
@@ -138,5 +141,5 @@ class Client:
     def _key(self):
         return {"Idempotency-Key": str(next(self._numbers))}
 
-    def _coin(self):
-        return self._random.random() < 0.5
+    def _queue_or_none(self):
+        return next(self._queues) if self._random.random() < 0.6 else None

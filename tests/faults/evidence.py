@@ -21,6 +21,8 @@ class Job:
     overlap: str = "allow"
     delivery: str = "at_least_once"
     max_attempts: int = 3
+    # With None, its target is the HTTP one.
+    queue: str | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Worker:
+    # The tenant that it serves, or "-" for all.
+    tenant: str
+    queue: str
+    reports_in_leases: bool = False
+
+
+@dataclass(frozen=True)
 class Delivery:
     """An attempt, as an HTTP target or a worker saw it."""
 
@@ -47,9 +57,14 @@ class Delivery:
     scheduled_at: int
     at: int
     revision: int
-    by_http: bool
+    # None for the HTTP target.
+    worker: Worker | None
     # "succeeded" or "failed", if the target gave an answer.
     answer: str | None
+
+    @property
+    def by_http(self):
+        return self.worker is None
 
 
 @dataclass(frozen=True)

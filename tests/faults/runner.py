@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from tests.faults import gathering
 from tests.faults.caller import Caller
@@ -16,12 +17,11 @@ from tests.faults.client import Client
 from tests.faults.evidence import Evidence, now
 from tests.faults.faults import LANES, MOVED_TENANT
 from tests.faults.rig import Rig, sql
-from tests.faults.targets import Targets
+from tests.faults.targets import ALL_TENANTS, Targets, workers_for
 from tests.support.receiver import Receiver
 
 _LIMITED_TENANT = "limited"
 _TENANTS = ("plain", _LIMITED_TENANT, MOVED_TENANT)
-_WORKERS = 4
 _STALLED_SECONDS = 60
 
 
@@ -30,19 +30,21 @@ def run(seed, folder, seconds):
     evidence = Evidence()
     with Rig(folder) as rig, Receiver() as receiver:
         rig.start()
-        call = {name: Caller(rig.nodes, name, evidence.surprises) for name in (*_TENANTS, "-")}
-        targets = Targets(call["-"], evidence, seed)
+        names = (*_TENANTS, ALL_TENANTS)
+        call = {name: Caller(rig.nodes, name, evidence.surprises) for name in names}
+        targets = Targets(call, evidence, seed)
         receiver.answer(targets.answer)
         limits = {"max_in_flight": 20, "max_starts_per_second": 100}
         call[_LIMITED_TENANT]("PUT", "/limits", limits, expect={200})
         clients = [Client(name, call[name], receiver.url, evidence, seed) for name in _TENANTS]
-        with _repeating([targets.work] * _WORKERS, pause=0.1):
+        workers = [partial(targets.work, worker) for worker in workers_for(_TENANTS)]
+        with _repeating(workers, pause=0.1):
             _together([client.begin for client in clients])
             with _repeating([client.step for client in clients], pause=0.3):
                 _together([_Lane(rig, lane, seed, seconds).run for lane in LANES])
             _together([client.end for client in clients])
             _await_calm(rig)
-        call["-"]("GET", "/runs", expect={200}, timeout=10, fresh=True, limit=1)
+        call[ALL_TENANTS]("GET", "/runs", expect={200}, timeout=10, fresh=True, limit=1)
         gathering.read_events([cell.url for cell in rig.cells], evidence)
         gathering.read_history(rig, evidence)
         gathering.read_logs(rig, evidence)

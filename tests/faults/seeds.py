@@ -54,9 +54,11 @@ def _summary(evidence):
     runs = evidence.history.values()
     outcomes = Counter(outcome for run in runs for outcome in run.outcomes)
     missed = sum(run.occurrences for run in runs if run.skip_reason == "missed")
+    own = sum(1 for d in evidence.deliveries if d.worker and d.worker.tenant == d.tenant)
     return (
         f"{len(evidence.changes)} writes, {len(runs)} runs, {outcomes.total()} attempts,"
-        f" {outcomes['lost']} of them lost, {missed} occurrences missed in outages"
+        f" {outcomes['lost']} of them lost, {own} leased by tenants' own workers,"
+        f" {missed} occurrences missed in outages"
     )
 
 

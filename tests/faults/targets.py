@@ -1,18 +1,37 @@
-"""An HTTP target and a worker that note what they get, and now and then fail, stall or vanish."""
+"""An HTTP target and workers that note what they get, and now and then fail, stall or vanish."""
 
 import random
 import time
 
 from domain.schedule.instants import parse_instant
-from tests.faults.evidence import Delivery, now
+from tests.faults.evidence import Delivery, Worker, now
 from tests.support.receiver import Answer
 
-QUEUE = "work"
+ALL_TENANTS = "-"
+# Served by the operator's fleet, by each tenant's own workers, and by both.
+QUEUES = FLEET_QUEUE, OWN_QUEUE, SHARED_QUEUE = "fleet", "own", "shared"
+
+
+def workers_for(tenants):
+    workers = [
+        Worker(ALL_TENANTS, FLEET_QUEUE),
+        Worker(ALL_TENANTS, FLEET_QUEUE, reports_in_leases=True),
+        Worker(ALL_TENANTS, SHARED_QUEUE),
+    ]
+    for tenant in tenants:
+        workers += [
+            Worker(tenant, OWN_QUEUE),
+            Worker(tenant, OWN_QUEUE, reports_in_leases=True),
+            Worker(tenant, SHARED_QUEUE, reports_in_leases=True),
+        ]
+    return workers
 
 
 class Targets:
-    def __init__(self, call, evidence, seed):
-        self._call, self._evidence = call, evidence
+    def __init__(self, callers, evidence, seed):
+        self._callers, self._evidence = callers, evidence
+        # By worker: the (run, answer) pairs for its next lease request.
+        self._unreported = {}
         self._random = random.Random(f"{seed}/targets")
 
     def answer(self, request):
@@ -20,34 +39,49 @@ class Targets:
         names = ("Tenant", "Run-Id", "Attempt", "Scheduled-At")
         said = [request.headers[f"Tickwell-{name}"] for name in names]
         if not request.body:  # its sender died before the body; the headers still count
-            self._note(*said, int(request.at), float("inf"), True, None)
+            self._note(*said, int(request.at), float("inf"), None, None)
             return Answer(None)
         answer = self._answer()
-        self._note(*said, int(request.at), request.json, True, answer)
+        self._note(*said, int(request.at), request.json, None, answer)
         time.sleep(self._seconds_of_work())
         return Answer({"succeeded": 200, "failed": 500, None: None}[answer])
 
-    def work(self):
-        """One round of a worker that serves all tenants."""
-        wish = {"worker": "w", "max_runs": 20, "wait_seconds": 1, "lease_seconds": 2}
-        runs = self._call("POST", f"/queues/{QUEUE}/leases", wish, expect={200}).json["runs"]
+    def work(self, worker):
+        """One round of a worker: it leases, works and reports."""
+        runs = self._lease(worker)
         at, answered = now(), []
         for run in runs:
             said = [run[name] for name in ("tenant", "run_id", "attempt", "scheduled_at")]
             answer = self._answer()
-            self._note(*said, at, run["payload"], False, answer)
+            self._note(*said, at, run["payload"], worker, answer)
             answered += [(run, answer)] if answer else []
         if not answered:
             return
         if seconds := self._seconds_of_work():
             time.sleep(seconds)
-            tokens = [run["token"] for run, _ in answered]
-            self._call("POST", "/heartbeats", {"tokens": tokens}, expect={200})
+            self._post(worker, "/heartbeats", {"tokens": [run["token"] for run, _ in answered]})
+        if worker.reports_in_leases:
+            self._unreported[worker] = answered
+        else:
+            self._report(worker, "/reports", {}, answered)
+
+    def _lease(self, worker):
+        path = f"/queues/{worker.queue}/leases"
+        wish = {"worker": "w", "max_runs": 20, "wait_seconds": 1, "lease_seconds": 2}
+        if answered := self._unreported.pop(worker, None):
+            return self._report(worker, path, wish, answered)["runs"]
+        return self._post(worker, path, wish)["runs"]
+
+    def _report(self, worker, path, body, answered):
         reports = [{"token": run["token"], "outcome": answer} for run, answer in answered]
-        results = self._call("POST", "/reports", {"reports": reports}, expect={200}).json["results"]
-        for (run, answer), result in zip(answered, results, strict=True):
+        said = self._post(worker, path, {**body, "reports": reports})
+        for (run, answer), result in zip(answered, said["results"], strict=True):
             if result["result"] == "recorded":
                 self._evidence.reports[run["run_id"], run["attempt"]] = answer
+        return said
+
+    def _post(self, worker, path, body):
+        return self._callers[worker.tenant]("POST", path, body, expect={200}).json
 
     def _note(self, tenant, run_id, attempt, scheduled_at, *rest):
         time = parse_instant(scheduled_at, "scheduled_at")

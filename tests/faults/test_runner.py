@@ -32,6 +32,17 @@ def test_every_promise_holds_through_every_kind_of_fault(evidence):
     assert check(evidence) == []
     assert evidence.reports and evidence.triggered
     assert {delivery.by_http for delivery in evidence.deliveries} == {True, False}
+    reported = [d for d in evidence.deliveries if (d.run_id, d.attempt) in evidence.reports]
+    assert {each.worker.tenant for each in reported} == {"-", "plain", "limited", "mover"}
+    assert {each.worker.reports_in_leases for each in reported} == {True, False}
+
+
+@pytest.mark.parametrize("wrong", [{"tenant": "other"}, {"queue": "other"}])
+def test_the_checker_catches_a_run_that_went_to_the_wrong_worker(evidence, wrong):
+    deliveries = evidence.deliveries
+    place, seen = next((place, each) for place, each in enumerate(deliveries) if each.worker)
+    deliveries[place] = replace(seen, worker=replace(seen.worker, **wrong))
+    assert _kinds(evidence) == {"misdirected"}
 
 
 def test_the_checker_catches_a_doubled_run(evidence, victim):
@@ -68,7 +79,7 @@ def test_the_checker_catches_a_run_one_millisecond_early(evidence):
 
 def test_the_checker_catches_a_skip_while_a_scheduler_was_alive(evidence, victim):
     seen = next(each for each in evidence.deliveries if each.run_id == victim.id)
-    evidence.deliveries.append(replace(seen, by_http=True, at=seen.scheduled_at))
+    evidence.deliveries.append(replace(seen, worker=None, at=seen.scheduled_at))
     _store(evidence, replace(victim, status="skipped", skip_reason="missed"))
     assert "skipped" in _kinds(evidence)
 
