@@ -104,7 +104,8 @@ def _listen(loop, addresses, port, tls):
 
 
 def _accept(loop, listener, context):
-    while True:
+    """With TLS, one at each turn of the loop: many handshakes at once would hold up answers."""
+    for _ in range(1 if context else 1000):
         try:
             accepted, _ = listener.accept()
         except BlockingIOError:
