@@ -14,6 +14,7 @@ from infra.node.cells import Cells
 from infra.node.engine_ports import open_cell, this_process
 from infra.node.forwarder import Forwarder
 from infra.node.interpreter import tune_interpreter
+from infra.node.sizing import follow_demand
 from infra.settings import Settings
 from infra.targets.sender import Sender
 
@@ -41,7 +42,16 @@ async def _dispatch(settings: Settings, connections: ExitStack) -> None:
     for delivery in deliveries:
         delivery.others = [other for other in deliveries if other is not delivery]
     running = [asyncio.create_task(loop.run()) for loop in loops]
+
+    def stop_claiming() -> None:
+        for loop in loops:
+            loop.stop_claiming()
+
+    sizing = asyncio.create_task(
+        follow_demand(sender, stop_claiming, deliveries[0].has_attempts_out, stopping.set)
+    )
     await stopping.wait()
+    sizing.cancel()
     await asyncio.gather(*(_drain(delivery, settings.drain / SECOND) for delivery in deliveries))
     # An outcome may belong under the lease in another cell, so no lease ends before all are stored.
     with suppress(TimeoutError):

@@ -13,9 +13,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from domain.times import SECOND
 from infra.lifetime import python_module, spawn
+from infra.node.sizing import EXTRA_VARIABLE, FOLDER_VARIABLE, Board
 from infra.settings import Settings, SettingsError
 
 # A terminal sends these to the whole process group, and gunicorn would not drain on either.
@@ -23,6 +25,7 @@ _SUPERVISORS_SIGNALS = (signal.SIGINT, signal.SIGHUP)
 # With the default drain, within the 30 s that Kubernetes gives a pod.
 _SECONDS_TO_CLOSE = 4
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
+_MOST_EXTRA_DISPATCHERS = 6
 
 _log = logging.getLogger(__name__)
 
@@ -33,10 +36,13 @@ class Program:
     background: bool = False  # yields the CPU to the others, and is stopped after them
 
 
+_DISPATCHER = Program("infra.node.dispatcher")
+
+
 def programs(settings: Settings) -> list[Program]:
     wanted = [Program("infra.web.server")]
     if "scheduler" in settings.roles:
-        wanted += [Program("infra.node.dispatcher")] * settings.processes
+        wanted += [_DISPATCHER] * settings.processes
         wanted += [Program("infra.node.duties")]
     if settings.roles & {"relay", "projector"}:
         wanted += [Program("infra.node.read_side", background=True)]
@@ -44,35 +50,58 @@ def programs(settings: Settings) -> list[Program]:
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, metrics_folder: str) -> None:
+    def __init__(self, settings: Settings, folder: str) -> None:
+        """`folder` is for the files that the children share: metrics, and the sizing board."""
         self._drain = settings.drain / SECOND
-        self._children = [_Child(each, settings, metrics_folder) for each in programs(settings)]
+        self._board = Board(folder)
+        shared = {"PROMETHEUS_MULTIPROC_DIR": folder, FOLDER_VARIABLE: folder}
+        self._children = [_Child(each, settings, shared) for each in programs(settings)]
+        extra = {**shared, EXTRA_VARIABLE: "1"}
+        self._extras = [
+            _Child(_DISPATCHER, settings, extra) for _ in range(_MOST_EXTRA_DISPATCHERS)
+        ]
 
     def tend(self) -> None:
         """Start what is not running. Call it several times a second."""
         for child in self._children:
-            child.tend()
+            child.reap()
+            child.start_when_due()
+        for extra in self._extras:
+            extra.reap()
+        unused = next((extra for extra in self._extras if extra.pid is None), None)
+        if unused and self._is_short_of_sockets() and unused.start_when_due():
+            _log.info("Every dispatcher is short of sockets; started an extra one")
 
     def stop(self) -> None:
         deadline = time.monotonic() + self._drain + _SECONDS_TO_CLOSE
+        children = self._children + self._extras
         try:
             # The relay goes last, to pass on the outcomes of the attempts that were drained.
             for background in (False, True):
-                turn = [each for each in self._children if each.program.background == background]
+                turn = [each for each in children if each.program.background == background]
                 for child in turn:
                     child.signal(signal.SIGTERM)
                 for child in turn:
                     child.wait(deadline - time.monotonic())
         finally:
-            for child in self._children:
+            for child in children:
                 child.signal(signal.SIGKILL)
                 child.wait(_SECONDS_TO_CLOSE)
+
+    def _is_short_of_sockets(self) -> bool:
+        """One that is still starting has posted nothing, so extra ones come one at a time."""
+        short = self._board.pids("short")
+        if not short:
+            return False
+        dispatchers = {each.pid for each in self._children if each.program == _DISPATCHER}
+        dispatchers |= {extra.pid for extra in self._extras if extra.pid}
+        return dispatchers <= short | self._board.pids("retiring")
 
 
 @contextmanager
 def running_node(settings: Settings) -> Iterator[Supervisor]:
-    with tempfile.TemporaryDirectory(prefix="tickwell-metrics-") as metrics_folder:
-        supervisor = Supervisor(settings, metrics_folder)
+    with tempfile.TemporaryDirectory(prefix="tickwell-metrics-") as folder:
+        supervisor = Supervisor(settings, folder)
         try:
             supervisor.tend()
             yield supervisor
@@ -82,22 +111,35 @@ def running_node(settings: Settings) -> Iterator[Supervisor]:
 
 
 class _Child:
-    def __init__(self, program: Program, settings: Settings, metrics_folder: str) -> None:
+    def __init__(self, program: Program, settings: Settings, variables: dict[str, str]) -> None:
         self.program = program
         self._settings = settings
-        self._environment = {**os.environ, "PROMETHEUS_MULTIPROC_DIR": metrics_folder}
+        self._environment = {**os.environ, **variables}
+        self._folder = variables[FOLDER_VARIABLE]
+        self._is_extra = EXTRA_VARIABLE in variables
+        self._former_pid: int | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._start_at = time.monotonic()
         self._pause = _FIRST_PAUSE
 
-    def tend(self) -> None:
-        if self._process is None:
-            if time.monotonic() >= self._start_at:
-                self._start()
-        elif (code := self._process.poll()) is not None:
-            self._process = None
-            if code == os.EX_CONFIG:
-                raise SettingsError(f"{self.program.module} cannot work with these settings")
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    def start_when_due(self) -> bool:
+        is_due = self._process is None and time.monotonic() >= self._start_at
+        if is_due:
+            self._start()
+        return is_due
+
+    def reap(self) -> None:
+        if self._process is None or (code := self._process.poll()) is None:
+            return
+        self._former_pid, self._process = self._process.pid, None
+        Board(self._folder).post(self._former_pid, None)
+        if code == os.EX_CONFIG:
+            raise SettingsError(f"{self.program.module} cannot work with these settings")
+        if code != 0 or not self._is_extra:
             self._plan_restart(code)
 
     def signal(self, number: int) -> None:
@@ -110,6 +152,7 @@ class _Child:
                 self._process.wait(seconds)
 
     def _start(self) -> None:
+        self._start_at = time.monotonic()
         niceness = "10" if self.program.background else "0"
         self._process = spawn(
             python_module("infra.node.child", self.program.module, niceness),
@@ -117,9 +160,19 @@ class _Child:
             stdin=subprocess.PIPE,
             env=self._environment,
         )
+        if self._is_extra:
+            self._hand_down_metrics(self._process.pid)
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin as pipe:
             pickle.dump(self._settings, pipe)
+
+    def _hand_down_metrics(self, pid: int) -> None:
+        """Each process has its own files, which would pile up as extra dispatchers come and go.
+
+        The new one opens none before it has read its settings, and then counts on in these.
+        """
+        for file in list(Path(self._folder).glob(f"*_{self._former_pid}.db")):
+            file.rename(file.with_name(f"{file.name.rpartition('_')[0]}_{pid}.db"))
 
     def _plan_restart(self, code: int) -> None:
         """At once after a long life; ever more slowly while it keeps dying."""
@@ -128,6 +181,11 @@ class _Child:
         self._pause = _FIRST_PAUSE if lived_long else min(self._pause * 2, _LONGEST_PAUSE)
         self._start_at = now + self._pause
         how = f"signal {-code}" if code < 0 else f"status {code}"
+        then = "if it is needed, " if self._is_extra else ""
         _log.error(
-            "%s ended with %s; starting it again in %g s", self.program.module, how, self._pause
+            "%s ended with %s; %sstarting it again in %g s",
+            self.program.module,
+            how,
+            then,
+            self._pause,
         )

@@ -43,9 +43,8 @@ class HttpRoute:
     def needs_ticking(self) -> bool:
         return bool(self._hosts or self._warm_ups)
 
-    def has_sockets_to_spare(self) -> bool:
-        # An eighth is left for the runs that are claimed shortly before they are due.
-        return self._forecast.fits(self._slots.free - self._slots.size // 8)
+    def has_sockets_to_spare(self, share: float) -> bool:
+        return self._forecast.fits(self._slots.free - int(self._slots.size * (1 - share)))
 
     def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> Call:
         origin, request = build_request(dispatch, target)

@@ -87,9 +87,12 @@ class Sender:
         """By tenant, how many released attempts wait for a slot."""
         return self._calls.backlog.copy()
 
-    def has_sockets_to_spare(self) -> bool:
-        """False when the calls in flight and the busiest prepared seconds fill this process."""
-        return self._http.has_sockets_to_spare()
+    def has_sockets_to_spare(self, share: float = 7 / 8) -> bool:
+        """Whether the calls in flight and the busiest prepared seconds fit in `share` of the slots.
+
+        By default an eighth is left for the runs that are claimed shortly before they are due.
+        """
+        return self._http.has_sockets_to_spare(share)
 
     async def close(self) -> None:
         for call in list(self._calls.by_run.values()):

@@ -3,13 +3,14 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack
 
 import pytest
 
 from infra.node.supervisor import programs
 from infra.settings import Settings
 from tests.support.command import alive
-from tests.support.receiver import Answer
+from tests.support.receiver import Answer, Receiver
 
 
 @pytest.mark.parametrize(
@@ -41,6 +42,20 @@ def test_a_dead_process_is_replaced_and_none_outlives_the_supervisor(cluster, wa
     assert {os.getpgid(each.pid) for each in processes} == {node.process.pid}
     node.process.kill()
     wait_until(lambda: not alive(processes))
+
+
+def test_a_node_that_is_short_of_sockets_starts_an_extra_dispatcher(cluster, tenant):
+    node = cluster.start("commands,scheduler", prefix=["prlimit", "--nofile=256"])
+    (first,) = node.wait_until(lambda: node.running("infra.node.dispatcher"))
+    with ExitStack() as stack:
+        for host in range(8):
+            target = {"type": "http", "url": stack.enter_context(Receiver()).url}
+            for n in range(25):
+                job = {"schedule": {"cron": "*/3 * * * * *"}, "target": target}
+                node.api.of(tenant).put(f"/jobs/job-{host}-{n}", job).expect(201)
+        extra, *_ = node.wait_until(lambda: set(node.running("infra.node.dispatcher")) - {first})
+        assert node.stop() == 0
+    assert alive([first, extra]) == []
 
 
 def test_ctrl_c_lets_an_attempt_end_and_history_show_it(cluster, receiver, tenant):
