@@ -1,6 +1,7 @@
 """How far ahead to claim: a few seconds as a rule, and as early as a herd needs."""
 
 from commands.dispatch.ports import AsyncStore, Clock
+from commands.dispatch.ready_lanes import ReadyLanes
 from commands.ports import Store
 from domain.times import SECOND, Duration, Instant
 
@@ -9,7 +10,8 @@ from domain.times import SECOND, Duration, Instant
 _LEAD_FOR_A_RUN = 0.5
 _SMALLEST_HERD = 2000
 _LONGEST_LEAD: Duration = 60 * SECOND
-_RECOUNT_SECONDS = 3
+# Seconds between counts of the coming runs: at least, and more for each run that was counted.
+_RECOUNT, _RECOUNT_FOR_A_RUN = 3, 0.0001
 
 
 class Horizon:
@@ -21,11 +23,12 @@ class Horizon:
         self._herds: dict[Instant, int] = {}
         self._recount_at = float("-inf")
 
-    async def at(self, now: Instant) -> Instant:
-        """The time up to which runs should be claimed now."""
-        if self._clock() >= self._recount_at:
-            self._recount_at = self._clock() + _RECOUNT_SECONDS
-            self._herds = await self._store.call(_herds, now + self._usual, now + _LONGEST_LEAD)
+    async def at(self, now: Instant, lanes: ReadyLanes) -> Instant:
+        """The time up to which the runs of these lanes should be claimed now."""
+        if self._clock() >= self._recount_at and lanes.next_ahead(now + _LONGEST_LEAD):
+            counts = await self._store.call(_count, now + self._usual, now + _LONGEST_LEAD)
+            self._herds = {second: n for second, n in counts.items() if n >= _SMALLEST_HERD}
+            self._recount_at = self._clock() + _RECOUNT + sum(counts.values()) * _RECOUNT_FOR_A_RUN
         ends = [
             second + SECOND - 1
             for second, runs in self._herds.items()
@@ -34,7 +37,6 @@ class Horizon:
         return max([now + self._usual, *ends])
 
 
-def _herds(store: Store, start: Instant, end: Instant) -> dict[Instant, int]:
+def _count(store: Store, start: Instant, end: Instant) -> dict[Instant, int]:
     with store.session() as session:
-        counts = session.runs.count_by_second(start, end, int(_LONGEST_LEAD / _LEAD_FOR_A_RUN))
-    return {second: runs for second, runs in counts.items() if runs >= _SMALLEST_HERD}
+        return session.runs.count_by_second(start, end, int(_LONGEST_LEAD / _LEAD_FOR_A_RUN))

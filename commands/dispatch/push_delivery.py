@@ -124,7 +124,7 @@ class PushDelivery:
         clock = self._process.clock()
         if clock < self._claim_ahead_at or not self._capacity.allows_claiming_ahead:
             return False
-        horizon, further = await self._horizon.at(now), _FURTHER
+        horizon, further = await self._horizon.at(now, lanes), _FURTHER
         if not self._sender.has_sockets_to_spare():
             horizon, further = now + _LAST_MOMENT, 0
         await self._claim(

@@ -106,8 +106,7 @@ class QueueDelivery:
                 request.has_heard_from_a_cell = True
                 self._mark_looked_for(request)
         if (clock := self._clock()) >= self._claim_ahead_at:
-            horizon = await self._horizon.at(now)
-            left = [await self._claim_ahead(pool, now, horizon) for pool in pools]
+            left = [await self._claim_ahead(pool, now) for pool in pools]
             if not any(left):
                 self._claim_ahead_at = clock + _GATHER
             more += [time < now + _URGENT for time in left if time]
@@ -175,9 +174,10 @@ class QueueDelivery:
             self._gather_due_until = 0 if has_backlog else self._clock() + POLL
         return lanes.has_due(now)
 
-    async def _claim_ahead(self, pool: _Pool, now: Instant, horizon: Instant) -> Instant | None:
+    async def _claim_ahead(self, pool: _Pool, now: Instant) -> Instant | None:
         """Returns the time of the first runs that are left for a further claim."""
         lanes, shared = pool
+        horizon = await self._horizon.at(now, lanes)
         if (first := lanes.next_ahead(horizon)) is None:
             return None
         if shared and first > now + _TOO_NEAR:

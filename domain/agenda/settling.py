@@ -9,8 +9,6 @@ from domain.run import lifecycle as runs
 from domain.run.run import CLAIMABLE, Run
 
 _FOR_OVERLAP = 32
-# One that has just ended, and another to show that the job is not complete.
-_FOR_COMPLETION = 2
 
 
 def line_needed(agenda: Agenda) -> int:
@@ -20,7 +18,10 @@ def line_needed(agenda: Agenda) -> int:
         return 0
     if job.definition.overlap != "allow":
         return _FOR_OVERLAP
-    return _FOR_COMPLETION if agenda.cursor.next_at is None and job.status != "paused" else 0
+    if agenda.cursor.next_at is None and job.status != "paused":
+        # Those that end in this transaction, and another to show that the job is not complete.
+        return max(len(agenda.ended), 1) + 1
+    return 0
 
 
 def must_be_settled_first(run: Run, job: Job, present: Present) -> bool:
