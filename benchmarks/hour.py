@@ -47,7 +47,7 @@ async def _hour(system, rate, tenants, herd, calm_seconds, rounds):
     receiver = Receiver(hosts=-(-half // 2), connections=herd + rate * 20)
     async with receiver, OwnWorkers(system, owners) as workers:
         jobs = tenants * _STEADY_JOBS_PER_TENANT + herd * rounds
-        first = (int(now()) + time_to_create(jobs)) // SECOND * SECOND
+        first = (int(now()) + time_to_create(jobs) + 15 * SECOND) // SECOND * SECOND
         cadence = Cadence(first, rate // 2, half * _STEADY_JOBS_PER_TENANT)
         length = calm + 2 * _AROUND
         herds = [first + _WARM_UP + calm + _AROUND + n * length for n in range(rounds)]

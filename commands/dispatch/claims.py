@@ -22,7 +22,7 @@ from domain.tenant import Tenant
 from domain.times import Instant
 
 # Other tenants' due runs wait for the claim in progress, so it must be short.
-MAX_RUNS = 400
+MAX_RUNS = 1000
 _MAX_BYTES = 8 << 20
 _SECRET_DIGITS = 24
 

@@ -35,7 +35,7 @@ _MAX_WAITING = 500
 
 
 class PushDelivery:
-    dispatch_gap = 0.008
+    dispatch_gap = 0.005
 
     def __init__(self, cell: Cell, process: Process, sender: Sender, capacity: Capacity) -> None:
         # Those of the other cells. An attempt that is out stays here when its tenant moves.
