@@ -133,8 +133,13 @@ class Runs(Protocol):
 class Heads(Protocol):
     """Which lanes have work, and whose turn it is."""
 
-    def due(self, name: str, limit: int, since: Instant = 0) -> dict[Lane, Head]:
-        """The lanes of that name whose turn has come, in order. It reads `limit` heads at most."""
+    def due(
+        self, name: str, limit: int, since: Instant = 0, *, lock: bool = False
+    ) -> dict[Lane, Head]:
+        """The lanes of that name whose turn has come, in order, from up to `limit` heads.
+
+        With `lock` it skips the heads that another transaction has locked.
+        """
 
     def added_after(self, position: str | None, *, queues: bool) -> NewHeads:
         """The heads of queues, or else of the push lanes. With no position, all of them."""

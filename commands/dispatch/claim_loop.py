@@ -22,6 +22,8 @@ POLL = 0.025
 _IDLE_POLL, _SLOWEST_POLL, _IDLE_AFTER = 0.1, 0.3, 10
 _BETWEEN_RECALL_CHECKS = 0.2
 _RETRY = 0.1
+# Each dispatch is a commit, so there is a gap between them, which grows when they are slow.
+_MIN_GAP, _MAX_GAP = 0.004, 0.04
 # No claim begins so shortly before so many runs start, since it would take CPU from sending them.
 _HERD, _BEFORE_A_HERD = 200, 0.08
 
@@ -30,8 +32,6 @@ class Delivery(Protocol):
     """Decides what to claim, and passes it on."""
 
     held: HeldClaims
-    # Each dispatch is a commit, so runs that start within this many seconds of the last wait.
-    dispatch_gap: float
 
     def wants_runs(self) -> bool: ...
     def has_attempts_out(self) -> bool:
@@ -52,6 +52,8 @@ class ClaimLoop:
         self._held = delivery.held
         self._outage = StoreOutageLog(cell)
         self._dispatched_at = self._checked_recalls_at = self._busy_at = -inf
+        # A moving average, in seconds.
+        self._dispatch_takes = 0.0
         self._wake_claims, self._wake_dispatch = asyncio.Event(), asyncio.Event()
         self._is_running = True
 
@@ -132,6 +134,7 @@ class ClaimLoop:
         elif self._seconds_to_dispatch() <= 0:
             self._dispatched_at = self._checked_recalls_at = clock
             await held.dispatch_due()
+            self._dispatch_takes += (self._clock() - clock - self._dispatch_takes) / 10
             self._outage.end()
         elif self._seconds_to_recall_check() <= 0:
             self._checked_recalls_at = clock
@@ -141,9 +144,8 @@ class ClaimLoop:
     def _seconds_to_dispatch(self) -> float:
         seconds, count = self._next_start()
         if count < _HERD:
-            seconds = max(
-                seconds, self._dispatched_at + self._delivery.dispatch_gap - self._clock()
-            )
+            gap = min(max(3 * self._dispatch_takes, _MIN_GAP), _MAX_GAP)
+            seconds = max(seconds, self._dispatched_at + gap - self._clock())
         return min(seconds, self._held.lease.seconds_to_renewal())
 
     def _seconds_to_recall_check(self) -> float:

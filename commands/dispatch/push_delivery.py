@@ -23,7 +23,7 @@ from domain.times import SECOND, Duration, Instant
 # A lane is visited when its first run is this near. The visit also takes the runs of a further
 # span, so that a busy lane needs few visits.
 AHEAD: Duration = 6 * SECOND
-_FURTHER: Duration = 2 * SECOND
+_FURTHER: Duration = 10 * SECOND
 # A process that is short of sockets leaves the rest of a herd to others until it is this near.
 _LAST_MOMENT: Duration = SECOND
 # Seconds between claims ahead, unless more lanes wait than one claim can serve.
@@ -35,8 +35,6 @@ _MAX_WAITING = 500
 
 
 class PushDelivery:
-    dispatch_gap = 0.005
-
     def __init__(self, cell: Cell, process: Process, sender: Sender, capacity: Capacity) -> None:
         # Those of the other cells. An attempt that is out stays here when its tenant moves.
         self.others: Sequence[PushDelivery] = ()

@@ -48,8 +48,6 @@ class _Pool(NamedTuple):
 
 
 class QueueDelivery:
-    dispatch_gap = 0.015
-
     def __init__(self, cell: Cell, process: Process, requests: LeaseRequests) -> None:
         self._cell = cell.name
         self._clock = process.clock

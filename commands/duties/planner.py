@@ -1,5 +1,6 @@
 """The planner stages each job's runs ahead of their time."""
 
+from collections import Counter
 from functools import partial
 
 from commands.agendas import Agendas
@@ -10,6 +11,10 @@ from domain.agenda import planning
 from domain.times import SECOND, Duration, Instant
 
 _ROOM = 500
+_HEADS = 100
+# Visiting a tenant costs as much as staging two runs. So when only a few of its jobs are due to be
+# planned, some of those that come next are planned with them.
+_FEW, _EARLY_JOBS = 3, 10
 # Longer than a transaction takes from adding a head to its commit, as a rule.
 _SLACK: Duration = 5 * SECOND
 _BETWEEN_FULL_SCANS: Duration = 10 * SECOND
@@ -46,12 +51,19 @@ def plan(store: Store, since: Instant = 0) -> bool:
 
 
 def _plan(session: Session, since: Instant) -> bool:
-    heads = session.heads.due(PLAN_LANE, 2 * _ROOM, since)
+    # Planners that work side by side take different tenants, unless there are no others.
+    due = partial(session.heads.due, PLAN_LANE, _HEADS, since)
+    heads = due(lock=True) or due()
     now = session.present().now
     offers = [Share(lane, _ROOM, head.ready_at, now) for lane, head in heads.items()]
     jobs, served = take_fairly(offers, _ROOM, session.jobs.lock_to_plan, lambda job: job[0])
+    is_full = len(jobs) > _ROOM // 2 or len(heads) > _HEADS // 4
+    counts = Counter(lane for lane, _, _ in jobs)
+    if sparse := [lane for lane, count in counts.items() if count <= _FEW]:
+        soon = [Share(lane, _EARLY_JOBS, now + 1, now + planning.MAX_EARLY) for lane in sparse]
+        jobs += session.jobs.lock_to_plan(soon, len(soon) * _EARLY_JOBS)
     agendas = Agendas(session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True)
     agendas.for_each(lambda agenda: planning.plan_ahead(agenda, agendas.present))
     agendas.save()
     session.heads.pass_turn({lane: heads[lane] for lane in served})
-    return max(len(jobs), len(heads)) > _ROOM // 2
+    return is_full

@@ -17,6 +17,8 @@ _MOST_LEAD: Duration = 100 * SECOND
 # together would always be visited together.
 _LEAST_WINDOW: Duration = 3 * SECOND
 _MOST_WINDOW: Duration = 8 * SECOND
+# A job may be planned before its time, along with others, by up to this and up to its period.
+MAX_EARLY: Duration = 30 * SECOND
 # Older occurrences are set aside in a stretch, so that they cannot hold up the new ones.
 _OVERDUE: Duration = 5 * SECOND
 _MOST_LATE = 20
@@ -30,11 +32,15 @@ def plan_at(job: Job, cursor: Cursor) -> Instant | None:
 
 def plan_ahead(agenda: Agenda, present: Present) -> None:
     job, now = agenda.job, present.now
+    early = max((plan_at(job, agenda.cursor) or now) - now, 0)
+    if early > (job.timetable.spacing or MAX_EARLY):
+        return
     # A few that are merely late are staged at once: in a stretch they would wait for the catch-up.
     back_at = max((outage.ended for outage in present.outages), default=0)
     few = now - _MOST_LATE * (job.timetable.spacing or 0)
     window = _LEAST_WINDOW + crc32(job.id.encode()) % (_MOST_WINDOW - _LEAST_WINDOW)
-    plan(agenda, now + _lead(job) + window, now, max(back_at - job.definition.catch_up_grace, few))
+    until = now + early + _lead(job) + window
+    plan(agenda, until, now, max(back_at - job.definition.catch_up_grace, few))
 
 
 def plan(agenda: Agenda, until: Instant, now: Instant, spare_from: Instant | None = None) -> None:

@@ -104,9 +104,12 @@ class Heads:
                 literals(first.values()),
             )
 
-    def due(self, name: str, limit: int, since: Instant = 0) -> dict[Lane, Head]:
+    def due(
+        self, name: str, limit: int, since: Instant = 0, *, lock: bool = False
+    ) -> dict[Lane, Head]:
+        statement = _DUE + ("FOR UPDATE SKIP LOCKED" if lock else "")
         heads: dict[Lane, Head] = {}
-        for tenant, turn_at, ready_at in self._sql(_DUE, name, limit, since):
+        for tenant, turn_at, ready_at in self._sql(statement, name, limit, since):
             lane, head = Lane(name, tenant), Head(turn_at, ready_at)
             heads[lane] = head.earliest(heads.get(lane))
         return heads
