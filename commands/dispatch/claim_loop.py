@@ -23,7 +23,7 @@ _IDLE_POLL, _SLOWEST_POLL, _IDLE_AFTER = 0.1, 0.3, 10
 _BETWEEN_RECALL_CHECKS = 0.2
 _RETRY = 0.1
 # Each dispatch is a commit, so there is a gap between them, which grows when they are slow.
-_MIN_GAP, _MAX_GAP = 0.004, 0.04
+_MIN_GAP, _MAX_GAP = 0.004, 0.06
 # No claim begins so shortly before so many runs start, since it would take CPU from sending them.
 _HERD, _BEFORE_A_HERD = 200, 0.08
 
@@ -123,7 +123,10 @@ class ClaimLoop:
             self._busy_at = self._clock()
         if more:
             return 0
-        return POLL if self._clock() < self._busy_at + _IDLE_AFTER else self._idle_poll
+        if self._clock() >= self._busy_at + _IDLE_AFTER:
+            return self._idle_poll
+        # On a machine that is short of CPU, fewer and larger claims cost less.
+        return min(max(POLL, 4 * self._dispatch_takes), _IDLE_POLL)
 
     async def _dispatch(self) -> float:
         held, clock = self._held, self._clock()
@@ -144,7 +147,7 @@ class ClaimLoop:
     def _seconds_to_dispatch(self) -> float:
         seconds, count = self._next_start()
         if count < _HERD:
-            gap = min(max(3 * self._dispatch_takes, _MIN_GAP), _MAX_GAP)
+            gap = min(max(4 * self._dispatch_takes, _MIN_GAP), _MAX_GAP)
             seconds = max(seconds, self._dispatched_at + gap - self._clock())
         return min(seconds, self._held.lease.seconds_to_renewal())
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from math import inf
 from time import monotonic
 from typing import Literal, Protocol, TypeAlias
 
@@ -74,6 +75,8 @@ class Calls:
         self.by_run: dict[str, Call] = {}
         self.backlog: dict[str, int] = {}
         self._started: set[Call] = set()
+        # No call in flight times out before this.
+        self._first_deadline = inf
         self._releases: deque[_Release] = deque()
         self._waiting = self._ended = 0
 
@@ -96,6 +99,7 @@ class Calls:
         call.stage = "started"
         call.started_at = call.listener.now()
         call.deadline = now + call.dispatch.timeout / SECOND
+        self._first_deadline = min(self._first_deadline, call.deadline)
         self._started.add(call)
 
     def end(self, call: Call, result: Result) -> None:
@@ -123,10 +127,12 @@ class Calls:
 
     def sweep(self, now: float) -> None:
         """One pass over the calls in flight costs less than a timer for each."""
-        for call in [call for call in self._started if call.deadline <= now]:
-            if call.stage != "over":
-                timed_out = _timed_out(call)
-                self.end(call, call.route.withdraw(call) or timed_out)
+        if now >= self._first_deadline:
+            for call in [call for call in self._started if call.deadline <= now]:
+                if call.stage != "over":
+                    timed_out = _timed_out(call)
+                    self.end(call, call.route.withdraw(call) or timed_out)
+            self._first_deadline = min((call.deadline for call in self._started), default=inf)
         if not self.backlog:
             self._releases.clear()
         while self._releases and self._releases[0].give_back_at <= now:

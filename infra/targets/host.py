@@ -12,13 +12,11 @@ from infra.targets.connection import Connection
 from infra.targets.dialer import Dialer, Unreachable
 from infra.targets.reserve import Reserve
 from infra.targets.slots import Slots
-from infra.targets.traits import FEW, Traits
+from infra.targets.traits import FEW, LONG_KEEP_ALIVE, Traits
 from infra.targets.turns import Turns
 
 log = logging.getLogger(__name__)
 
-# Seconds. Below the shortest keep-alive that servers are given, so that it is we who close.
-IDLE_LIMIT = 0.9
 # So many calls are started, or connections opened, before the loop has a turn.
 SLICE = 256
 _MOST_GROWTH = 256
@@ -30,6 +28,8 @@ _QUICK_LOOK = 8
 _AHEAD = ""
 # Seconds until the next canary, when the connection that one was to check got used meanwhile.
 _CHECK_AGAIN = 10
+# A host whose connections have timed out so often is called regularly, and is worth observing.
+_REGULAR = 3
 
 
 class HttpCall(Call, kw_only=True, eq=False, gc=False):
@@ -55,11 +55,13 @@ class Host:
         self._opening: dict[asyncio.Task[None], float] = {}
         self._reserve: Reserve | None = None
         self._check: asyncio.Task[None] | None = None
+        # A used connection that is left idle, to see how long the server keeps it.
+        self._observed: Connection | None = None
 
     @property
     def unused(self) -> bool:
         in_use = self._busy or self._idle or self._opening or self.waiting.lines
-        return not (in_use or self._reserve or self._check)
+        return not (in_use or self._reserve or self._check or self._observed)
 
     def open_reserve(self) -> Reserve:
         if self._reserve is None:
@@ -77,14 +79,21 @@ class Host:
         if monotonic() < self._traits.blocked_until:
             return 0
         for connection in list(self._idle):
-            if self._slots.idle.get(connection, 0) + IDLE_LIMIT < until:
-                self._discard(connection)
+            if self._idle_until(connection) < until:
+                self._retire(connection)
         held = self._held()
         for _ in range(min(wanted, FEW) - self._ready() - held):
             if self._slots.has_room(_AHEAD, len(self._slots.idle)):
                 self._slots.take(_AHEAD)
                 self._open(None)
         return self._held() - held
+
+    def close_stale(self, now: float) -> None:
+        while self._idle and self._idle_until(oldest := next(iter(self._idle))) <= now:
+            self._retire(oldest)
+        if self._observed and self._slots.idle.get(self._observed, now) + LONG_KEEP_ALIVE <= now:
+            self._traits.keeps_connections = self._observed.is_quiet()
+            self._discard(self._observed)
 
     def widen(self, now: float) -> None:
         """Slow requests do not count against the few, and the more there are the more may join."""
@@ -144,6 +153,21 @@ class Host:
 
     def _ready(self) -> int:
         return len(self._idle) + (len(self._reserve.connections) if self._reserve else 0)
+
+    def _idle_until(self, connection: Connection) -> float:
+        limit = self._traits.keep_idle_for(is_used=connection.requests > 0)
+        return self._slots.idle.get(connection, 0) + limit
+
+    def _retire(self, connection: Connection) -> None:
+        """Close a connection that has been idle for too long, or keep it to observe the server."""
+        traits = self._traits
+        traits.idle_closings += len(self._idle) == 1
+        is_wanted = traits.keeps_connections is None and traits.idle_closings >= _REGULAR
+        if is_wanted and connection.requests and traits.tolerates_idle and not self._observed:
+            del self._idle[connection]
+            self._observed = connection
+        else:
+            self._discard(connection)
 
     def _new_connection(self) -> Connection:
         return Connection(self._answered, self._closed)
@@ -251,7 +275,9 @@ class Host:
     def _take_idle(self, now: float) -> Connection | None:
         while self._idle:
             connection, _ = self._idle.popitem()
-            if self._slots.idle.pop(connection, 0) + IDLE_LIMIT > now and connection.is_quiet():
+            is_fresh = self._idle_until(connection) > now
+            self._slots.idle.pop(connection, None)
+            if is_fresh and connection.is_quiet():
                 return connection
             connection.close()
         return self._reserve.take(now) if self._reserve else None
@@ -259,13 +285,18 @@ class Host:
     def _closed(self, connection: Connection) -> None:
         if self._reserve:
             self._reserve.lost(connection)
+        # One that is not listed as idle was closed by us.
+        if connection.requests and connection in self._slots.idle:
+            self._traits.keeps_connections = False if connection is self._observed else None
         self._discard(connection)
 
     def _discard_idle(self) -> None:
-        for connection in list(self._idle):
+        for connection in [*self._idle, *filter(None, [self._observed])]:
             self._discard(connection)
 
     def _discard(self, connection: Connection) -> None:
+        if connection is self._observed:
+            self._observed = None
         self._idle.pop(connection, None)
         self._slots.idle.pop(connection, None)
         connection.close()

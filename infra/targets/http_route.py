@@ -14,7 +14,7 @@ from infra.targets.calls import Call, Calls, Listener
 from infra.targets.dialer import Dialer
 from infra.targets.early_opener import EarlyOpener
 from infra.targets.forecast import Forecast
-from infra.targets.host import IDLE_LIMIT, SLICE, Host, HttpCall
+from infra.targets.host import SLICE, Host, HttpCall
 from infra.targets.request import build_request
 from infra.targets.slots import Slots
 from infra.targets.traits import KnownHosts
@@ -23,6 +23,7 @@ from infra.targets.traits import KnownHosts
 # The two together must stay well below `IDLE_LIMIT`.
 _WARM_AHEAD: Duration = 400
 _WARM_STEP: Duration = 200
+_CLOSE_STALE_EVERY = 0.5  # seconds
 
 
 class HttpRoute:
@@ -36,6 +37,9 @@ class HttpRoute:
         self._early = EarlyOpener(self._forecast, self._slots, self._host)
         # Hosts that may be able to start calls, in turn.
         self._stirred: OrderedDict[Host, None] = OrderedDict()
+        # Hosts at which calls may still be waiting.
+        self._congested: dict[Host, None] = {}
+        self._close_stale_at = 0.0
         self._next_slice: asyncio.Handle | None = None
         self._warm_ups: dict[int, tuple[asyncio.Handle, Counter[Origin]]] = {}
 
@@ -74,7 +78,7 @@ class HttpRoute:
         assert isinstance(call, HttpCall)
         host = self._host(call.origin)
         host.waiting.add(call)
-        self._stirred[host] = None
+        self._stirred[host] = self._congested[host] = None
 
     def serve(self) -> None:
         """Start what was enqueued: a slice now, and the rest in later turns of the loop."""
@@ -94,15 +98,18 @@ class HttpRoute:
 
     def tick(self, now: float) -> None:
         self._slots.tick()
-        idle = self._slots.idle
-        while idle and next(iter(idle.values())) + IDLE_LIMIT <= now:
-            idle.popitem(last=False)[0].close()
-        for origin, host in list(self._hosts.items()):
+        for host in list(self._congested):
             if host.waiting.lines:
                 host.widen(now)
                 self._stirred[host] = None
-            elif host.unused:
-                del self._hosts[origin]
+            else:
+                del self._congested[host]
+        if now >= self._close_stale_at:
+            self._close_stale_at = now + _CLOSE_STALE_EVERY
+            for origin, host in list(self._hosts.items()):
+                host.close_stale(now)
+                if host.unused:
+                    del self._hosts[origin]
         self.serve()
 
     async def close(self) -> None:

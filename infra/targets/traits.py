@@ -8,6 +8,9 @@ from domain.job.http_rules import Origin
 
 # So many connections keep a fast host busy. More are opened as requests prove slow.
 FEW = 32
+# How long an idle connection is kept. The first is below the shortest keep-alive that servers are
+# given, so that it is we who close. The second is for a host that was seen to allow the third.
+IDLE_LIMIT, LONG_IDLE_LIMIT, LONG_KEEP_ALIVE = 0.9, 10, 20
 _FAST_ANSWER = 0.05
 _MOST_HOSTS = 20_000
 _RETENTION = 6 * 3600
@@ -23,6 +26,11 @@ class Traits:
     blocked_until: float = -inf
     # When an idle connection should next be checked for that.
     check_at: float = -inf
+    # Whether it leaves a used connection open for `LONG_KEEP_ALIVE`. None until that is known.
+    keeps_connections: bool | None = None
+    # How often a connection to it has been closed for being idle.
+    idle_closings: int = 0
+    _has_passed_check: bool = False
     _failed_checks: int = 0
     _blocked_by: int = 0
     _idle_limit: float = inf
@@ -38,12 +46,22 @@ class Traits:
             return FEW
         return min(calls, max(FEW, ceil(calls * self.answer_time)))
 
+    @property
+    def tolerates_idle(self) -> bool:
+        """Whether its latest check showed it to serve others while our connections are idle."""
+        return self._has_passed_check and not self._failed_checks
+
+    def keep_idle_for(self, *, is_used: bool) -> float:
+        """A server may allow less time for a connection's first request than between two."""
+        is_safe = is_used and self.keeps_connections and self.tolerates_idle
+        return LONG_IDLE_LIMIT if is_safe else IDLE_LIMIT
+
     def answered_in(self, seconds: float) -> None:
         average = self.answer_time
         self.answer_time = seconds if average is None else average + (seconds - average) / 8
 
     def passed_check(self, idle_connections: int, now: float) -> None:
-        self.check_at = now + _RETENTION
+        self.check_at, self._has_passed_check = now + _RETENTION, True
         if idle_connections >= self._blocked_by:
             self._failed_checks = self._blocked_by = 0
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from infra.targets import canary, forecast, host, http_route, traits
+from infra.targets import canary, forecast, http_route, traits
 from tests.infra.targets.rig import dispatch, until
 
 
@@ -73,8 +73,7 @@ class PooledServer(HTTPServer):
 @pytest.fixture
 def pooled(monkeypatch):
     """Idle connections never expire here, so only a failed check can free a worker."""
-    monkeypatch.setattr(host, "IDLE_LIMIT", 600)
-    monkeypatch.setattr(http_route, "IDLE_LIMIT", 600)
+    monkeypatch.setattr(traits, "IDLE_LIMIT", 600)
     monkeypatch.setattr(traits, "_PAUSES", (600,))
     with ExitStack() as servers:
 
@@ -104,7 +103,7 @@ async def test_a_herd_is_sent_on_connections_that_were_opened_early(rig, patient
     run_ids = rig.prepare(server.url, 50, seconds_ahead=100)
     # With the sentinel, and a canary after it and after the batch.
     await until(lambda: (len(server.open), server.accepted) == (51, 53))
-    await asyncio.sleep(host.IDLE_LIMIT + 0.2)
+    await asyncio.sleep(traits.IDLE_LIMIT + 0.2)
     assert server.paths == []
     rig.sender.send(run_ids)
     await until(lambda: len(server.paths) == 50)

@@ -74,7 +74,7 @@ async def test_a_tenant_with_many_hanging_hosts_leaves_room_for_other_tenants(ri
 
 
 async def test_idle_connections_give_way_to_new_ones(rig, monkeypatch):
-    monkeypatch.setattr("infra.targets.http_route.IDLE_LIMIT", 600)
+    monkeypatch.setattr("infra.targets.traits.IDLE_LIMIT", 600)
     rig.configure(slots=6)
     servers = [await rig.serve() for _ in range(20)]
     for server in servers:
