@@ -138,7 +138,7 @@ class PushDelivery:
         if not heads:
             return
         lease = self.held.lease.live_id()
-        limit = max(min(self._capacity.left, MAX_RUNS), 1)
+        limit = max(min(self._capacity.left // 2, MAX_RUNS), 1)
         takers = deque([Taker(Holder(self._process.name, lease), limit)])
         backlog, demands = self._sender.backlog(), {}
         for lane, head in heads.items():

@@ -129,7 +129,7 @@ def test_one_tenant_cannot_fill_the_process(cell, dispatcher):
         dispatcher.round()
     cell.put(after(0), tenant="small")
     dispatcher.round()
-    assert Counter(attempt.tenant for attempt in dispatcher.sent) == {"large": 800, "small": 1}
+    assert Counter(attempt.tenant for attempt in dispatcher.sent) == {"large": 500, "small": 1}
 
 
 def test_a_claim_that_is_recalled_before_its_result_arrives_is_never_sent(cell, dispatcher):

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from commands import job_writes, tenants
+from commands.dispatch.claims import MAX_RUNS
 from commands.dispatch.lane_watcher import Subscription
 from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.queue_delivery import QueueDelivery
@@ -118,7 +119,7 @@ def test_a_request_holds_nothing_that_starts_after_its_wait(cell, desk):
 
 
 def test_a_tenant_with_many_queues_does_not_get_ahead_of_another(cell, desk):
-    queues = [f"q{n}" for n in range(600)]
+    queues = [f"q{n}" for n in range(MAX_RUNS + 50)]
     put_all(cell, [("large", queue) for queue in queues], after(0))
     cell.advance(1)
     cell.put(after(0), QUEUE, tenant="small")
@@ -154,11 +155,11 @@ def test_a_request_with_no_wait_is_answered_after_one_look(cell, desk, tenant):
     desk.round()
     assert got(empty) == []
     desk.leave(empty)
-    put_all(cell, [("acme", "work")], after(0), each=500)
-    requests = [desk.ask(tenant, max_runs=100, wait=0) for _ in range(5)]
+    put_all(cell, [("acme", "work")], after(0), each=MAX_RUNS + 250)
+    requests = [desk.ask(tenant, max_runs=250, wait=0) for _ in range(5)]
     desk.round()
     desk.round()
-    assert [len(got(request)) for request in requests] == [100] * 5
+    assert [len(got(request)) for request in requests] == [250] * 5
 
 
 def test_what_was_held_for_a_worker_that_left_goes_to_the_next_as_its_first_attempt(cell, desk):
