@@ -23,7 +23,7 @@ _IDLE_POLL, _SLOWEST_POLL, _IDLE_AFTER = 0.1, 0.3, 10
 _BETWEEN_RECALL_CHECKS = 0.2
 _RETRY = 0.1
 # Each dispatch is a commit, so there is a gap between them, which grows when they are slow.
-_MIN_GAP, _MAX_GAP = 0.004, 0.06
+_MAX_GAP = 0.06
 # No claim begins so shortly before so many runs start, since it would take CPU from sending them.
 _HERD, _BEFORE_A_HERD = 200, 0.08
 
@@ -32,6 +32,7 @@ class Delivery(Protocol):
     """Decides what to claim, and passes it on."""
 
     held: HeldClaims
+    min_dispatch_gap: float
 
     def wants_runs(self) -> bool: ...
     def has_attempts_out(self) -> bool:
@@ -147,7 +148,7 @@ class ClaimLoop:
     def _seconds_to_dispatch(self) -> float:
         seconds, count = self._next_start()
         if count < _HERD:
-            gap = min(max(4 * self._dispatch_takes, _MIN_GAP), _MAX_GAP)
+            gap = min(max(4 * self._dispatch_takes, self._delivery.min_dispatch_gap), _MAX_GAP)
             seconds = max(seconds, self._dispatched_at + gap - self._clock())
         return min(seconds, self._held.lease.seconds_to_renewal())
 

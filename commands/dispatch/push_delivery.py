@@ -35,6 +35,8 @@ _MAX_WAITING = 500
 
 
 class PushDelivery:
+    min_dispatch_gap = 0.005
+
     def __init__(self, cell: Cell, process: Process, sender: Sender, capacity: Capacity) -> None:
         # Those of the other cells. An attempt that is out stays here when its tenant moves.
         self.others: Sequence[PushDelivery] = ()

@@ -48,6 +48,8 @@ class _Pool(NamedTuple):
 
 
 class QueueDelivery:
+    min_dispatch_gap = 0.025
+
     def __init__(self, cell: Cell, process: Process, requests: LeaseRequests) -> None:
         self._cell = cell.name
         self._clock = process.clock

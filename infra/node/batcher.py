@@ -16,6 +16,7 @@ _PATIENCE_SECONDS = 0.25
 
 
 class _Request(NamedTuple, Generic[T, R]):
+    tenant: str | None
     items: Sequence[T]
     answer: "asyncio.Future[list[R]]"
 
@@ -26,13 +27,14 @@ class Batcher(Generic[T, R]):
         pause, in which a larger one builds up.
         """
         self._gather = gather
+        self._last_tenant: str | None = None
         self._work = work
         self._waiting: FairQueue[_Request[T, R]] = FairQueue()
         self._pump: asyncio.Task[None] | None = None
         self._batches: set[asyncio.Task[None]] = set()
 
     async def submit(self, tenant: str | None, items: Sequence[T]) -> list[R]:
-        request = _Request[T, R](items, asyncio.get_running_loop().create_future())
+        request = _Request[T, R](tenant, items, asyncio.get_running_loop().create_future())
         self._waiting.put(tenant, request)
         if self._pump is None or self._pump.done():
             self._pump = asyncio.create_task(self._run())
@@ -49,7 +51,9 @@ class Batcher(Generic[T, R]):
             batch.add_done_callback(self._batches.discard)
             patience = _PATIENCE_SECONDS if len(self._batches) == 1 else None
             await asyncio.wait(self._batches, timeout=patience, return_when="FIRST_COMPLETED")
-            if self._gather and len(requests) > 1 and size < _MOST_ITEMS // 2:
+            has_many_callers = len(requests) > 1 or requests[0].tenant != self._last_tenant
+            self._last_tenant = requests[-1].tenant
+            if self._gather and has_many_callers and size < _MOST_ITEMS // 2:
                 await asyncio.sleep(self._gather)
 
     async def _answer(self, requests: list[_Request[T, R]]) -> None:

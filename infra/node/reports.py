@@ -13,7 +13,7 @@ T = TypeVar("T")
 A = TypeVar("A", bound=str)
 
 # A transaction for a few reports costs as much as fifty more in it.
-_GATHER_SECONDS = 0.03
+_GATHER_SECONDS = 0.05
 
 
 class Reports(Generic[T, A]):
