@@ -10,9 +10,12 @@ from commands.agendas import Agendas
 from commands.ports import Session, Store
 from commands.requests import HeartbeatState, Receipt
 from commands.transactions import transact
+from domain.agenda import new_runs
 from domain.agenda.agenda import Agenda
+from domain.job.target import HttpTarget
 from domain.run import attempting
 from domain.run.attempt import Result
+from domain.run.echoes import without_echoes
 from domain.run.events import AttemptEnded
 from domain.run.run import Run, streams_of
 from domain.run.token import Token
@@ -126,7 +129,11 @@ def _counts(report: AttemptReport, run: Run) -> bool:
 def _apply(agenda: Agenda, run: Run, report: AttemptReport, now: Instant) -> None:
     if isinstance(report, Ended):
         started_at = report.started_at or report.token.handed_at
-        end_attempt(agenda, run, report.result, started_at, min(report.ended_at or now, now))
+        result, target = report.result, new_runs.target_of(run, agenda.job)
+        if isinstance(target, HttpTarget) and target.await_report and not result.http_status:
+            # The sender masks what a target answers, but a report does not pass through it.
+            result = without_echoes(result, target)
+        end_attempt(agenda, run, result, started_at, min(report.ended_at or now, now))
     elif isinstance(report, Accepted):
         agenda.record(attempting.accept(run, report.result, report.started_at))
     else:

@@ -25,7 +25,7 @@ _COUNTS = ", ".join(f"countIf({shown.has_status(status)})" for status in PUBLIC_
 # The percentiles are within 1 %, in bounded memory, and the same for the same runs in any order.
 SUMS = f"""[{_COUNTS}] AS counts, sum(r.occurrences) AS occurrence_count,
     quantileBFloat16StateIf(r.lateness, {shown.HAS_STARTED}) AS latenesses,
-    quantileBFloat16StateIf(r.duration, {shown.HAS_ENDED} AND r.attempt > 0) AS durations"""
+    quantileBFloat16StateIf({shown.DURATION}, {shown.HAS_DURATION}) AS durations"""
 SUM_COLUMNS = "counts, occurrence_count, latenesses, durations"
 
 
@@ -63,7 +63,8 @@ def sum_hours(database: str, hours: Sequence[Instant], covers: Instant) -> list[
         f"""INSERT INTO {database}hourly_sums (tenant, hour, covers, {SUM_COLUMNS})
         SELECT r.tenant, {bucket_start(shown.SCHEDULED, HOUR)} AS hour, {covers}, {SUMS}
         FROM {database}runs_by_time AS r FINAL
-        WHERE r.status != 'withdrawn' AND ({" OR ".join(map(_scheduled_in, spans(hours)))})
+        WHERE r.status != 'withdrawn' AND {shown.IS_OWN_RUN}
+            AND ({" OR ".join(map(_scheduled_in, spans(hours)))})
         GROUP BY ROLLUP(hour, r.tenant)
         HAVING grouping(hour) = 0 AND count() >= {LEAST_RUNS} AND min({shown.IS_STEADY})
         SETTINGS max_threads = 1, max_bytes_before_external_group_by = {2**30}""",
@@ -83,7 +84,7 @@ def sound_hours(tenant: str | None, span: Span) -> str:
 
 
 def change_every_hour(database: str) -> str:
-    """A statement to follow any deletion of runs."""
+    """A statement to follow any deletion of runs, or a change in what a sum means."""
     return f"""INSERT INTO {database}changed_hours (tenant, hour)
         SELECT DISTINCT '{ALL_TENANTS}', hour FROM {database}changed_hours"""
 

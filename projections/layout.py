@@ -1,6 +1,7 @@
 """How a table is declared, and what that becomes on one server or on a cluster."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,20 @@ class Feed:
     where: str = "true"
 
 
+@dataclass(frozen=True, kw_only=True)
+class NewColumn:
+    table: str
+    definition: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangedFeed(Feed):
+    """Takes the place of the feed between the same tables, with no moment between the two."""
+
+
+Change: TypeAlias = Table | Feed | NewColumn
+
+
 @dataclass(frozen=True)
 class Layout:
     """On a cluster, a table's name is that of a distributed table over `<name>_local`."""
@@ -42,9 +57,22 @@ class Layout:
         """The table that holds the rows."""
         return f"`{self.database}`.{table}{'_local' if self.cluster else ''}"
 
-    def create(self, item: Table | Feed) -> list[str]:
+    def create(self, item: Change) -> list[str]:
         """Statements that are safe to repeat."""
-        return self._table(item) if isinstance(item, Table) else [self._feed(item)]
+        match item:
+            case Table():
+                return self._table(item)
+            case Feed():
+                return [self._feed(item)]
+            case NewColumn():
+                return self._column(item)
+
+    def _column(self, column: NewColumn) -> list[str]:
+        names = dict.fromkeys([self.stored(column.table), f"`{self.database}`.{column.table}"])
+        return [
+            f"ALTER TABLE {name} {self.everywhere} ADD COLUMN IF NOT EXISTS {column.definition}"
+            for name in names
+        ]
 
     def _table(self, table: Table) -> list[str]:
         engine = f"ReplacingMergeTree({table.rank})"
@@ -65,9 +93,9 @@ class Layout:
         return statements
 
     def _feed(self, feed: Feed) -> str:
-        return (
-            f"CREATE MATERIALIZED VIEW IF NOT EXISTS"
-            f" `{self.database}`.{feed.source}_to_{feed.target} {self.everywhere}"
-            f" TO {self.stored(feed.target)}"
-            f" AS SELECT {feed.columns} FROM {self.stored(feed.source)} WHERE {feed.where}"
-        )
+        view = f"`{self.database}`.{feed.source}_to_{feed.target} {self.everywhere}"
+        select = f"SELECT {feed.columns} FROM {self.stored(feed.source)} WHERE {feed.where}"
+        if isinstance(feed, ChangedFeed):
+            return f"ALTER TABLE {view} MODIFY QUERY {select}"
+        target = self.stored(feed.target)
+        return f"CREATE MATERIALIZED VIEW IF NOT EXISTS {view} TO {target} AS {select}"

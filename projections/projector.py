@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from projections.batch import Batch, SetAside, encode, without_superseded
 from projections.hourly import changed_hours
+from projections.masking import masked
 
 Row = TypeVar("Row", bound=Struct)
 
@@ -22,6 +23,7 @@ class Tables(Protocol):
 
 def project(tables: Tables, batch: Batch) -> list[SetAside]:
     """Write the batch, and give what the tables rejected of it, which is now set aside."""
+    batch = masked(batch)
     runs = without_superseded(batch.runs)
     rejected = [
         *_insert(tables, "job_versions", batch.jobs, lambda row: Batch(jobs=[row])),

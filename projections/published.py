@@ -8,7 +8,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from domain.job.job import Job
-from domain.job.target import MASK, HttpTarget, QueueTarget, Target, type_of
+from domain.job.target import HttpTarget, QueueTarget, Target, masked, type_of
 from domain.run.run import Run
 from domain.times import Duration, Instant
 
@@ -35,6 +35,8 @@ class RunRow(Struct, frozen=True, omit_defaults=True, gc=False):
     retry_after: Duration = 0
     # From its first attempt, or with none from when it was due, to its end.
     duration: Duration = 0
+    # The part of `duration` in which no attempt ran, if it had any.
+    idle: Duration = 0
     cancel_requested: bool = False
     skip_reason: str | None = None
     # Of the latest attempt that has ended. The fields after it are of the latest attempt.
@@ -87,6 +89,8 @@ def run_row(run: Run) -> RunRow:
     attempt = run.attempt
     ended = run.claim.previous if run.claim else attempt
     start = run.started_at or run.due_at
+    duration = run.ended_at - start if run.ended_at else 0
+    worked = run.duration
     return RunRow(
         tenant=run.tenant,
         job_id=run.job_id,
@@ -103,7 +107,8 @@ def run_row(run: Run) -> RunRow:
         following_after=run.following - run.scheduled_at if run.following else 0,
         lateness=start - run.due_at,
         retry_after=run.ready_at - run.due_at if run.status == "retrying" else 0,
-        duration=run.ended_at - start if run.ended_at else 0,
+        duration=duration,
+        idle=0 if worked is None else duration - worked,
         cancel_requested=run.cancel_requested,
         skip_reason=run.skip_reason,
         error=ended.error if ended else None,
@@ -120,6 +125,7 @@ def run_row(run: Run) -> RunRow:
 
 
 def job_row(job: Job) -> JobRow:
+    job = _masked(job)
     definition = job.definition
     return JobRow(
         tenant=job.tenant,
@@ -130,7 +136,7 @@ def job_row(job: Job) -> JobRow:
         updated_at=job.updated_at,
         planned_at=job.planned_at,
         jitter_offset=job.jitter_offset,
-        state=json.encode(_masked(job)).decode(),
+        state=json.encode(job).decode(),
         target_type=type_of(definition.target),
         target=_address(definition.target),
         timezone=definition.schedule.timezone,
@@ -158,17 +164,11 @@ def job_of(state: str) -> Job:
 def _masked(job: Job) -> Job:
     on_failure = job.definition.on_failure
     if on_failure and on_failure.notify:
-        on_failure = replace(on_failure, notify=_masked_target(on_failure.notify))
-    target = _masked_target(job.definition.target)
+        on_failure = replace(on_failure, notify=masked(on_failure.notify))
+    target = masked(job.definition.target)
     definition = replace(job.definition, target=target, on_failure=on_failure)
     # The fingerprint is a digest of header values, against which guesses could be tried.
     return replace(job, definition=definition, fingerprint=None)
-
-
-def _masked_target(target: Target) -> Target:
-    if isinstance(target, HttpTarget):
-        return replace(target, headers=dict.fromkeys(target.headers, MASK))
-    return target
 
 
 def _address(target: Target) -> str:

@@ -27,6 +27,15 @@ _IS_DUE = f"{_instant('due_after')} <= {NOW_INSTANT}"
 IS_STEADY = f"({_IS_DUE} AND NOT {_AHEAD})"
 HAS_STARTED = f"r.attempt > {_AHEAD}"
 HAS_ENDED = f"r.status IN {ENDED}"
+# A notice goes under its job's id, but is not the job's work.
+IS_OWN_RUN = "r.trigger != 'notification'"
+HAS_DURATION = f"({HAS_ENDED} AND r.attempt > 0)"
+# The time that its attempts took.
+DURATION = "r.duration - r.idle"
+# A run that never started is late until it ends.
+LATENESS_SECONDS = f"""if(r.trigger IN ('schedule', 'catch_up'), greatest(0, multiIf(
+    {HAS_STARTED}, r.lateness, {HAS_ENDED}, r.duration,
+    {NOW_INSTANT} - ({_instant("due_after")}))) / 1000, NULL)"""
 
 RUN = {
     "tenant": "r.tenant",
@@ -47,6 +56,7 @@ RUN = {
     "error": f"if(r.status != 'running' OR {_AHEAD}, r.error, NULL)",
     "skip_reason": "r.skip_reason",
     "occurrences": "r.occurrences",
+    "duration_seconds": f"if({HAS_DURATION}, ({DURATION}) / 1000, NULL)",
 }
 ATTEMPT = {
     "number": "r.attempt",

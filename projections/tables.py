@@ -8,7 +8,7 @@ Readers go through `shown.py`, since a table also holds versions that were super
 """
 
 from domain.times import DAY, SECOND, Duration
-from projections.layout import Feed, Table
+from projections.layout import Change, ChangedFeed, Feed, NewColumn, Table
 
 _TIME = "DateTime64(3, 'UTC') CODEC(Delta, ZSTD)"
 _DISTANCE = "Int64 CODEC(T64, ZSTD)"
@@ -98,7 +98,7 @@ SCHEMA = Table(
     shard="version",
 )
 
-_FIRST: list[Table | Feed] = [
+_FIRST: list[Change] = [
     Table(
         name="runs_by_time",
         columns=f"""{_RUN}, {_ATTEMPT_END},
@@ -233,7 +233,19 @@ _FIRST: list[Table | Feed] = [
     ),
 ]
 
-MIGRATIONS = [_FIRST]
+_SECOND: list[Change] = [
+    NewColumn(table="runs_by_job", definition=f"idle {_DISTANCE}"),
+    NewColumn(table="runs_by_time", definition=f"idle {_DISTANCE}"),
+    ChangedFeed(
+        source="runs_by_time",
+        target="runs_by_job",
+        columns="""tenant, job_id, id, filed_at, version, job_version, target_type, trigger, status,
+            scheduled_at, due_after, occurrences, cancel_requested, lateness, duration,
+            retry_after, skip_reason, error, attempt, attempt_after, idle""",
+    ),
+]
+
+MIGRATIONS = [_FIRST, _SECOND]
 VERSION = len(MIGRATIONS)
 
 

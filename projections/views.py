@@ -9,6 +9,7 @@ from projections.layout import Layout
 _TIME = "DateTime64(3, 'UTC')"
 _MAYBE_TIME = f"Nullable({_TIME})"
 _TEXT, _MAYBE_TEXT = "String", "Nullable(String)"
+_MAYBE_NUMBER = "Nullable(Float64)"
 _TENANT = ("LowCardinality(String)", "The tenant.")
 _JOB_ID = (_TEXT, "The job's id, which is unique within its tenant.")
 
@@ -45,6 +46,12 @@ RUNS = View(
         "error": (_MAYBE_TEXT, "The error of its latest attempt."),
         "skip_reason": (_MAYBE_TEXT, "missed, overlap or expired."),
         "occurrences": ("UInt64", "How many occurrences it stands for: 1, but for a stretch."),
+        "duration_seconds": (_MAYBE_NUMBER, "The time that its attempts took, once it has ended."),
+        "lateness_seconds": (
+            _MAYBE_NUMBER,
+            "From due_at to its start, or if it never started to its end or the present."
+            " NULL unless its trigger is schedule or catch_up.",
+        ),
     },
 )
 ATTEMPTS = View(
@@ -77,10 +84,10 @@ JOBS = View(
         "description": (_TEXT, "The tenant's own words."),
         "labels": ("Map(String, String)", "The job's labels."),
         "cron": (_MAYBE_TEXT, "The cron expression, if that is its kind of schedule."),
-        "every_seconds": ("Nullable(Float64)", "The interval, if that is its kind of schedule."),
+        "every_seconds": (_MAYBE_NUMBER, "The interval, if that is its kind of schedule."),
         "timezone": (_TEXT, "The schedule's time zone."),
         "target_type": (_TEXT, "http, queue or kafka."),
-        "target": (_TEXT, "The URL, queue or topic."),
+        "target": (_TEXT, "The URL with its keys masked, the queue or the topic."),
         "priority": (_TEXT, "high, medium or low."),
         "timeout_seconds": ("Float64", "The limit on one attempt."),
         "max_attempts": ("UInt32", "How many attempts a run may use."),
@@ -153,8 +160,9 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
     nexts = f"({shown.next_occurrences(database=database)}) AS n"
     same_job = "ON j.tenant = n.tenant AND j.job_id = n.job_id"
     as_of = shown.as_of(database)
+    run = shown.RUN | {"lateness_seconds": shown.LATENESS_SECONDS}
     return {
-        "runs": f"SELECT {shown.selected(shown.RUN)} FROM {database}runs_by_time AS r FINAL"
+        "runs": f"SELECT {shown.selected(run)} FROM {database}runs_by_time AS r FINAL"
         f" WHERE {shown.run_is_history(history)}",
         "attempts": shown.attempts(history, database),
         "jobs": f"SELECT {shown.selected(job)} FROM {jobs} LEFT JOIN {nexts} {same_job}"

@@ -14,7 +14,7 @@ Key: TypeAlias = tuple[str, str]
 
 
 def last_runs(reading: Reading, jobs: Sequence[Key]) -> dict[Key, Row]:
-    """A job with no run is left out."""
+    """Notices do not count. A job with no run is left out."""
     if not jobs:
         return {}
     # When each job last ended an occurrence or changed, which is where its newest run tends to be.
@@ -44,7 +44,7 @@ def _newest(reading: Reading, groups: list[tuple[Instant | None, list[Key]]]) ->
     )
     runs = reading.rows(
         f"SELECT {RUN_COLUMNS} FROM runs_by_job AS r FINAL"
-        f" WHERE ({where}) AND {shown.run_is_history(reading.history)}"
+        f" WHERE ({where}) AND {shown.IS_OWN_RUN} AND {shown.run_is_history(reading.history)}"
         f" ORDER BY {NEWEST_FIRST} LIMIT 1 BY r.tenant, r.job_id",
         **{f"jobs{n}": jobs for n, (_, jobs) in enumerate(groups)},
     )

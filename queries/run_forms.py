@@ -5,7 +5,7 @@ here because ClickHouse takes longer to plan those expressions than to read a pa
 """
 
 from domain.run.run import ENDED
-from domain.times import format_instant
+from domain.times import SECOND, format_instant
 from projections import shown
 from queries.reading import Row
 
@@ -13,7 +13,7 @@ _AS_STORED = ("tenant", "id", "job_id", "job_version", "target_type", "trigger")
 _STORED = (
     *_AS_STORED,
     *("status", "cancel_requested", "error", "skip_reason", "occurrences", "attempt"),
-    *("due_after", "lateness", "duration", "retry_after", "attempt_after"),
+    *("due_after", "lateness", "duration", "idle", "retry_after", "attempt_after"),
 )
 # What to select from the runs `r`.
 RUN_COLUMNS = shown.selected(
@@ -37,6 +37,9 @@ def run_form(row: Row) -> Row:
         "due_at": format_instant(due),
         "started_at": format_instant(start) if attempts else None,
         "ended_at": format_instant(start + row["duration"]) if status in ENDED else None,
+        "duration_seconds": (row["duration"] - row["idle"]) / SECOND
+        if attempts and status in ENDED
+        else None,
         "attempt_count": attempts,
         "next_attempt_at": format_instant(next_attempt) if status == "retrying" else None,
         "error": None if status == "running" else row["error"],

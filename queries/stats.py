@@ -1,4 +1,4 @@
-"""Counts and percentiles of runs, by when they were scheduled."""
+"""Counts and percentiles of runs, by when they were scheduled. Notices do not count."""
 
 from heapq import nlargest
 
@@ -36,7 +36,8 @@ def list_stats(
     )
     sums = f"""SELECT {hourly.bucket_start(shown.SCHEDULED, bucket)} AS start, {hourly.SUMS}
         FROM {runs.table_for(wanted)} AS r FINAL
-        WHERE {runs.conditions(reading, wanted)} AND {unsummed or "true"} GROUP BY start"""
+        WHERE {runs.conditions(reading, wanted)} AND {shown.IS_OWN_RUN} AND {unsummed or "true"}
+        GROUP BY start"""
     if summed:
         hours = " OR ".join(f"hour >= {first} AND hour < {last}" for first, last in summed)
         sums += f""" UNION ALL SELECT {hourly.bucket_start("hour", bucket)}, {hourly.SUM_COLUMNS}

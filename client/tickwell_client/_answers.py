@@ -25,6 +25,8 @@ class Run(Struct, frozen=True, kw_only=True):
     error: str | None
     skip_reason: str | None
     occurrences: int
+    # The time that its attempts took. A node of the first release does not send it.
+    duration_seconds: float | None = None
 
 
 class Attempt(Struct, frozen=True, kw_only=True):

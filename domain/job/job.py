@@ -36,6 +36,9 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     idempotency_key: str | None = None
     # Of the request that brought the key, to tell a repeat from a reuse.
     fingerprint: bytes | None = None
+    # The fields that this version changed in a part that history masks. A digest of those parts
+    # would show a change too, but guesses could be tried against it.
+    masked_changes: tuple[str, ...] = ()
 
     @property
     def stream(self) -> str:

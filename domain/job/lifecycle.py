@@ -18,7 +18,7 @@ from domain.job.events import (
 )
 from domain.job.http_rules import check_http_target
 from domain.job.job import Job, PausedReason
-from domain.job.target import HttpTarget
+from domain.job.target import HttpTarget, masked_changes
 from domain.refusals import Invalid
 from domain.run.run import Status as RunStatus
 from domain.schedule.timetable import Timetable, timetable_of
@@ -90,7 +90,9 @@ def redefine(job: Job, draft: Draft, now: Instant, memory: Duration) -> JobRedef
         return None
     if definition.schedule != job.definition.schedule:
         changed = _with_new_schedule(changed, now, memory)
-    return JobRedefined(_next(changed, now), draft.payload)
+    masked = masked_changes(job.definition.target, definition.target, "target")
+    masked |= masked_changes(job.definition.notify, definition.notify, "on_failure.notify")
+    return JobRedefined(_next(changed, now, masked_changes=tuple(sorted(masked))), draft.payload)
 
 
 def pause(job: Job, reason: PausedReason, now: Instant) -> JobPaused | None:
@@ -162,6 +164,7 @@ def _check_new(timetable: Timetable, now: Instant, memory: Duration) -> None:
 
 
 def _next(job: Job, now: Instant, **changes: Any) -> Job:
+    changes.setdefault("masked_changes", ())
     return replace(job, version=job.version + 1, updated_at=now, **changes)
 
 

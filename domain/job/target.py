@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from domain.job.urls import MASK as MASK
+from domain.job.urls import has_mask, keys_in, masked_url
 from domain.refusals import Invalid
-
-MASK = "***"
 
 TargetType: TypeAlias = Literal["http", "queue", "kafka"]
 
@@ -46,9 +46,36 @@ def type_of(target: Target) -> TargetType:
     return _TYPES[type(target)]
 
 
+def masked(target: Target) -> Target:
+    """The target as history shows it."""
+    if not isinstance(target, HttpTarget):
+        return target
+    return replace(target, url=masked_url(target.url), headers=dict.fromkeys(target.headers, MASK))
+
+
+def masked_changes(before: Target | None, after: Target | None, field: str) -> set[str]:
+    """The fields that differ in a part that `masked` hides, as a job's changes name them."""
+    if not (isinstance(before, HttpTarget) and isinstance(after, HttpTarget)):
+        return set()
+    changed = {f"{field}.url"} if keys_in(before.url) != keys_in(after.url) else set()
+    values = {name.lower(): value for name, value in before.headers.items()}
+    if any(values.get(name.lower(), value) != value for name, value in after.headers.items()):
+        changed.add("headers")
+    return changed
+
+
 def unmask(target: Target, stored: Target | None, field: str) -> Target:
-    """Put the stored header values back where `target` has the mask."""
-    if not isinstance(target, HttpTarget) or MASK not in target.headers.values():
+    """Put the stored header values back where `target` has the mask, and refuse a masked URL."""
+    if not isinstance(target, HttpTarget):
+        return target
+    # The first release took such URLs, and a job that has one can still be edited.
+    if has_mask(target.url) and not (isinstance(stored, HttpTarget) and stored.url == target.url):
+        raise Invalid(
+            f"{field}.url",
+            f'the URL has "{MASK}" where lists and history hide a key: send the whole URL, which'
+            " GET of the job gives, or write %2A for an asterisk that is meant",
+        )
+    if MASK not in target.headers.values():
         return target
     known = stored if isinstance(stored, HttpTarget) else HttpTarget(target.url)
     secrets = {name.lower(): value for name, value in known.headers.items()}

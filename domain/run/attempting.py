@@ -109,7 +109,7 @@ def end(
     chance: float,
 ) -> AttemptEnded:
     """With no `definition` the job is gone. `chance`, from 0 to 1, spreads retries."""
-    claimed = _held(run)[0]
+    claimed, held = _held(run)
     ended_at = max(ended_at, claimed.started_at)
     attempt = Attempt(
         claimed.number,
@@ -121,6 +121,7 @@ def end(
         result.error,
         result.output,
     )
+    idle_since = held.previous.ended_at if held.previous else None
     run = replace(
         run,
         version=run.version + 1,
@@ -129,6 +130,7 @@ def end(
         claim=None,
         started_at=attempt.started_at if attempt.number == 1 else run.started_at,
         ended_at=ended_at,
+        idle=run.idle + attempt.started_at - idle_since if idle_since else 0,
     )
     if result.outcome == "succeeded":
         return AttemptEnded(run)

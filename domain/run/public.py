@@ -1,7 +1,7 @@
 """A run as a command's answer and a notice show it."""
 
 from domain.run.run import Run
-from domain.times import Instant, format_instant
+from domain.times import SECOND, Instant, format_instant
 
 
 def public_form(run: Run) -> dict[str, object]:
@@ -18,6 +18,7 @@ def public_form(run: Run) -> dict[str, object]:
         "due_at": _time(run.due_at),
         "started_at": _time(run.started_at),
         "ended_at": _time(run.ended_at),
+        "duration_seconds": None if run.duration is None else run.duration / SECOND,
         "attempt_count": run.attempt.number if run.attempt else 0,
         "next_attempt_at": _time(run.ready_at if run.status == "retrying" else None),
         "error": run.attempt.error if run.attempt else None,

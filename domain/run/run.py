@@ -102,6 +102,8 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     notice: Payload | None = None
     stretch: Stretch | None = None
     idempotency_key: str | None = None
+    # The time between its attempts, up to the latest that has ended.
+    idle: Duration = 0
 
     def __repr__(self) -> str:
         return f"Run({self.id}, {self.tenant}/{self.job_id}, {self.status}, v{self.version})"
@@ -123,6 +125,13 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     @property
     def is_occurrence(self) -> bool:
         return self.trigger in ("schedule", "catch_up")
+
+    @property
+    def duration(self) -> Duration | None:
+        """The time that its attempts took, once it has ended after at least one."""
+        if self.ended_at and self.started_at and self.attempt and self.attempt.ended_at:
+            return self.attempt.ended_at - self.started_at - self.idle
+        return None
 
     @property
     def review_at(self) -> Instant | None:

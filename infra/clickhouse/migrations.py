@@ -6,8 +6,9 @@ from contextlib import closing
 from domain.refusals import Unavailable
 from domain.times import DAY, Duration
 from infra.clickhouse.client import ClickHouse, OldSchema
+from infra.clickhouse.scrubbing import scrub
 from infra.settings import Settings
-from projections import tables
+from projections import hourly, tables
 from projections.views import create_views
 
 _TRIES = 5
@@ -21,6 +22,8 @@ def migrate(settings: Settings) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
                 _migrate(clickhouse, round(settings.history_days * DAY))
+                # Each time, since a node of the first release may have written since the last.
+                scrub(clickhouse)
                 return
             except Unavailable:
                 # ClickHouse refuses some changes while another migration makes the same one.
@@ -57,6 +60,9 @@ def _migrate(clickhouse: ClickHouse, history: Duration) -> None:
         for table, expiry in tables.expiries(history).items()
     ]
     statements += create_views(layout, history)
+    if found[0] < tables.VERSION:
+        # An earlier release's sums may count other runs.
+        statements.append(hourly.change_every_hour(f"`{layout.database}`."))
     statements.append(
         f"INSERT INTO `{layout.database}`.{tables.SCHEMA.name} (version, history)"
         f" SELECT {tables.VERSION}, {history}"

@@ -7,6 +7,7 @@ from domain.run.events import RunEvent
 from infra.postgres.mapper import decode
 from infra.postgres.outbox import Stored
 from projections.batch import Batch, SetAside, without_superseded
+from projections.masking import masked
 from projections.published import job_row, run_row
 
 
@@ -25,4 +26,5 @@ def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
             reason = f"{topic} could not be published: {type(error).__name__}"
             batch.set_aside.append(SetAside("event", f"{cell}/{stream}/{version}", reason))
     batch.runs = without_superseded(batch.runs)
-    return batch
+    # An event of the first release holds an attempt's output as it came.
+    return masked(batch)

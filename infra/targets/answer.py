@@ -8,6 +8,7 @@ from http.client import responses
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from domain.run.attempt import TEXT_LIMIT, Result, storable
+from domain.run.echoes import LOCATION
 from domain.times import DAY, SECOND, Duration, Instant
 
 # Headers, interim answers and chunk framing can be endless too.
@@ -68,7 +69,7 @@ class Answer:
         error = f"the target answered {status} {responses.get(status, '')}".rstrip()
         if 300 <= status < 400 and self._location:
             location = self._location.decode(errors="replace")
-            error = storable(f"{error}, and redirects are not followed; Location: {location}")
+            error = storable(f"{error}, and redirects are not followed{LOCATION}{location}")
         wait = retry_after(self._retry_after, now()) if self._retry_after else None
         return Result("failed", error, output, status, retry_after=wait)
 

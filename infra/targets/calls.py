@@ -9,7 +9,9 @@ from typing import Literal, Protocol, TypeAlias
 from msgspec import Struct
 
 from commands.dispatch.dispatch import Dispatch
+from domain.job.target import HttpTarget
 from domain.run.attempt import Result
+from domain.run.echoes import without_echoes
 from domain.times import SECOND, Instant
 
 log = logging.getLogger(__name__)
@@ -106,6 +108,8 @@ class Calls:
         self.forget(call)
         self._ended += 1
         try:
+            if isinstance(target := call.dispatch.target, HttpTarget):
+                result = without_echoes(result, target, call.dispatch.payload)
             now = call.listener.now()
             call.listener.ended(call.dispatch, result, call.started_at or now, now)
         except Exception:

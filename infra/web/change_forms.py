@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from domain.job.job import Job
+from domain.job.target import HttpTarget
+from domain.job.urls import has_mask
 from domain.times import format_instant
 from infra.web.job_forms import definition_form
 from queries.jobs import JobVersion
@@ -13,18 +15,37 @@ _BECAME_ACTIVE = {"paused": "resumed", "completed": "reopened"}
 
 def change_form(version: JobVersion) -> dict[str, Any]:
     job, before = version.job, version.before
-    changes = [] if before is None else list(_differences("", _form(before), _form(job)))
-    if before and job.payload_digest != before.payload_digest:
-        changes.append({"field": "payload"})
-    if before and not changes:
-        # Header values are all of a job that the read side cannot see.
-        changes.append({"field": "headers"})
     return {
         "version": job.version,
         "at": format_instant(job.updated_at),
         "change": _name(job, before),
-        "changes": changes,
+        "changes": _changes(job, before) if before else [],
     }
+
+
+def _changes(job: Job, before: Job) -> list[dict[str, Any]]:
+    changes = list(_differences("", _form(before), _form(job)))
+    if job.payload_digest != before.payload_digest:
+        changes.append({"field": "payload"})
+    listed = {change["field"] for change in changes}
+    for field, change in _masked_parts(job).items():
+        # The first release did not record which masked part it changed, so each is named.
+        if field in job.masked_changes or not (listed or job.masked_changes):
+            changes += [] if field in listed else [change]
+    return changes
+
+
+def _masked_parts(job: Job) -> dict[str, dict[str, Any]]:
+    """For each field with a masked part, how a change in only that part is listed."""
+    parts: dict[str, dict[str, Any]] = {}
+    targets = {"target": job.definition.target, "on_failure.notify": job.definition.notify}
+    for path, target in targets.items():
+        if isinstance(target, HttpTarget) and has_mask(target.url):
+            field = f"{path}.url"
+            parts[field] = {"field": field, "before": target.url, "after": target.url}
+        if isinstance(target, HttpTarget) and target.headers:
+            parts["headers"] = {"field": "headers"}
+    return parts
 
 
 def _name(job: Job, before: Job | None) -> str:

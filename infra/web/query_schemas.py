@@ -90,7 +90,7 @@ class ListedJobSchema(JobSchema):
     class Meta:
         exclude = ("payload",)
 
-    last_run = Inner(RunSchema, "Its newest run.", required=True, allow_none=True)
+    last_run = Inner(RunSchema, "Its newest run, notices aside.", required=True, allow_none=True)
 
 
 class UpcomingRunSchema(Schema):
@@ -130,10 +130,10 @@ CountsSchema = Schema.from_dict(
 
 class BucketSchema(Schema):
     start = Time(required=True)
-    counts = Inner(CountsSchema, "Runs by status.", required=True)
+    counts = Inner(CountsSchema, "Runs by status, notices aside.", required=True)
     occurrences = Whole("How many the runs stand for, skipped stretches in full.", required=True)
     lateness_seconds = Inner(PercentilesSchema, "From `due_at` to `started_at`.", required=True)
-    duration_seconds = Inner(PercentilesSchema, "From `started_at` to `ended_at`.", required=True)
+    duration_seconds = Inner(PercentilesSchema, "What a run's attempts took.", required=True)
 
 
 class QueueSchema(Schema):

@@ -7,7 +7,7 @@ from domain.job.target import TargetType
 from domain.run.public import public_form
 from domain.run.run import PUBLIC_STATUSES, SkipReason, Trigger
 from infra.web import headers
-from infra.web.fields import Flag, JobId, Name, Text, Time, Whole, Word
+from infra.web.fields import Flag, JobId, Name, Number, Text, Time, Whole, Word
 from infra.web.filters import FilterSchema, RangeSchema
 from infra.web.job_routes import DryRunQuery
 from infra.web.routes import Answer, Call, Routes
@@ -29,6 +29,7 @@ class RunSchema(Schema):
     due_at = Time("The nominal time plus the job's jitter.", required=True)
     started_at = Time("Of the first attempt.", required=True, allow_none=True)
     ended_at = Time(required=True, allow_none=True)
+    duration_seconds = Number("The time that its attempts took.", required=True, allow_none=True)
     attempt_count = Whole(required=True)
     next_attempt_at = Time(required=True, allow_none=True)
     error = Text("Of the latest attempt.", required=True, allow_none=True)

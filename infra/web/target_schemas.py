@@ -14,7 +14,11 @@ _AWAIT_REPORT = "Acceptance leaves the attempt running until its token is report
 
 class HttpTargetSchema(Schema):
     type = Word(["http"], required=True)
-    url = Text(required=True, examples=["https://example.com/nightly"])
+    url = Text(
+        'Lists and history show its query values and long path parts as "***".',
+        required=True,
+        examples=["https://example.com/nightly"],
+    )
     method = Word(METHODS, default=HttpTarget("").method)
     headers = Pairs(Text(), Text(), 'Values read back as "***". Sending that keeps the stored one.')
     await_report = Flag(_AWAIT_REPORT, default=False)

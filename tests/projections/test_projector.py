@@ -16,6 +16,8 @@ from queries.reading import Reading
 from queries.runs import RunFilter, list_runs
 from tests.support.history import History, a_job, batch_of, claimed, ended, finished, now, staged
 
+# The columns that the API has too.
+RUNS = "SELECT * EXCEPT lateness_seconds FROM runs"
 _tenants = (f"tenant-{n}" for n in count())
 
 
@@ -73,11 +75,11 @@ def test_events_repeated_and_reordered_give_the_same_rows(history, lives, random
     def rows(query):
         return history.rows(query, {"t": tenant})
 
-    assert rows("SELECT * FROM runs WHERE tenant = %(t)s ORDER BY scheduled_at") == [
+    assert rows(f"{RUNS} WHERE tenant = %(t)s ORDER BY scheduled_at") == [
         public_form(run[-1]) for run in runs if run[-1].status != "withdrawn"
     ]
     listed = list_runs(Reading(history, tenant, now(), DAY), RunFilter(), 10, None).items
-    assert listed == rows("SELECT * FROM runs WHERE tenant = %(t)s ORDER BY scheduled_at DESC")
+    assert listed == rows(f"{RUNS} WHERE tenant = %(t)s ORDER BY scheduled_at DESC")
     attempts = {
         (state.id, state.attempt.number, state.attempt.outcome, state.attempt.error)
         for run in runs
@@ -109,7 +111,7 @@ def test_a_large_batch_gives_the_same_rows_and_loses_only_its_bad_one(history):
     runs += [staged(job, now() - HOUR) for job in jobs[300:]]
     batch = batch_of(*jobs, *runs)
     assert history.projector.write(batch) == 0
-    found = history.rows("SELECT * FROM runs WHERE tenant = 'many' ORDER BY job_id")
+    found = history.rows(f"{RUNS} WHERE tenant = 'many' ORDER BY job_id")
     assert found == [public_form(run) for run in runs]
     labels = history.column("SELECT labels FROM jobs WHERE tenant = 'many' ORDER BY id")
     assert labels == [job.definition.labels for job in jobs]
@@ -125,4 +127,4 @@ def test_the_api_and_the_view_agree_on_attempts_that_are_claimed_ahead(history):
     history.add(*(claimed(job, run, now() + HOUR) for run in (failed, first)))
     listed = list_runs(Reading(history, "ahead", now(), DAY), RunFilter(), 10, None).items
     assert [run["status"] for run in listed] == ["retrying", "waiting"]
-    assert listed == history.rows("SELECT * FROM runs WHERE tenant = 'ahead' ORDER BY status")
+    assert listed == history.rows(f"{RUNS} WHERE tenant = 'ahead' ORDER BY status")

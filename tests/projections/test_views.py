@@ -56,7 +56,7 @@ def analyst(server):
 
 def test_every_documented_query_finds_something(analyst):
     queries = blocks("sql", REST)
-    assert len(queries) == 8
+    assert len(queries) == 9
     for query in queries:
         assert analyst.query(query).result_rows, query
 

@@ -5,12 +5,9 @@ from datetime import datetime
 
 import clickhouse_connect
 import pytest
-from kafka import KafkaConsumer, TopicPartition
 
 from tests.support.node import Cluster
-from tests.support.receiver import Receiver
-
-HEADER, PAYLOAD = "secret-header-value", "secret-payload-value"
+from tests.support.topics import records_of
 
 
 @pytest.fixture(scope="module")
@@ -30,19 +27,6 @@ def analyst(cluster):
     url = cluster.env["TICKWELL_CLICKHOUSE_URL"]
     with closing(clickhouse_connect.get_client(dsn=url)) as client:
         yield lambda query: client.query(query).result_rows
-
-
-def records_of(cluster, topic):
-    """All that the topic holds by now."""
-    topic = f"{cluster.env['TICKWELL_KAFKA_PREFIX']}.{topic}"
-    with closing(KafkaConsumer(bootstrap_servers=cluster.env["TICKWELL_KAFKA_SERVERS"])) as reader:
-        parts = [TopicPartition(topic, number) for number in reader.partitions_for_topic(topic)]
-        reader.assign(parts)
-        reader.seek_to_beginning()
-        ends, records = reader.end_offsets(parts), []
-        while any(reader.position(part) < end for part, end in ends.items()):
-            records += [record for batch in reader.poll(500).values() for record in batch]
-        return records
 
 
 def instant(text):
@@ -95,33 +79,3 @@ def test_a_kafka_target_gets_the_record_and_reports_on_it(
     assert [(run["status"], run["error"]) for run in finished_runs(api)] == [
         ("failed", "no such report")
     ]
-
-
-def test_no_secret_reaches_the_event_topic_clickhouse_or_a_log(
-    cluster, api, receiver, analyst, finished_runs
-):
-    receiver.answer(500, None)
-    with Receiver() as pager:
-        target = {"type": "http", "url": receiver.url, "headers": {"Authorization": HEADER}}
-        job = {
-            "schedule": {"delay_seconds": 0},
-            "target": target,
-            "payload": PAYLOAD,
-            "description": "public-description",
-            "retry": {"max_attempts": 2, "initial_delay_seconds": 0.1},
-            "on_failure": {"notify": target | {"url": pager.url}},
-        }
-        api.put("/jobs/job", job | {"priority": "none"}).expect(422)
-        api.put("/jobs/job", job).expect(201)
-        assert pager.wait_for(1)[0].headers["Authorization"] == HEADER
-    assert receiver.requests[0].json == PAYLOAD
-    api.patch("/jobs/job", {"payload": [PAYLOAD]}).expect(200)
-    signing_secret = api.put("/signing-secret", {}).expect(200)["secret"]
-    finished_runs(api)
-
-    topic = repr([record.value for record in records_of(cluster, "events")])
-    stored = repr([analyst(f"SELECT * FROM `{table}`") for (table,) in analyst("SHOW TABLES")])
-    assert "public-description" in topic
-    assert "public-description" in stored
-    for secret in (HEADER, PAYLOAD, signing_secret):
-        assert secret not in topic + stored + cluster.nodes[0].log

@@ -74,3 +74,30 @@ def test_changes_tell_what_each_version_did_and_no_secret(history, items, tenant
     assert "example.com" in stored
     assert "secret-" not in stored
     assert "private" not in stored
+
+
+def test_a_change_in_a_masked_part_is_listed_beside_the_others(history, items, tenant):
+    target = HttpTarget("https://example.com/?code=one", headers={"Key": "one"})
+    rekeyed = replace(target, url="https://example.com/?code=two")
+    v1 = a_job(tenant, target=target, on_failure=OnFailure(target))
+    v2 = redefined(v1, target=replace(target, headers={"Key": "two"}), timeout=5000)
+    v3 = redefined(v2, target=replace(rekeyed, headers={"Key": "two"}))
+    v4 = redefined(v3, on_failure=OnFailure(replace(rekeyed, headers={"Key": "3"})), timeout=6000)
+    history.add(v1, v2, v3, v4, lifecycle.pause(v4, "requested", now()).job)
+
+    changes = [each["changes"] for each in items("/jobs/job/changes")[::-1]]
+    assert [{change["field"] for change in each} for each in changes] == [
+        set(),
+        {"timeout_seconds", "headers"},
+        {"target.url"},
+        {"timeout_seconds", "headers", "on_failure.notify.url"},
+        {"status", "paused_reason"},
+    ]
+    assert changes[2][0]["after"] == "https://example.com/?code=***"
+
+
+def test_a_delivered_notice_is_not_the_jobs_last_run(history, items, tenant):
+    job = a_job(tenant)
+    failed = finished(job, now() - HOUR, "failed")
+    history.add(job, failed, replace(finished(job, now() - MINUTE), trigger="notification"))
+    assert [job["last_run"]["id"] for job in items("/jobs")] == [failed.id]

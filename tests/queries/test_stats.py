@@ -8,7 +8,7 @@ from projections import hourly
 from projections.rewinding import forget_since
 from queries.reading import Reading
 from queries.stats import list_stats
-from tests.support.history import History, a_job, claimed, finished, now, staged
+from tests.support.history import History, a_job, claimed, ended, finished, now, staged
 
 
 def test_each_run_counts_once_in_its_bucket(history, items, tenant):
@@ -99,3 +99,32 @@ def test_sums_do_not_keep_runs_that_a_restore_has_undone(stores):
         reading = Reading(clickhouse, "acme", now(), 90 * DAY)
         (bucket,) = list_stats(reading, None, None, None, HOUR, 10, None).items
         assert bucket["occurrences"] == 10
+
+
+def test_notices_count_neither_in_the_runs_nor_in_their_sums(history, items, tenant):
+    job, hour = a_job(tenant), now() // HOUR * HOUR - 5 * HOUR
+    notice = replace(finished(job, hour + 1, "failed"), trigger="notification")
+    history.add(*busy_hour(job, hour), notice)
+    (bucket,) = items("/stats")
+    assert {status: n for status, n in bucket["counts"].items() if n} == {"succeeded": 100}
+    history.sum_hours()
+    assert summed(history, tenant) == [hour]
+    assert items("/stats") == items("/stats", job_id="job") == [bucket]
+
+
+def test_a_run_lasts_as_long_as_its_attempts_took(history, items, tenant):
+    job = a_job(tenant)
+    retrying = ended(job, claimed(job, staged(job, now() - HOUR)), "failed", took=1000)
+    dead = ended(job, claimed(job, retrying), "failed", took=2000, retry=False)
+    retried = lifecycle.retry(dead, job.definition, dead.ended_at + 60_000).run
+    history.add(ended(job, claimed(job, retried), took=5000))
+    for query in ({}, {"job_id": "job"}):
+        assert [run["duration_seconds"] for run in items("/runs", **query)] == [8]
+        assert [each["duration_seconds"]["p50"] for each in items("/stats", **query)] == [8]
+
+
+def test_a_run_cancelled_between_attempts_does_not_count_its_wait(history, items, tenant):
+    job = a_job(tenant)
+    retrying = ended(job, claimed(job, staged(job, now() - HOUR)), "failed", took=1000)
+    history.add(lifecycle.cancel(retrying, now()).run)
+    assert [run["duration_seconds"] for run in items("/runs")] == [1]

@@ -24,7 +24,7 @@ def print_runs(runs: Sequence[Run], *, with_tenant: bool) -> None:
             run.status,
             moment(run.scheduled_at),
             run.attempt_count,
-            _took(run),
+            "-" if run.duration_seconds is None else duration_words(run.duration_seconds),
             terminal.remark(_reason(run)),
         )[first:]
         for run in runs
@@ -120,7 +120,7 @@ def _reason(run: Run) -> str | None:
     return run.skip_reason or run.error
 
 
-def _took(span: Run | Attempt) -> str:
-    if span.started_at and span.ended_at:
-        return duration_words(max((span.ended_at - span.started_at).total_seconds(), 0))
+def _took(attempt: Attempt) -> str:
+    if attempt.ended_at:
+        return duration_words(max((attempt.ended_at - attempt.started_at).total_seconds(), 0))
     return "-"

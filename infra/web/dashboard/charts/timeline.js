@@ -2,17 +2,20 @@
 
 import { runAddress } from "../core/address.js";
 import { DAY, now, wallClock } from "../core/times.js";
-import { between, dateAndTime, duration, word } from "../core/words.js";
+import { between, dateAndTime, duration, took, word } from "../core/words.js";
 import { bar, chart, roundTimeTop } from "./chart.js";
 
-export const TIMELINE_RUNS = 60;
+// A notice is not the job's own run.
+export const TIMELINE_QUERY = {
+  limit: 60,
+  trigger: ["schedule", "catch_up", "manual", "backfill"],
+};
 
 const FEWEST_COLUMNS = 30;
 const STUB = 0.04;
 
 export function timeline(newestFirst) {
   const runs = newestFirst.toReversed();
-  const took = (run) => between(run.started_at, run.ended_at);
   const top = roundTimeTop(Math.max(...runs.map(took)));
   const overDays = now() - Date.parse(runs[0].scheduled_at) > 3 * DAY;
   const columns = runs.map((run) => {

@@ -31,6 +31,9 @@ export function duration(ms, most = 2) {
   return shown.map((part) => part.join(" ")).join(" ");
 }
 
+/** The milliseconds that an ended run's attempts took. */
+export const took = (run) => (run.duration_seconds == null ? null : run.duration_seconds * SECOND);
+
 /** A setting, which is never rounded. */
 export const seconds = (amount) =>
   amount % 1 || !amount ? `${amount} s` : duration(amount * SECOND, UNITS.length);

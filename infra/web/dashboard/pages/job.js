@@ -1,6 +1,6 @@
 // One job: what it is, what can be done to it, and a timeline of its runs.
 
-import { TIMELINE_RUNS, timeline } from "../charts/timeline.js";
+import { TIMELINE_QUERY, timeline } from "../charts/timeline.js";
 import { address, go, runAddress } from "../core/address.js";
 import { call, command, of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -38,7 +38,7 @@ export function jobPage(view) {
         }),
   );
   const recent = live(
-    () => query(`${path}/runs`, { limit: TIMELINE_RUNS }),
+    () => query(`${path}/runs`, TIMELINE_QUERY),
     ({ items }) =>
       items.length ? timeline(items) : empty("No runs yet", "Each run will be a bar here."),
   );

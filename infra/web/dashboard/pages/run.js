@@ -3,7 +3,7 @@
 import { address, jobAddress } from "../core/address.js";
 import { command, of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { between, dateAndTime, duration, word } from "../core/words.js";
+import { between, dateAndTime, duration, took, word } from "../core/words.js";
 import { action, confirmed, notify } from "../parts/actions.js";
 import { facts, heading, link, panel, source } from "../parts/layout.js";
 import { live } from "../parts/live.js";
@@ -65,7 +65,7 @@ function summary(run) {
     ["Due", moment(run.due_at)],
     ["Late by", run.started_at && duration(between(run.due_at, run.started_at))],
     ["Ended", moment(run.ended_at)],
-    ["Took", run.started_at && run.ended_at && duration(between(run.started_at, run.ended_at))],
+    ["Took", run.started_at && run.ended_at && duration(took(run))],
     ["Next attempt", fromNow(run.next_attempt_at)],
     ["Job version", link(changes, run.job_version)],
   ]);

@@ -2,7 +2,7 @@
 
 import { runAddress } from "../core/address.js";
 import { DAY, HOUR, iso, now } from "../core/times.js";
-import { between, count, dateAndTime, duration, word } from "../core/words.js";
+import { between, count, dateAndTime, duration, took, word } from "../core/words.js";
 import { choiceFilter, wordFilter } from "./filters.js";
 import { link, table } from "./layout.js";
 import { clipped, jobLink, moment, runStatus } from "./values.js";
@@ -64,11 +64,7 @@ export const runTable = (runs, tenant, last) =>
       !last && ["Status", runStatus],
       ["Trigger", (run) => word(run.trigger), "wide muted"],
       ["Late by", (run) => duration(between(run.due_at, run.started_at)), "number wide"],
-      [
-        "Took",
-        (run) => duration(between(run.started_at, run.ended_at)),
-        tenant ? "number wide" : "number",
-      ],
+      ["Took", (run) => duration(took(run)), tenant ? "number wide" : "number"],
       ["Attempts", (run) => run.attempt_count, "number wide"],
       ["Error", (run) => clipped(run.error ?? whySkipped(run) ?? ""), "rest wide muted"],
       last,

@@ -1,0 +1,56 @@
+"""The parts of a URL that may be keys, and the URL as history shows it, without them."""
+
+import re
+
+MASK = "***"
+
+# ClickHouse applies these patterns too, so they keep to the syntax that RE2 shares.
+ORIGIN = r"^(?:[^/?#]*//[^/?#]*)?"
+LOGIN = r"//.*@"
+LONG_PATH_PART = r"[^/]{20,}"
+# A query's item of any other form may be a key by itself, perhaps with base64's padding.
+NAMED_VALUE = r"^([^=]*=)=*[^=]"
+
+_PARTS = re.compile(rf"({ORIGIN})([^?#]*)(\??)([^#]*)(#?)(.*)", re.DOTALL)
+_LOGIN, _LONG_PATH_PART, _NAMED_VALUE = map(re.compile, (LOGIN, LONG_PATH_PART, NAMED_VALUE))
+
+
+def masked_url(url: str) -> str:
+    """Query values, long path parts, a fragment and a login become the mask. It may be relative."""
+    origin, path, question_mark, query, hash_mark, fragment = _parts(url)
+    return (
+        _LOGIN.sub(f"//{MASK}@", origin)
+        + _LONG_PATH_PART.sub(MASK, path)
+        + question_mark
+        + "&".join(item and _name(item) + MASK for item in query.split("&"))
+        + hash_mark
+        + (fragment and MASK)
+    )
+
+
+def keys_in(url: str) -> list[tuple[str, str]]:
+    """Each value that `masked_url` hides in a target's URL, after its name if it has one."""
+    _, path, _, query, _, fragment = _parts(url)
+    keys = [("", part) for part in _LONG_PATH_PART.findall(path)]
+    for item in filter(None, [*query.split("&"), *fragment.split("&")]):
+        name = _name(item)
+        keys.append((name[:-1], item[len(name) :]))
+    return keys
+
+
+def has_mask(url: str) -> bool:
+    return MASK in url and (
+        MASK in _parts(url)[1].split("/") or any(value == MASK for _, value in keys_in(url))
+    )
+
+
+def _parts(url: str) -> tuple[str, ...]:
+    match = _PARTS.match(url)
+    assert match, "every part is optional"
+    return match.groups()
+
+
+def _name(item: str) -> str:
+    """With its `=`."""
+    named = _NAMED_VALUE.match(item)
+    return named[1] if named else ""
