@@ -4,12 +4,16 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Self
 
+from msgspec.structs import replace
+
 from commands.ports import Recall, Session
 from domain.agenda import changing, overlap, settling
 from domain.agenda.agenda import Agenda, Cursor
+from domain.events import Event
 from domain.job.events import JobEvent
 from domain.job.job import Job
 from domain.refusals import Unavailable
+from domain.request_key import RequestKey
 from domain.run import attempting
 from domain.run.events import CancelRequested
 from domain.run.run import Run
@@ -17,6 +21,12 @@ from domain.run.token import token_of
 from domain.times import MINUTE, Instant
 
 log = logging.getLogger(__name__)
+
+
+def unreadable_job() -> Unavailable:
+    return Unavailable(
+        "the stored job cannot be read, and can only be deleted; the node's log has the cause"
+    )
 
 
 class Agendas:
@@ -35,6 +45,7 @@ class Agendas:
         self._faulty = cursors.keys() - jobs.keys()
         self._whole: set[str] = set()
         self._recalls: list[Recall] = []
+        self._keys: dict[str, RequestKey] = {}
 
     @classmethod
     def lock(cls, session: Session, streams: Collection[str]) -> Self:
@@ -57,8 +68,21 @@ class Agendas:
     def to_change(self, stream: str) -> Agenda | None:
         """For a request, which must not take a job that it cannot read for one that is gone."""
         if stream in self._faulty:
-            raise Unavailable("the stored job cannot be read; the node's log has the cause")
+            raise unreadable_job()
         return self.get(stream)
+
+    def is_unreadable(self, stream: str) -> bool:
+        return stream in self._faulty
+
+    def salvage(self, job: Job) -> None:
+        """Let `job` stand for a locked one that cannot be read."""
+        self._faulty.remove(job.stream)
+        self._agendas[job.stream] = Agenda(job, self._stored[job.stream])
+
+    def changed_under(self, key: RequestKey | None, streams: Iterable[str]) -> None:
+        """Store the request's key with its changes to those jobs or runs."""
+        if key:
+            self._keys |= dict.fromkeys(streams, key.used(self.now))
 
     def add(self, job: Job) -> Agenda:
         """For a job that is not stored yet. Its first version is its lock."""
@@ -156,10 +180,15 @@ class Agendas:
 
         self.for_each(settle, agendas)
 
+    def _with_key(self, event: Event) -> Event:
+        if hasattr(event, "key") and (key := self._keys.pop(event.originator_id, None)):
+            return replace(event, key=key)
+        return event
+
     def _store(self) -> None:
         session = self._session
         events = [event for agenda in self for event in agenda.events]
-        session.append_all(events)
+        session.append_all(list(map(self._with_key, events)) if self._keys else events)
         session.jobs.set_cursors(
             [
                 (agenda.job, agenda.cursor)

@@ -2,6 +2,7 @@
 
 import secrets
 
+from commands import repeats
 from commands.agendas import Agendas
 from commands.job_writes import no_such_job
 from commands.ports import Session, Store
@@ -9,6 +10,7 @@ from commands.transactions import transact
 from domain.agenda import new_runs
 from domain.agenda.agenda import Agenda
 from domain.ids import job_stream
+from domain.request_key import RequestKey
 from domain.run.run import Run
 from domain.times import Instant
 
@@ -26,12 +28,21 @@ def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
 
 
 def backfill(
-    store: Store, tenant: str, job_id: str, start: Instant, end: Instant, dry_run: bool
+    store: Store,
+    tenant: str,
+    job_id: str,
+    start: Instant,
+    end: Instant,
+    dry_run: bool,
+    key: RequestKey | None = None,
 ) -> int:
     def work(session: Session) -> int:
         agendas, agenda = _lock(session, tenant, job_id)
+        if count := repeats.changes_made(session, key):
+            return count
         runs = new_runs.backfilled(agenda.job, start, end, secrets.token_hex(16), agendas.now)
         if not dry_run:
+            agendas.changed_under(key, [run.id for run in runs])
             _add(agendas, agenda, runs)
         return len(runs)
 

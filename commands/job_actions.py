@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from commands import repeats
 from commands.agendas import Agendas
 from commands.job_writes import no_such_job, read_job
 from commands.ports import Session, Store
@@ -12,6 +13,7 @@ from domain.ids import FIRST_ID, job_stream
 from domain.job import lifecycle
 from domain.job.events import JobEvent
 from domain.job.job import Job
+from domain.request_key import RequestKey
 from domain.times import Instant
 
 _PAGE = 2000
@@ -25,12 +27,17 @@ def change_job(
     action: JobAction,
     precondition: Precondition,
     dry_run: bool,
+    key: RequestKey | None = None,
 ) -> Written | None:
     """None after a delete."""
 
     def work(session: Session) -> Written | None:
         stream = job_stream(tenant, job_id)
         agendas = Agendas.lock(session, [stream])
+        if repeats.changes_made(session, key):
+            return None if action == "delete" else read_job(session, tenant, job_id, agendas.now)
+        if action == "delete" and agendas.is_unreadable(stream):
+            agendas.salvage(_salvaged(session, tenant, job_id))
         agenda = agendas.to_change(stream)
         if agenda is None or agenda.job.status == "deleted":
             if action != "delete":
@@ -40,6 +47,7 @@ def change_job(
         precondition.check(agenda.job)
         event = _decide(agenda.job, action, agendas.now)
         if event and not dry_run:
+            agendas.changed_under(key, [stream])
             agendas.change([(agenda, event)])
             agendas.save()
         if action == "delete":
@@ -51,45 +59,75 @@ def change_job(
     return transact(store, work)
 
 
-def change_jobs(store: Store, filter: JobFilter, action: JobAction, dry_run: bool) -> int:
-    """Gives the number of jobs changed. If it is cut short, doing it again finishes it."""
-    count = 0
-    for page in _pages(store, filter):
-        streams = [job.stream for job in page if filter.matches(job) and _decide(job, action, 0)]
+def change_jobs(
+    store: Store, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None = None
+) -> int:
+    """Gives the number of jobs changed, by earlier tries with this key too.
+
+    If it is cut short, doing it again finishes it.
+    """
+    count = repeats.changes_so_far(store, key)
+    for page in _pages(store, filter, salvage=action == "delete"):
+        jobs = [job for job in page if filter.matches(job) and _decide(job, action, 0)]
         if dry_run:
-            count += len(streams)
+            count += len(jobs)
             continue
-        for chunk in chunks(streams, _CHUNK):
-            count += transact(store, partial(_change, streams=chunk, filter=filter, action=action))
-    return count
+        for chunk in chunks(jobs, _CHUNK):
+            change = partial(_change, jobs=chunk, filter=filter, action=action, key=key)
+            count += transact(store, change)
+    # A try whose answer was given up on may have been at work beside this one.
+    return repeats.changes_so_far(store, key) if key and not dry_run else count
 
 
-def _pages(store: Store, filter: JobFilter) -> Iterator[list[Job]]:
+def _pages(store: Store, filter: JobFilter, *, salvage: bool) -> Iterator[list[Job]]:
     if filter.tenant is not None and filter.ids is not None:
+        ids = {job_stream(filter.tenant, id): id for id in filter.ids}
         with store.session() as session:
-            jobs = session.jobs.read([job_stream(filter.tenant, id) for id in filter.ids])
+            jobs = session.jobs.read(ids)
+            for stream in session.jobs.existing(ids.keys() - jobs.keys()) if salvage else ():
+                jobs[stream] = _salvaged(session, filter.tenant, ids[stream])
         yield list(jobs.values())
         return
     after = FIRST_ID
     while True:
         with store.session() as session:
-            page = session.jobs.page(filter.tenant, after, _PAGE)
+            page = session.jobs.page(filter.tenant, after, _PAGE, salvage=salvage)
         if not page:
             return
         yield page
         after = page[-1].stream
 
 
-def _change(session: Session, streams: Sequence[str], filter: JobFilter, action: JobAction) -> int:
+def _change(
+    session: Session,
+    jobs: Sequence[Job],
+    filter: JobFilter,
+    action: JobAction,
+    key: RequestKey | None,
+) -> int:
+    streams = [job.stream for job in jobs]
     agendas = Agendas.lock(session, streams)
+    done = repeats.already_changed(session, key, streams)
+    for job in jobs:
+        if action == "delete" and agendas.is_unreadable(job.stream):
+            agendas.salvage(_salvaged(session, job.tenant, job.id))
     changes = [
         (agenda, event)
         for agenda in agendas
-        if filter.matches(agenda.job) and (event := _decide(agenda.job, action, agendas.now))
+        if agenda.job.stream not in done
+        and filter.matches(agenda.job)
+        and (event := _decide(agenda.job, action, agendas.now))
     ]
+    agendas.changed_under(key, [agenda.job.stream for agenda, _ in changes])
     agendas.change(changes)
     agendas.save()
     return len(changes)
+
+
+def _salvaged(session: Session, tenant: str, job_id: str) -> Job:
+    job, version = session.jobs.salvage(job_stream(tenant, job_id))
+    # A deleted one is deleted again, which rewrites its row.
+    return job if job and job.status != "deleted" else lifecycle.stand_in(tenant, job_id, version)
 
 
 def _decide(job: Job, action: JobAction, now: Instant) -> JobEvent | None:

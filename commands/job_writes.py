@@ -1,12 +1,14 @@
 """Creating and replacing jobs. A single write is a batch of one."""
 
+import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from commands.agendas import Agendas
+from commands import repeats
+from commands.agendas import Agendas, unreadable_job
 from commands.ports import Elsewhere, Session, Store
-from commands.requests import JobWrite, Written
+from commands.requests import Internal, JobWrite, Written
 from commands.tenants import ensure_tenants
 from commands.transactions import transact
 from domain.agenda.agenda import Agenda
@@ -14,8 +16,10 @@ from domain.ids import job_stream, key_id
 from domain.job import lifecycle
 from domain.job.events import JobCreated, JobEvent
 from domain.job.job import Job
-from domain.refusals import KeyReused, NotFound, Refusal
+from domain.refusals import KeyReused, NotFound, Refusal, Unavailable
 from domain.times import Duration, Instant
+
+log = logging.getLogger(__name__)
 
 _WHOLE = 1 << 40
 
@@ -23,12 +27,30 @@ _WHOLE = 1 << 40
 def write_jobs(
     store: Store, writes: Sequence[JobWrite], memory: Duration
 ) -> list[Written | Refusal]:
-    """`memory` is how long ended runs are kept. Each write succeeds or is refused alone."""
+    """`memory` is how long ended runs are kept. Each write succeeds or is refused alone.
+
+    It raises only before it has answered any write, so no caller has reason to do one again.
+    """
     results: list[Written | Refusal] = []
     # Once a tenant is turned away, so are its later writes, which keeps them in order.
     away: dict[str, Elsewhere] = {}
-    for batch in _without_repeats(writes):
-        results += transact(store, partial(_admit, writes=batch, memory=memory, away=away))
+    batches = list(_without_repeats(writes))[::-1]
+    while batches:
+        batch = batches.pop()
+        try:
+            results += transact(store, partial(_admit, writes=batch, memory=memory, away=away))
+        except Unavailable as outage:
+            if not results:
+                raise
+            return results + [outage] * (len(writes) - len(results))
+        except Exception:
+            # The transaction was undone. Halving it finds the write that is at fault.
+            if half := len(batch) // 2:
+                batches += [batch[half:], batch[:half]]
+            else:
+                extra = {"tenant": batch[0].tenant, "job": batch[0].job_id}
+                log.exception("a job could not be written", extra=extra)
+                results.append(Internal())
     return results
 
 
@@ -40,6 +62,8 @@ def get_job(store: Store, tenant: str, job_id: str) -> Written:
 def read_job(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
     stream = job_stream(tenant, job_id)
     job, payload = session.jobs.read_with_payloads([stream], _WHOLE).get(stream, (None, None))
+    if job is None and session.jobs.existing([stream]):
+        raise unreadable_job()
     if job is None or payload is None or job.status == "deleted":
         raise no_such_job(job_id)
     return Written(job, payload, False, job.next_run_at(now))
@@ -52,9 +76,13 @@ def no_such_job(job_id: str) -> NotFound:
 def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
     """A write must see an earlier one of the same job or key, so it starts a new transaction."""
     batch: list[JobWrite] = []
-    seen: set[tuple[str, str, str]] = set()
+    seen: set[tuple[str, str, str | bytes]] = set()
     for write in writes:
-        names = (("id", write.job_id), ("key", write.idempotency_key))
+        names = (
+            ("id", write.job_id),
+            ("key", write.idempotency_key),
+            ("request", write.request_key.id if write.request_key else None),
+        )
         subjects = {(write.tenant, kind, name) for kind, name in names if name is not None}
         if seen & subjects:
             yield batch
@@ -78,11 +106,15 @@ def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[W
     named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
     agendas = Agendas.lock(session, named)
     owners = _key_owners(session, writes)
+    uses = session.keys.uses([write.request_key for write in writes if write.request_key])
     now = agendas.now
     results: list[Written | Refusal] = []
     changes: list[tuple[Agenda, JobEvent]] = []
     for write in writes:
         try:
+            if write.job_id and repeats.count_of(write.request_key, uses):
+                results.append(_as_it_is_now(session, write.tenant, write.job_id, now))
+                continue
             owner = owners.get((write.tenant, write.idempotency_key))
             if owner and _is_a_repeat(write, owner):
                 results.append(read_job(session, owner.tenant, owner.id, now))
@@ -96,10 +128,22 @@ def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[W
         created = isinstance(event, JobCreated)
         results.append(Written(job, write.payload, created, job.next_run_at(now)))
         if event and not write.dry_run:
+            agendas.changed_under(write.request_key, [job.stream])
             changes.append((agenda or agendas.add(job), event))
     agendas.change(changes)
     agendas.save()
     return results
+
+
+def _as_it_is_now(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+    try:
+        return read_job(session, tenant, job_id, now)
+    except NotFound:
+        raise _was_deleted(job_id) from None
+
+
+def _was_deleted(job_id: str) -> KeyReused:
+    return KeyReused(f"this idempotency key's job, {job_id}, was deleted; use a new key")
 
 
 def _decide(
@@ -131,7 +175,7 @@ def _key_owners(session: Session, writes: list[JobWrite]) -> dict[tuple[str, str
 def _is_a_repeat(write: JobWrite, owner: Job) -> bool:
     """False for a write to the key's own job, which is an ordinary replacement."""
     if owner.status == "deleted":
-        raise KeyReused(f"this idempotency key's job, {owner.id}, was deleted; use a new key")
+        raise _was_deleted(owner.id)
     if owner.idempotency_key != write.idempotency_key:
         raise KeyReused(
             f"this idempotency key's job, {owner.id}, was deleted or given another key;"

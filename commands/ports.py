@@ -14,6 +14,7 @@ from domain.events import Event
 from domain.job.definition import Payload
 from domain.job.job import Job
 from domain.refusals import Unavailable
+from domain.request_key import RequestKey
 from domain.run.run import Run
 from domain.tenant import Tenant
 from domain.times import Instant
@@ -99,7 +100,17 @@ class Jobs(Protocol):
     ) -> dict[str, tuple[Job, Payload | None]]:
         """Large payloads come only as far as `budget` bytes allow."""
 
-    def page(self, tenant: str | None, after: str, most: int) -> list[Job]: ...
+    def page(
+        self, tenant: str | None, after: str, most: int, *, salvage: bool = False
+    ) -> list[Job]:
+        """A job whose row cannot be read is left out, or with `salvage` taken from its events."""
+
+    def existing(self, streams: Collection[str]) -> list[str]:
+        """Those that have a row, whether or not it can be read."""
+
+    def salvage(self, stream: str) -> tuple[Job | None, int]:
+        """The job from its latest event that can be read, and the stream's version."""
+
     def set_cursors(self, cursors: Sequence[tuple[Job, Cursor]]) -> None: ...
     def postpone(self, streams: Collection[str], until: Instant) -> None:
         """Keep those jobs and their runs out of every pass until then."""
@@ -162,6 +173,12 @@ class Tenants(Protocol):
 class Keys(Protocol):
     def owners(self, keys: Collection[str]) -> dict[str, str]:
         """The stream of the job or run that each idempotency key made."""
+
+    def uses(self, keys: Collection[RequestKey]) -> dict[bytes, tuple[bytes, int]]:
+        """By the id of each key that is known: its fingerprint, and how many streams it changed."""
+
+    def forget_uses(self, before: Instant, limit: int) -> int:
+        """Drop up to `limit` records of keys that were used before then. Gives how many."""
 
 
 class Leases(Protocol):

@@ -6,13 +6,25 @@ from msgspec import Struct
 
 from domain.job.definition import Definition, Payload
 from domain.job.job import Job, PausedReason
-from domain.refusals import PreconditionFailed
+from domain.refusals import PreconditionFailed, Refusal
+from domain.request_key import RequestKey
 from domain.run.run import Run, Trigger
 from domain.times import Instant
 
 JobAction: TypeAlias = Literal["pause", "resume", "delete"]
 HeartbeatState: TypeAlias = Literal["running", "cancel_requested", "stale"]
 Receipt: TypeAlias = Literal["recorded", "stale"]
+
+
+class Internal(Refusal):
+    """A fault of Tickwell's own, which has been logged."""
+
+    cause = "internal"
+
+    def __init__(
+        self, message: str = "this is a fault of Tickwell's; the node's log has more"
+    ) -> None:
+        super().__init__(message)
 
 
 class Precondition(Struct, frozen=True, gc=False):
@@ -42,6 +54,8 @@ class JobWrite(Struct, frozen=True, gc=False):
     paused: bool = False
     dry_run: bool = False
     precondition: Precondition = Precondition()
+    # Of this request. `idempotency_key` stays with the job, and finds it again.
+    request_key: RequestKey | None = None
 
 
 class Written(Struct, frozen=True, gc=False):

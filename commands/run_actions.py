@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from commands import repeats
 from commands.agendas import Agendas
 from commands.ports import Session, Store
 from commands.requests import RunFilter
@@ -10,6 +11,7 @@ from commands.transactions import chunks, transact
 from domain.agenda.agenda import Agenda
 from domain.ids import FIRST_ID, is_run_id
 from domain.refusals import NotFound, WrongState
+from domain.request_key import RequestKey
 from domain.run import lifecycle
 from domain.run.events import RunEvent
 from domain.run.run import PUBLIC_STATUSES, Run, streams_of
@@ -21,20 +23,24 @@ _PAGE = 2000
 _CHUNK = 500
 
 
-def cancel_run(store: Store, tenant: str, run_id: str) -> Run:
-    return _act_on_one(store, tenant, run_id, _cancel)
+def cancel_run(store: Store, tenant: str, run_id: str, key: RequestKey | None = None) -> Run:
+    return _act_on_one(store, tenant, run_id, _cancel, key)
 
 
-def retry_run(store: Store, tenant: str, run_id: str) -> Run:
-    return _act_on_one(store, tenant, run_id, _retry)
+def retry_run(store: Store, tenant: str, run_id: str, key: RequestKey | None = None) -> Run:
+    return _act_on_one(store, tenant, run_id, _retry, key)
 
 
-def cancel_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
-    return _act_on_many(store, filter, _cancel, dry_run, failed=False)
+def cancel_runs(
+    store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None = None
+) -> int:
+    return _act_on_many(store, filter, _cancel, dry_run, key, failed=False)
 
 
-def retry_runs(store: Store, filter: RunFilter, dry_run: bool) -> int:
-    return _act_on_many(store, filter, _retry, dry_run, failed=True)
+def retry_runs(
+    store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None = None
+) -> int:
+    return _act_on_many(store, filter, _retry, dry_run, key, failed=True)
 
 
 def _cancel(agenda: Agenda, run: Run, now: Instant) -> RunEvent | None:
@@ -52,28 +58,37 @@ def _job_is_deleted(run: Run) -> WrongState:
     return WrongState(f"the run has ended, and its job, {run.job_id}, was deleted")
 
 
-def _act_on_one(store: Store, tenant: str, run_id: str, decide: Decision) -> Run:
+def _act_on_one(
+    store: Store, tenant: str, run_id: str, decide: Decision, key: RequestKey | None
+) -> Run:
     found = store.run(run_id) if is_run_id(run_id) else None
     if found is None or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
         raise NotFound(f"there is no run {run_id}, or it ended too long ago")
-    (outcome,) = transact(store, partial(_act, runs=[found], decide=decide))
+    (outcome,) = transact(store, partial(_act, runs=[found], decide=decide, key=key))
     if isinstance(outcome, WrongState):
         raise outcome
     return outcome
 
 
 def _act_on_many(
-    store: Store, filter: RunFilter, decide: Decision, dry_run: bool, *, failed: bool
+    store: Store,
+    filter: RunFilter,
+    decide: Decision,
+    dry_run: bool,
+    key: RequestKey | None,
+    *,
+    failed: bool,
 ) -> int:
-    count = 0
+    """Gives the number of runs changed, by earlier tries with this key too."""
+    count = repeats.changes_so_far(store, key)
     for runs in _matches(store, filter, decide, failed=failed):
         if dry_run:
             count += len(runs)
             continue
         for chunk in chunks(runs, _CHUNK):
-            outcomes = transact(store, partial(_act, runs=chunk, decide=decide))
+            outcomes = transact(store, partial(_act, runs=chunk, decide=decide, key=key))
             count += sum(isinstance(outcome, Run) for outcome in outcomes)
-    return count
+    return repeats.changes_so_far(store, key) if key and not dry_run else count
 
 
 def _would_change(decide: Decision, agenda: Agenda, run: Run, now: Instant) -> bool:
@@ -107,20 +122,25 @@ def _matches(
         ]
 
 
-def _act(session: Session, runs: Sequence[Run], decide: Decision) -> list[Run | WrongState]:
+def _act(
+    session: Session, runs: Sequence[Run], decide: Decision, key: RequestKey | None
+) -> list[Run | WrongState]:
     agendas = Agendas.lock(session, streams_of(runs))
     ids = [run.id for run in runs]
     owners = agendas.lock_runs(runs)
     # An attempt that is only claimed ahead is not running yet.
     agendas.take_back_unreleased(agendas)
     owners |= agendas.take(session.runs.latest([id for id in ids if id not in owners]).values())
+    done = repeats.already_changed(session, key, ids)
     refusals = {}
     for run in runs:
         try:
             if run.id not in owners:
                 raise _job_is_deleted(run)
             agenda = owners[run.id]
-            agenda.record(decide(agenda, agenda.runs[run.id], agendas.now))
+            if run.id not in done and (event := decide(agenda, agenda.runs[run.id], agendas.now)):
+                agendas.changed_under(key, [run.id])
+                agenda.record(event)
         except WrongState as refusal:
             refusals[run.id] = refusal
     agendas.save()

@@ -4,11 +4,15 @@ import secrets
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
+from commands import repeats
 from commands.agendas import Agendas
 from commands.ports import Session, Store
 from commands.transactions import chunks, transact
+from domain.request_key import RequestKey
 from domain.run.run import Run, streams_of
-from domain.tenant import Limits, Tenant, TenantEvent, create_tenant, secret_from
+from domain.tenant import Limits, LimitsSet, SecretSet, Tenant, create_tenant, secret_from
 from domain.times import Instant
 
 _SECRET_BYTES = 32
@@ -33,27 +37,38 @@ def get_limits(store: Store, name: str) -> Limits:
     return tenant.limits if tenant else Limits()
 
 
-def set_limits(store: Store, name: str, limits: Limits) -> Tenant:
-    return _change(store, name, lambda tenant, _: tenant.set_limits(limits))
+def set_limits(store: Store, name: str, limits: Limits, key: RequestKey | None = None) -> Tenant:
+    return _change(store, name, key, lambda tenant, _: tenant.set_limits(limits))
 
 
-def set_secret(store: Store, name: str, secret: str | None) -> Tenant:
+def set_secret(
+    store: Store, name: str, secret: str | None, key: RequestKey | None = None
+) -> Tenant:
     new = secret_from(_entropy()) if secret is None else secret
     return _change(
         store,
         name,
+        key,
         lambda tenant, now: None if tenant.secret == new else tenant.set_secret(new, now),
     )
 
 
 def _change(
-    store: Store, name: str, decide: Callable[[Tenant, Instant], TenantEvent | None]
+    store: Store,
+    name: str,
+    key: RequestKey | None,
+    decide: Callable[[Tenant, Instant], LimitsSet | SecretSet | None],
 ) -> Tenant:
     def work(session: Session) -> Tenant:
         tenant = ensure_tenants(session, [name])[name]
-        event = decide(tenant, session.present().now)
-        session.append_all([event] if event else [])
-        return event.tenant if event else tenant
+        if repeats.changes_made(session, key):
+            # Read again, since the first try may have committed a moment ago.
+            return session.tenants.read([name])[name]
+        now = session.present().now
+        if (event := decide(tenant, now)) is None:
+            return tenant
+        session.append_all([replace(event, key=key.used(now) if key else None)])
+        return event.tenant
 
     tenant = transact(store, work)
     # What was claimed ahead under the former limits or secret is claimed again.

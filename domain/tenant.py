@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from domain.ids import tenant_stream
 from domain.refusals import Invalid
+from domain.request_key import RequestKey
 from domain.times import DAY, SECOND, Duration, Instant
 
 FORMER_SECRET_SIGNS_FOR: Duration = DAY
@@ -91,10 +92,12 @@ class TenantEvent(Struct, frozen=True, array_like=True, gc=False):
 class TenantCreated(TenantEvent, frozen=True): ...
 
 
-class LimitsSet(TenantEvent, frozen=True): ...
+class LimitsSet(TenantEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None
 
 
-class SecretSet(TenantEvent, frozen=True): ...
+class SecretSet(TenantEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None
 
 
 def create_tenant(name: str, entropy: bytes) -> TenantCreated:

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _LARGEST_PAGE = 1000
 _POLL_SECONDS = 0.5
+_LEASES = re.compile(r"/queues/[^/]+/leases/?$")
 
 
 class _Page(Struct, Generic[T]):
@@ -83,7 +85,8 @@ class Client:
     ) -> Job:
         """Create or replace a job. With `if_version=0`, it must not exist yet."""
         query = {"paused": paused, "dry_run": dry_run}
-        return self._call("PUT", ["jobs", job_id], Job, definition, query, **_only_if(if_version))
+        headers = _only_if(if_version) | _key()
+        return self._call("PUT", ["jobs", job_id], Job, definition, query, headers=headers)
 
     def patch_job(
         self,
@@ -95,32 +98,38 @@ class Client:
     ) -> Job:
         """Change some fields, as a JSON Merge Patch does."""
         query = {"dry_run": dry_run}
-        return self._call("PATCH", ["jobs", job_id], Job, changes, query, **_only_if(if_version))
+        headers = _only_if(if_version) | _key()
+        return self._call("PATCH", ["jobs", job_id], Job, changes, query, headers=headers)
 
     def get_job(self, job_id: str) -> Job:
         return self._call("GET", ["jobs", job_id], Job)
 
     def delete_job(self, job_id: str) -> None:
         """Harmless if there is no such job."""
-        self._call("DELETE", ["jobs", job_id], object)
+        self._call("DELETE", ["jobs", job_id], object, headers=_key())
 
     def pause_job(self, job_id: str) -> Job:
-        return self._call("POST", ["jobs", job_id, "pause"], Job)
+        return self._call("POST", ["jobs", job_id, "pause"], Job, headers=_key())
 
     def resume_job(self, job_id: str) -> Job:
-        return self._call("POST", ["jobs", job_id, "resume"], Job)
+        return self._call("POST", ["jobs", job_id, "resume"], Job, headers=_key())
 
     def trigger_job(self, job_id: str, *, idempotency_key: str | None = None) -> Run:
         """Add one run now, even to a paused job."""
-        # Nodes read it as UTF-8, and http.client writes Latin-1.
-        headers = {"Idempotency-Key": (idempotency_key or str(uuid4())).encode().decode("latin-1")}
-        return self._call("POST", ["jobs", job_id, "trigger"], Run, headers=headers)
+        return self._call("POST", ["jobs", job_id, "trigger"], Run, headers=_key(idempotency_key))
 
     def backfill_job(
-        self, job_id: str, *, from_: datetime, to: datetime, dry_run: bool = False
+        self,
+        job_id: str,
+        *,
+        from_: datetime,
+        to: datetime,
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
     ) -> int:
         """Add a run for each past occurrence in the range. Gives how many."""
-        return self._count(["jobs", job_id, "backfill"], {"from": from_, "to": to}, dry_run)["runs"]
+        path, span = ["jobs", job_id, "backfill"], {"from": from_, "to": to}
+        return self._count(path, span, dry_run, idempotency_key)["runs"]
 
     def pause_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
         return self._count(["batch", "jobs", "pause"], matching, dry_run)["jobs"]
@@ -188,11 +197,11 @@ class Client:
         return run
 
     def cancel_run(self, run_id: str) -> Run:
-        return self._call("POST", ["runs", run_id, "cancel"], Run, repeatable=False)
+        return self._call("POST", ["runs", run_id, "cancel"], Run, headers=_key())
 
     def retry_run(self, run_id: str) -> Run:
         """A failed or cancelled run goes again, under the same id."""
-        return self._call("POST", ["runs", run_id, "retry"], Run, repeatable=False)
+        return self._call("POST", ["runs", run_id, "retry"], Run, headers=_key())
 
     def cancel_runs(self, *, dry_run: bool = False, **matching: Unpack[RunFilter]) -> int:
         return self._count(["batch", "runs", "cancel"], matching, dry_run)["runs"]
@@ -225,14 +234,19 @@ class Client:
     ) -> Any:
         """Any other route. `path` follows /v1/tenants/{tenant}, unless it starts with /v1/.
 
-        By default a POST is not sent again once a node may have acted on it.
+        By default a POST is not sent again once a node may have acted on it. A write that may be
+        sent again gets an idempotency key.
         """
         if not path.startswith("/v1/"):
             path = f"{self._path([])}/{path.lstrip('/')}"
         if repeatable is None:
             repeatable = method.upper() != "POST"
+        # A lease request takes no key: runs in a lost answer go again when their lease ends.
+        takes_key = method.upper() not in ("GET", "HEAD") and not _LEASES.search(path)
+        has_key = isinstance(body, Mapping) and body.get("idempotency_key")
+        headers = _key() if repeatable and takes_key and not has_key else {}
         return self._transport.call(
-            method.upper(), path, object, body, query, repeatable=repeatable
+            method.upper(), path, object, body, query, headers, repeatable=repeatable
         )
 
     def _call(
@@ -253,11 +267,13 @@ class Client:
                 raise ValueError(f"{part!r} is not an id or a name: it has a slash, or no letter")
         return "/v1/tenants/" + "/".join(quote(part, safe="") for part in [self.tenant, *parts])
 
-    def _count(self, path: list[str], given: Mapping[str, object], dry_run: bool) -> dict[str, int]:
+    def _count(
+        self, path: list[str], given: Mapping[str, object], dry_run: bool, key: str | None = None
+    ) -> dict[str, int]:
         # None is sent, and refused: a filter that is unset by mistake must not match more.
         body = {name.rstrip("_"): value for name, value in given.items()}
         query = {"dry_run": dry_run}
-        return self._call("POST", path, dict[str, Any], body, query, repeatable=dry_run)
+        return self._call("POST", path, dict[str, Any], body, query, headers=_key(key))
 
     def _list(
         self,
@@ -278,12 +294,16 @@ class Client:
                 return
 
 
-def _only_if(version: int | None) -> dict[str, Any]:
+def _only_if(version: int | None) -> dict[str, str]:
     if version is None:
         return {}
-    headers = {"If-Match": f'"{version}"'} if version else {"If-None-Match": "*"}
-    # A repeat would fail on the version that the first try made.
-    return {"headers": headers, "repeatable": False}
+    return {"If-Match": f'"{version}"'} if version else {"If-None-Match": "*"}
+
+
+def _key(given: str | None = None) -> dict[str, str]:
+    """The header that makes every try of one call count as the same request."""
+    # Nodes read it as UTF-8, and http.client writes Latin-1.
+    return {"Idempotency-Key": (given or str(uuid4())).encode().decode("latin-1")}
 
 
 def _tenant_of(token: str) -> str:

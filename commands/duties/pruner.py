@@ -12,6 +12,7 @@ from domain.times import HOUR, MINUTE, Duration, Instant
 
 _RUNS = 1000
 _JOBS = 250
+_KEYS = 2000
 # A transaction takes its time a moment before its outbox row does.
 _MARGIN: Duration = MINUTE
 
@@ -36,6 +37,7 @@ class Pruner:
             before = first_run_id(edge - min(HOUR, self._memory // 8))
             runs = session.archive.runs_between(self._after, before, _RUNS)
             jobs = session.archive.jobs_ended_before(edge, _JOBS)
+            keys = session.keys.forget_uses(now - self._memory, _KEYS)
         ended = [run for run in runs if _ended_before(run.ended_at, edge)]
         if ended:
             transact(self._store, partial(_forget_runs, runs=ended))
@@ -44,7 +46,7 @@ class Pruner:
             self._after = runs[-1].id
         if len(runs) < _RUNS and now - self._began_at > self._memory // 2:
             self._after, self._began_at = FIRST_ID, now
-        return len(runs) == _RUNS or forgotten > _JOBS // 2
+        return len(runs) == _RUNS or forgotten > _JOBS // 2 or keys == _KEYS
 
 
 def _edge(session: Session, edge: Instant) -> Instant:

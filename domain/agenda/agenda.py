@@ -16,8 +16,18 @@ class Cursor(Struct, frozen=True, gc=False):
 
     # The first occurrence that has no run yet.
     next_at: Instant | None = None
-    # Failed runs in a row.
+    # Failed runs in a row, since the job was last resumed.
     streak: int = 0
+    # The streak that a resume ended, until another run is counted.
+    former_streak: int = 0
+
+    @property
+    def last_streak(self) -> int:
+        """The streak as the latest counted run left it. Above 0, the job is failing."""
+        return self.streak or self.former_streak
+
+    def resumed(self) -> "Cursor":
+        return Cursor(self.next_at, 0, self.last_streak)
 
 
 _UNPLANNED = Cursor()

@@ -1,9 +1,11 @@
 """What a change to a job does to its plan. All of the job's open runs must be in hand."""
 
+from msgspec.structs import replace
+
 from domain.agenda import catch_up, health, planning
 from domain.agenda.agenda import Agenda, Cursor
 from domain.job import lifecycle as jobs
-from domain.job.events import JobCreated, JobEvent
+from domain.job.events import JobCreated, JobDeleted, JobEvent, JobResumed
 from domain.job.job import Job
 from domain.run import lifecycle as runs
 from domain.run.run import Run
@@ -17,19 +19,25 @@ def change(agenda: Agenda, event: JobEvent, now: Instant) -> None:
     before, after = agenda.job, event.job
     if isinstance(event, JobCreated):
         agenda.record_job(event)
-        _plan_anew(agenda, 0, now)
+        _plan_anew(agenda, Cursor(), now)
     elif (before.status, before.definition.schedule) == (after.status, after.definition.schedule):
         agenda.record_job(event)
     else:
         if not before.definition.schedule.is_one_off:
-            # The planner may be behind, and what was already due must not be dropped.
-            planning.plan(agenda, now, now)
+            try:
+                # The planner may be behind, and what was already due must not be dropped.
+                planning.plan(agenda, now, now)
+            except Exception:
+                # A stored schedule that no longer works must not keep its job from being deleted.
+                if not isinstance(event, JobDeleted):
+                    raise
         agenda.record_job(event)
         for run in list(agenda.runs.values()):
             if _is_no_longer_wanted(run, before, after, now):
                 agenda.record(runs.withdraw(run, now))
         catch_up.end_the_plan(agenda, now)
-        _plan_anew(agenda, agenda.cursor.streak, now)
+        cursor = agenda.cursor
+        _plan_anew(agenda, cursor.resumed() if isinstance(event, JobResumed) else cursor, now)
 
 
 def pause_for_failures(agenda: Agenda, now: Instant) -> None:
@@ -39,8 +47,8 @@ def pause_for_failures(agenda: Agenda, now: Instant) -> None:
         health.notify(agenda, "paused", run, now)
 
 
-def _plan_anew(agenda: Agenda, streak: int, now: Instant) -> None:
-    agenda.cursor = Cursor(agenda.job.first_occurrence(), streak)
+def _plan_anew(agenda: Agenda, cursor: Cursor, now: Instant) -> None:
+    agenda.cursor = replace(cursor, next_at=agenda.job.first_occurrence())
     planning.plan(agenda, now + _IMMINENT, now)
 
 

@@ -6,7 +6,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from domain.agenda import new_runs
-from domain.agenda.agenda import Agenda
+from domain.agenda.agenda import Agenda, Cursor
 from domain.run.events import RunStaged
 from domain.run.public import public_form
 from domain.run.run import Run
@@ -20,7 +20,8 @@ def take_in_endings(agenda: Agenda, now: Instant) -> None:
         if run.notice or not agenda.owns(run):
             continue
         agenda.last_status = run.status
-        if agenda.job.definition.on_failure and run.status in ("failed", "succeeded"):
+        # Also with no `on_failure`, since one may be added later.
+        if run.status == "failed" or (run.status == "succeeded" and agenda.cursor.last_streak):
             _count(agenda, counted := run, now)
     if counted:
         # So that the cursor can be rebuilt. Runs are not always counted in the order they ended.
@@ -37,15 +38,12 @@ def notify(
 
 
 def _count(agenda: Agenda, run: Run, now: Instant) -> None:
-    job, before = agenda.job, agenda.cursor.streak
-    streak = 0
-    if run.status == "failed":
-        # A paused job's count stands still, so that it gets a whole new one when resumed.
-        streak = max(before, 1) if job.status == "paused" else before + 1
-    agenda.cursor = replace(agenda.cursor, streak=streak)
-    if bool(streak) != bool(before):
+    job, before = agenda.job, agenda.cursor
+    streak = before.streak + 1 if run.status == "failed" else 0
+    agenda.cursor = Cursor(before.next_at, streak)
+    if bool(streak) != bool(before.last_streak):
         notify(agenda, "failed" if streak else "recovered", run, now)
     pause_after = job.definition.on_failure and job.definition.on_failure.pause_after
     can_pause = job.status == "active" and not job.definition.schedule.is_one_off
-    if streak and pause_after and can_pause and streak % pause_after == 0:
+    if streak and pause_after and can_pause and streak >= pause_after and not agenda.pause_for:
         agenda.pause_for = run

@@ -65,7 +65,7 @@ def plan(agenda: Agenda, until: Instant, now: Instant, spare_from: Instant | Non
         following = timetable.next_after(at)
         agenda.wanted.append(new_runs.occurrence(job, at, at + offset, following))
         at = following
-    agenda.cursor = Cursor(at, agenda.cursor.streak)
+    agenda.cursor = Cursor(at, agenda.cursor.streak, agenda.cursor.former_streak)
 
 
 def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
@@ -75,7 +75,9 @@ def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
     if planned and job.status == "active":
         # A one-off's run may be that of a former schedule, whose next occurrence is void.
         next_at = None if job.definition.schedule.is_one_off else planned.following
-    return Cursor(next_at, counted.streak[1] if counted and counted.streak else 0)
+    counted_at, streak = counted.streak if counted and counted.streak else (0, 0)
+    cursor = Cursor(next_at, streak)
+    return cursor.resumed() if (job.resumed_at or 0) > counted_at else cursor
 
 
 def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
@@ -97,7 +99,7 @@ def holds_the_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
     """Whether the cursor would be rebuilt from this run, so that it must not be pruned."""
     if run.job_created_at != job.created_at or job.status == "deleted":
         return False
-    if cursor.streak and run.streak and run.streak[1] == cursor.streak:
+    if cursor.last_streak and run.streak and run.streak[1] == cursor.last_streak:
         return True
     return run.is_occurrence and run.status != "withdrawn" and run.following == cursor.next_at
 

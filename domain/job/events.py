@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from domain.job.definition import Payload
 from domain.job.job import Job
+from domain.request_key import RequestKey
 
 
 class JobEvent(Struct, frozen=True, array_like=True, gc=False):
@@ -18,10 +19,11 @@ class JobEvent(Struct, frozen=True, array_like=True, gc=False):
         return self.job.version
 
 
-class JobDefined(JobEvent, frozen=True):
+class JobDefined(JobEvent, frozen=True, omit_defaults=True):
     """Only these two events hold the payload."""
 
     payload: Payload
+    key: RequestKey | None = None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.job.tenant}/{self.job.id})"
@@ -33,10 +35,12 @@ class JobCreated(JobDefined, frozen=True): ...
 class JobRedefined(JobDefined, frozen=True): ...
 
 
-class JobPaused(JobEvent, frozen=True): ...
+class JobPaused(JobEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None
 
 
-class JobResumed(JobEvent, frozen=True): ...
+class JobResumed(JobEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None
 
 
 class JobCompleted(JobEvent, frozen=True): ...
@@ -46,4 +50,5 @@ class JobReopened(JobEvent, frozen=True):
     """A completed job has an open run again: a triggered, backfilled or retried one."""
 
 
-class JobDeleted(JobEvent, frozen=True): ...
+class JobDeleted(JobEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None

@@ -39,6 +39,8 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     # The fields that this version changed in a part that history masks. A digest of those parts
     # would show a change too, but guesses could be tried against it.
     masked_changes: tuple[str, ...] = ()
+    # Failures from before this do not count towards `pause_after`.
+    resumed_at: Instant | None = None
 
     @property
     def stream(self) -> str:

@@ -18,9 +18,10 @@ from domain.job.events import (
 )
 from domain.job.http_rules import check_http_target
 from domain.job.job import Job, PausedReason
-from domain.job.target import HttpTarget, masked_changes
+from domain.job.target import HttpTarget, QueueTarget, masked_changes
 from domain.refusals import Invalid
 from domain.run.run import Status as RunStatus
+from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable, timetable_of
 from domain.times import DAY, Duration, Instant, format_instant
 
@@ -89,7 +90,7 @@ def redefine(job: Job, draft: Draft, now: Instant, memory: Duration) -> JobRedef
     if changed == job:
         return None
     if definition.schedule != job.definition.schedule:
-        changed = _with_new_schedule(changed, now, memory)
+        changed = _with_new_schedule(changed, job.definition.schedule, now, memory)
     masked = masked_changes(job.definition.target, definition.target, "target")
     masked |= masked_changes(job.definition.notify, definition.notify, "on_failure.notify")
     return JobRedefined(_next(changed, now, masked_changes=tuple(sorted(masked))), draft.payload)
@@ -109,7 +110,13 @@ def resume(job: Job, now: Instant) -> JobResumed | None:
         plans_after = max(plans_after, now - job.jitter_offset)
     return JobResumed(
         _next(
-            job, now, status="active", paused_reason=None, planned_at=now, plans_after=plans_after
+            job,
+            now,
+            status="active",
+            paused_reason=None,
+            planned_at=now,
+            plans_after=plans_after,
+            resumed_at=now,
         )
     )
 
@@ -120,6 +127,12 @@ def delete(job: Job, now: Instant) -> JobDeleted | None:
     return JobDeleted(_next(job, now, status="deleted", paused_reason=None))
 
 
+def stand_in(tenant: str, job_id: str, version: int) -> Job:
+    """Takes the place of a job of which nothing can be read, so that it can be deleted."""
+    definition = Definition(Schedule(delay=0), QueueTarget("unreadable"))
+    return Job(tenant, job_id, version, "paused", definition, b"", 0, 0, 0, 0, 0, 0)
+
+
 def complete(job: Job, outcome: RunStatus | None, now: Instant) -> JobCompleted:
     return JobCompleted(_next(job, now, status="completed", outcome=outcome))
 
@@ -128,13 +141,20 @@ def reopen(job: Job, now: Instant) -> JobReopened:
     return JobReopened(_next(job, now, status="active", outcome=None))
 
 
-def _with_new_schedule(job: Job, now: Instant, memory: Duration) -> Job:
+def _with_new_schedule(job: Job, former: Schedule, now: Instant, memory: Duration) -> Job:
     schedule = job.definition.schedule
-    timetable = timetable_of(schedule, now, job.tenant, job.id)
-    _check_new(timetable, now, memory)
+    anew = schedule.timing != former.timing
+    timetable = timetable_of(schedule, now if anew else job.schedule_set_at, job.tenant, job.id)
+    if anew:
+        _check_new(timetable, now, memory)
+    elif schedule.is_one_off and job.status == "completed":
+        # Its only occurrence has had its run.
+        return replace(job, jitter_offset=timetable.offset)
+    else:
+        timetable.require_occurrence_ahead(now)
     if schedule.is_one_off:
         plans_after = _FROM_THE_START
-    elif schedule.every and schedule.starts_at is None:
+    elif anew and schedule.every and schedule.starts_at is None:
         plans_after = now
     else:
         # An occurrence that only waits out its jitter is not past.
@@ -144,7 +164,7 @@ def _with_new_schedule(job: Job, now: Instant, memory: Duration) -> Job:
         job,
         status="active" if job.status == "completed" else job.status,
         outcome=None,
-        schedule_set_at=now,
+        schedule_set_at=timetable.set_at,
         jitter_offset=timetable.offset,
         planned_at=now,
         plans_after=plans_after,

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from domain.request_key import RequestKey
 from domain.run.run import Run
 
 
@@ -17,8 +18,10 @@ class RunEvent(Struct, frozen=True, array_like=True, gc=False):
         return self.run.version
 
 
-class RunStaged(RunEvent, frozen=True):
+class RunStaged(RunEvent, frozen=True, omit_defaults=True):
     """The run was created, or it returned after a withdrawal."""
+
+    key: RequestKey | None = None
 
 
 class RunRevised(RunEvent, frozen=True):
@@ -31,18 +34,22 @@ class RunWithdrawn(RunEvent, frozen=True): ...
 class RunSkipped(RunEvent, frozen=True): ...
 
 
-class RunCancelled(RunEvent, frozen=True): ...
+class RunCancelled(RunEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None
 
 
 class RunExpired(RunEvent, frozen=True):
     """It had started, and no further attempt may."""
 
 
-class RunRetried(RunEvent, frozen=True):
+class RunRetried(RunEvent, frozen=True, omit_defaults=True):
     """A failed or cancelled run was asked to go again."""
 
+    key: RequestKey | None = None
 
-class CancelRequested(RunEvent, frozen=True): ...
+
+class CancelRequested(RunEvent, frozen=True, omit_defaults=True):
+    key: RequestKey | None = None
 
 
 class AttemptClaimed(RunEvent, frozen=True): ...

@@ -22,3 +22,8 @@ class Schedule(Struct, frozen=True, array_like=True, gc=False):
     @property
     def is_one_off(self) -> bool:
         return self.cron is None and self.every is None
+
+    @property
+    def timing(self) -> tuple[object, ...]:
+        """A delay or an interval counts from when these last changed."""
+        return self.cron, self.every, self.at, self.delay, self.starts_at

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, get_args
 
 import click
+from msgspec import Struct
 
 from domain.job.job import LIVE_STATUSES, PausedReason
 from infra.cli import terminal
@@ -14,10 +15,16 @@ from infra.cli.remote.job_options import definition_of, definition_options
 from infra.cli.remote.listing import limit_option, print_list
 from infra.cli.remote.run_views import follow_run
 from infra.cli.remote.session import dry_run_option, job_ids, json_option, with_client
-from tickwell_client import ApiError, Client, Job
+from tickwell_client import ApiError, Client, Job, Unavailable
 
 _one_job = click.argument("job_id", metavar="ID", shell_complete=job_ids)
 _some_jobs = click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=job_ids)
+
+
+class _UnreadableJob(Struct):
+    """All that is known of a deleted job that the node could not read."""
+
+    id: str
 
 
 @click.group()
@@ -193,9 +200,14 @@ def delete(client: Client, **options: Any) -> None:
       tickwell jobs delete --label env:test --dry-run
     """
 
-    def delete_job(job_id: str) -> Job:
-        # The API deletes what is not there, which would hide a mistyped id.
-        job = client.get_job(job_id)
+    def delete_job(job_id: str) -> Job | _UnreadableJob:
+        try:
+            # The API deletes what is not there, which would hide a mistyped id.
+            job = client.get_job(job_id)
+        except Unavailable:
+            if client.delete_jobs(ids=[job_id]):
+                return _UnreadableJob(job_id)
+            raise
         client.delete_job(job_id)
         return job
 
@@ -203,7 +215,7 @@ def delete(client: Client, **options: Any) -> None:
 
 
 def _act(
-    on_one: Callable[[str], Job],
+    on_one: Callable[[str], Any],
     on_matching: Callable[..., int],
     verb: str,
     ids: tuple[str, ...],

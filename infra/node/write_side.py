@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from commands import extra_runs, job_actions, job_writes, run_actions, tenants
+from commands import extra_runs, job_actions, job_writes, repeats, run_actions, tenants
 from commands.ports import Elsewhere, Store
 from commands.requests import JobAction, JobFilter, JobWrite, Precondition, RunFilter, Written
 from domain.refusals import Refusal, Unavailable
+from domain.request_key import RequestKey
 from domain.run.run import Run
 from domain.tenant import Limits, Tenant
 from domain.times import DAY, SECOND, Instant
@@ -84,35 +85,56 @@ class WriteSide:
     async def get_job(self, tenant: str, job_id: str) -> Written:
         return await self._call(job_writes.get_job, tenant, job_id)
 
+    async def is_repeat(self, tenant: str, key: RequestKey) -> bool:
+        return await self._cells.call(tenant, partial(repeats.changes_so_far, key=key)) > 0
+
     async def change_job(
-        self, tenant: str, job_id: str, action: JobAction, precondition: Precondition, dry_run: bool
+        self,
+        tenant: str,
+        job_id: str,
+        action: JobAction,
+        precondition: Precondition,
+        dry_run: bool,
+        key: RequestKey | None,
     ) -> Written | None:
         return await self._call(
-            job_actions.change_job, tenant, job_id, action, precondition, dry_run
+            job_actions.change_job, tenant, job_id, action, precondition, dry_run, key
         )
 
-    async def change_jobs(self, filter: JobFilter, action: JobAction, dry_run: bool) -> int:
-        return await self._count(filter.tenant, job_actions.change_jobs, filter, action, dry_run)
+    async def change_jobs(
+        self, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None
+    ) -> int:
+        return await self._count(
+            filter.tenant, job_actions.change_jobs, filter, action, dry_run, key
+        )
 
     async def trigger(self, tenant: str, job_id: str, key: str | None) -> Run:
         return await self._call(extra_runs.trigger, tenant, job_id, key)
 
     async def backfill(
-        self, tenant: str, job_id: str, start: Instant, end: Instant, dry_run: bool
+        self,
+        tenant: str,
+        job_id: str,
+        start: Instant,
+        end: Instant,
+        dry_run: bool,
+        key: RequestKey | None,
     ) -> int:
-        return await self._count(tenant, extra_runs.backfill, tenant, job_id, start, end, dry_run)
+        return await self._count(
+            tenant, extra_runs.backfill, tenant, job_id, start, end, dry_run, key
+        )
 
-    async def cancel_run(self, tenant: str, run_id: str) -> Run:
-        return await self._call(run_actions.cancel_run, tenant, run_id)
+    async def cancel_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
+        return await self._call(run_actions.cancel_run, tenant, run_id, key)
 
-    async def retry_run(self, tenant: str, run_id: str) -> Run:
-        return await self._call(run_actions.retry_run, tenant, run_id)
+    async def retry_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
+        return await self._call(run_actions.retry_run, tenant, run_id, key)
 
-    async def cancel_runs(self, filter: RunFilter, dry_run: bool) -> int:
-        return await self._count(filter.tenant, run_actions.cancel_runs, filter, dry_run)
+    async def cancel_runs(self, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
+        return await self._count(filter.tenant, run_actions.cancel_runs, filter, dry_run, key)
 
-    async def retry_runs(self, filter: RunFilter, dry_run: bool) -> int:
-        return await self._count(filter.tenant, run_actions.retry_runs, filter, dry_run)
+    async def retry_runs(self, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
+        return await self._count(filter.tenant, run_actions.retry_runs, filter, dry_run, key)
 
     async def get_tenant(self, tenant: str) -> Tenant:
         await self._cells.name_for(tenant, place=True)
@@ -121,13 +143,13 @@ class WriteSide:
     async def get_limits(self, tenant: str) -> Limits:
         return await self._call(tenants.get_limits, tenant)
 
-    async def set_limits(self, tenant: str, limits: Limits) -> Tenant:
+    async def set_limits(self, tenant: str, limits: Limits, key: RequestKey | None) -> Tenant:
         await self._cells.name_for(tenant, place=True)
-        return await self._call(tenants.set_limits, tenant, limits)
+        return await self._call(tenants.set_limits, tenant, limits, key)
 
-    async def set_secret(self, tenant: str, secret: str | None) -> Tenant:
+    async def set_secret(self, tenant: str, secret: str | None, key: RequestKey | None) -> Tenant:
         await self._cells.name_for(tenant, place=True)
-        return await self._call(tenants.set_secret, tenant, secret)
+        return await self._call(tenants.set_secret, tenant, secret, key)
 
     async def _call(
         self,

@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from msgspec import DecodeError
+from msgspec.structs import replace
 
 from commands.ports import PLAN_LANE, Lane, Share
 from domain.agenda.agenda import Cursor
@@ -14,12 +16,13 @@ from domain.job.events import JobDefined, JobDeleted, JobEvent
 from domain.job.job import Job
 from domain.times import Instant
 from infra.postgres.heads import Heads
-from infra.postgres.mapper import decode_job, encode
+from infra.postgres.mapper import decode, decode_job, encode
 from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 
 log = logging.getLogger(__name__)
 
 _SMALL_PAYLOAD = 8192
+_SALVAGED_EVENTS = 10
 
 
 class Jobs:
@@ -31,13 +34,14 @@ class Jobs:
         if not streams:
             return {}
         rows = self._sql(
-            "SELECT job::text, next_at, streak, tenant FROM job_cursors WHERE job = ANY($1::uuid[])"
+            "SELECT job::text, next_at, streak, former_streak, tenant FROM job_cursors"
+            " WHERE job = ANY($1::uuid[])"
             f" ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}",
             uuids(streams),
         )
         return {
-            job: Cursor(next_at, streak)
-            for job, next_at, streak, tenant in rows
+            job: Cursor(next_at, streak, former_streak)
+            for job, next_at, streak, former_streak, tenant in rows
             if tenant not in self._shut
         }
 
@@ -45,10 +49,10 @@ class Jobs:
         lanes, *bounds = zip(*shares, strict=True)
         rows = self._sql(
             """
-            SELECT place, job::text, next_at, streak
+            SELECT place, job::text, next_at, streak, former_streak
             FROM unnest($1, $2::integer[], $3::bigint[], $4::bigint[])
                 WITH ORDINALITY AS share (whose, most, since, until, place), LATERAL (
-                SELECT job, next_at, streak FROM job_cursors
+                SELECT job, next_at, streak, former_streak FROM job_cursors
                 WHERE tenant = whose AND plan_at BETWEEN since AND until
                 ORDER BY plan_at LIMIT most FOR UPDATE SKIP LOCKED
             ) AS due
@@ -58,7 +62,7 @@ class Jobs:
             *map(literals, bounds),
             limit,
         )
-        return [(lanes[place - 1], job, Cursor(at, streak)) for place, job, at, streak in rows]
+        return [(lanes[place - 1], job, Cursor(*cursor)) for place, job, *cursor in rows]
 
     def read(self, streams: Collection[str]) -> dict[str, Job]:
         if not streams:
@@ -94,7 +98,9 @@ class Jobs:
             if (job := _readable(stream, state))
         }
 
-    def page(self, tenant: str | None, after: str, most: int) -> list[Job]:
+    def page(
+        self, tenant: str | None, after: str, most: int, *, salvage: bool = False
+    ) -> list[Job]:
         first, last = (FIRST_JOB_STREAM, LAST_ID) if tenant is None else job_streams_of(tenant)
         rows = self._sql(
             """
@@ -105,7 +111,33 @@ class Jobs:
             last,
             most,
         )
-        return [job for stream, state in rows if (job := _readable(stream, state))]
+        return [
+            job
+            for stream, state in rows
+            if (job := _readable(stream, state) or (salvage and self.salvage(stream)[0]))
+        ]
+
+    def existing(self, streams: Collection[str]) -> list[str]:
+        if not streams:
+            return []
+        rows = self._sql(
+            "SELECT stream::text FROM jobs WHERE stream = ANY($1::uuid[])", uuids(streams)
+        )
+        return [stream for (stream,) in rows]
+
+    def salvage(self, stream: str) -> tuple[Job | None, int]:
+        rows = self._sql(
+            "SELECT originator_version, topic, state FROM events WHERE originator_id = $1::uuid"
+            " ORDER BY originator_version DESC LIMIT $2",
+            stream,
+            _SALVAGED_EVENTS,
+        )
+        version = rows[0][0] if rows else 0
+        for _, topic, state in rows:
+            with suppress(DecodeError, KeyError):
+                if isinstance(event := decode(topic, state), JobEvent):
+                    return replace(event.job, version=version), version
+        return None, version
 
     def store(self, events: Sequence[JobEvent]) -> None:
         jobs: dict[str, Job] = {}
@@ -136,15 +168,19 @@ class Jobs:
         times = [plan_at(job, cursor) for job, cursor in cursors]
         self._sql(
             """
-            INSERT INTO job_cursors (job, next_at, plan_at, streak, tenant)
-            SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[], $4::integer[], $5)
+            INSERT INTO job_cursors (job, next_at, plan_at, streak, former_streak, tenant)
+            SELECT * FROM unnest(
+                $1::uuid[], $2::bigint[], $3::bigint[], $4::integer[], $5::integer[], $6
+            )
             ON CONFLICT (job) DO UPDATE
-            SET next_at = excluded.next_at, plan_at = excluded.plan_at, streak = excluded.streak
+            SET next_at = excluded.next_at, plan_at = excluded.plan_at, streak = excluded.streak,
+                former_streak = excluded.former_streak
             """,
             uuids([job.stream for job, _ in cursors]),
             literals([cursor.next_at for _, cursor in cursors]),
             literals(times),
             literals([cursor.streak for _, cursor in cursors]),
+            literals([cursor.former_streak for _, cursor in cursors]),
             texts(tenants),
         )
         Heads(self._sql).add(zip([PLAN_LANE] * len(times), tenants, times, strict=True))

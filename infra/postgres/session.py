@@ -83,3 +83,4 @@ class PostgresSession:
             self.jobs.store(jobs)
         store_runs(self.sql, runs)
         self.keys.store(jobs, runs)
+        self.keys.store_uses(events)

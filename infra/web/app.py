@@ -12,14 +12,16 @@ import falcon.asgi
 import msgspec
 from marshmallow import ValidationError
 
+from commands.requests import Internal
 from domain.refusals import Refusal
 from infra import metrics
 from infra.web.access import Access
-from infra.web.bodies import decode, read_body
+from infra.web.bodies import decode, read_body, refuse_fields
 from infra.web.fields import shown
+from infra.web.headers import refuse_unhonoured
 from infra.web.node import Node
 from infra.web.paths import checked_path
-from infra.web.problems import Internal, NoRoute, RoleMissing, Unreadable, WrongMethod, answer_to
+from infra.web.problems import NoRoute, RoleMissing, Unreadable, WrongMethod, answer_to
 from infra.web.routes import Answer, Call, Route
 from infra.web.schema import Query, instance
 from infra.web.table import ROUTES
@@ -66,7 +68,7 @@ def _responder(route: Route, node: Node, access: Access) -> Callable[..., Awaita
             answer = answer_to(Unreadable(error.description or error.title))
         except Exception:
             log.exception("%s %s failed", route.method, route.path, extra=_log_fields(path))
-            answer = answer_to(Internal("this is a fault of Tickwell's; the node's log has more"))
+            answer = answer_to(Internal())
         counter_of(answer.status).inc()
         _send(answer, response)
 
@@ -82,13 +84,19 @@ async def _load(route: Route, node: Node, request: _Request, path: dict[str, str
         )
     path = checked_path(route, path)
     query = {}
-    # A mistyped `dry_run` must not be taken for a real one, so the API refuses what is unknown.
-    if route.query or (request.params and route.path.startswith("/v1/")):
+    # A mistyped or misplaced `dry_run` must not be taken for a real request, so the API refuses
+    # whatever a route would not act on. Pages and probes take what browsers and monitors add.
+    is_api = route.path.startswith("/v1/")
+    if is_api:
+        refuse_unhonoured(route, request)
+    if route.query or (request.params and is_api):
         query = instance(route.query or Query).load(request.params)
     body = None
     if route.body:
         text = await read_body(request, route.body_limit)
         body = route.read(text) if route.read else instance(route.body).load(decode(text))
+    elif is_api:
+        refuse_fields(await read_body(request, route.body_limit), route)
     return Call(node, request, path, query, body)
 
 

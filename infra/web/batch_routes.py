@@ -95,7 +95,7 @@ def _outline(body: Any) -> Any:
     body=JobBatchSchema,
     read=_read_batch,
     body_limit=LARGEST_BATCH_BODY,
-    headers={"Idempotency-Key": "Gives each job with neither id nor key the key `<this>/<index>`."},
+    headers={"Idempotency-Key": "Gives each job's write the key `<this>/<index>`."},
     answers={200: JobResultsSchema},
 )
 async def write_jobs(call: Call) -> Answer:
@@ -132,7 +132,10 @@ def _load(call: Call, text: Raw, spare_key: str | None) -> JobWrite:
         raise ValidationError({"id": error.messages}) from None
     draft: Draft = instance(JobDefinitionSchema).load(members)
     key = draft.idempotency_key or (None if job_id else spare_key)
-    return JobWrite(call.tenant, job_id, draft.definition, draft.payload, key, **call.query)
+    put_key = headers.put_key(spare_key, call.tenant, job_id, draft) if job_id else None
+    return JobWrite(
+        call.tenant, job_id, draft.definition, draft.payload, key, request_key=put_key, **call.query
+    )
 
 
 def _result(outcome: Written | Refusal | ValidationError) -> dict[str, Any]:
@@ -147,6 +150,7 @@ _BY_FILTER = {
     "all_tenants": True,
     "query": DryRunQuery,
     "body": JobFilterSchema,
+    "headers": headers.IDEMPOTENCY_KEY,
     "answers": {202: JobCountSchema},
 }
 
@@ -172,5 +176,7 @@ async def delete_jobs(call: Call) -> Answer:
 async def _change(call: Call, action: JobAction) -> Answer:
     parts = call.body | ({"ids": frozenset(call.body["ids"])} if "ids" in call.body else {})
     matching = JobFilter(call.tenant_or_all, **parts)
-    count = await call.node.writes.change_jobs(matching, action, call.query["dry_run"])
+    count = await call.node.writes.change_jobs(
+        matching, action, call.query["dry_run"], headers.request_key(call)
+    )
     return Answer({"jobs": count}, 202)

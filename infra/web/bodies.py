@@ -11,7 +11,8 @@ from falcon.asgi import Request
 from domain.refusals import Invalid
 from infra.web.fields import shown
 from infra.web.problems import TooLarge, Unreadable
-from infra.web.routes import MIB
+from infra.web.routes import MIB, Route
+from infra.web.schema import Query, instance
 
 LARGEST_PAYLOAD = 256 * 1024
 DEEPEST_PAYLOAD = 100
@@ -35,6 +36,20 @@ async def read_body(request: Request, limit: int) -> bytes:
         raise Unreadable("the body ended before its Content-Length; send the request again")
     body = body.removeprefix(codecs.BOM_UTF8)
     return b"{}" if not body or body.isspace() else body
+
+
+def refuse_fields(text: bytes, route: Route) -> None:
+    """For a route that takes no body. An empty object or `null` asks for nothing, and passes."""
+    body: object = decode(text)
+    if body is None or body == {}:
+        return
+    if not isinstance(body, dict):
+        raise Invalid("", "this route takes no body; send none")
+    name = next(iter(body))[:80]
+    parameters = instance(route.query or Query).load_fields
+    in_query = name in {field.data_key or key for key, field in parameters.items()}
+    advice = f"put it in the URL, as ?{name}=…" if in_query else "leave it out"
+    raise Invalid(name, f"{shown(name)} is not known here, as this route takes no body; {advice}")
 
 
 async def _discard(request: Request) -> None:

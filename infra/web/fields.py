@@ -7,7 +7,7 @@ a value that is left out stays out, and the domain's default applies.
 import json
 import math
 from collections.abc import Collection
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from typing import Any
 
 from marshmallow import ValidationError, fields
@@ -19,6 +19,8 @@ from domain.times import SECOND, Duration
 
 YEAR_SECONDS = 366 * 24 * 3600
 MOST_LABELS, LONGEST_LABEL_NAME, LONGEST_LABEL_VALUE = 32, 64, 255
+# The share of their letters that a word and its misspelling have in common.
+_ALIKE = 0.7
 
 
 def shown(value: object) -> str:
@@ -34,10 +36,19 @@ def suggestion(word: str, choices: Collection[str]) -> str:
     """What to write in place of a word that is not among the choices."""
     word = word[:80].lower()
     near = [choice for choice in choices if len(word) > 2 and choice.startswith(word)]
-    near = near or get_close_matches(word, choices, n=1)
+    alike = get_close_matches(word, choices, cutoff=_ALIKE)
+    near += [choice for choice in alike if _is_a_misspelling(word, choice)]
     if near:
         return f'did you mean "{near[0]}"?'
     return f"write one of {', '.join(choices)}" if choices else "leave it out"
+
+
+def _is_a_misspelling(word: str, choice: str) -> bool:
+    """A part that both have, such as `_seconds`, does not make two names alike."""
+    typed, real = word.split("_"), choice.split("_")
+    extra = "".join(part for part in typed if part not in real)
+    missing = "".join(part for part in real if part not in typed)
+    return not (extra and missing) or SequenceMatcher(None, extra, missing).ratio() >= _ALIKE
 
 
 def described(meaning: str, options: dict[str, Any], **keywords: Any) -> dict[str, Any]:

@@ -7,8 +7,11 @@ from falcon.asgi import Request
 from marshmallow import ValidationError
 
 from commands.requests import Precondition
+from domain.job.lifecycle import Draft
 from domain.refusals import Invalid
+from domain.request_key import RequestKey
 from infra.web.fields import Text
+from infra.web.routes import Call, Route
 
 LONGEST_KEY = 255
 
@@ -16,9 +19,21 @@ IF_MATCH = {"If-Match": "The job's `ETag`: do this only if the job has not chang
 IF_NONE_MATCH = {"If-None-Match": "`*`: do this only if there is no such job."}
 IDEMPOTENCY_KEY = {"Idempotency-Key": "Makes a repeat of this request harmless."}
 
+KEY_NOT_NEEDED = {"Idempotency-Key": "Not needed: a repeat of this request is always harmless."}
+
+# A caller relies on these, so a route that does not honour one must not act. A read may always
+# be repeated, and may always be answered in full.
+_ON_READS = ("If-Match", "If-Unmodified-Since")
+_ON_WRITES = (*_ON_READS, "If-None-Match", "Idempotency-Key")
 # A weak tag counts, since proxies that compress turn ours into one.
 _TAG = re.compile(r'\s*(?:W/)?"?([0-9]{1,18})"?\s*')
 _KEY = Text(least=1, most=LONGEST_KEY)
+
+
+def refuse_unhonoured(route: Route, request: Request) -> None:
+    for name in _ON_READS if route.method == "GET" else _ON_WRITES:
+        if name not in route.headers and request.get_header(name) is not None:
+            raise Invalid(name, "this route does not honour this header; leave it out")
 
 
 def entity_tag(version: int) -> str:
@@ -53,3 +68,20 @@ def idempotency_key(request: Request, in_body: str | None = None) -> str | None:
             "idempotency_key", "it differs from the Idempotency-Key header; send just one"
         )
     return key
+
+
+def request_key(call: Call) -> RequestKey | None:
+    """A key belongs to its method and path, so one key can serve several jobs or commands."""
+    key = idempotency_key(call.request)
+    if key is None:
+        return None
+    try:
+        scope = (call.request.method, call.request.uri_template, call.path)
+        return RequestKey.of(key, scope, call.body)
+    except RecursionError:
+        raise Invalid("", "the JSON is nested too deep; flatten it") from None
+
+
+def put_key(key: str | None, tenant: str, job_id: str, draft: Draft) -> RequestKey | None:
+    """For a job that is put, alone or in a batch. Such a key belongs to the tenant."""
+    return None if key is None else RequestKey.of(key, ("PUT", tenant), (job_id, draft))

@@ -4,9 +4,12 @@ import asyncio
 import random
 from typing import Any
 
+from msgspec.structs import replace
+
 from commands.requests import JobAction, JobWrite, Precondition, Written
 from domain.job.lifecycle import Draft
 from domain.refusals import PreconditionFailed, Refusal, Unavailable
+from domain.request_key import RequestKey
 from infra.web import headers
 from infra.web.bodies import decode_keeping
 from infra.web.fields import Flag
@@ -39,25 +42,31 @@ def _read_job(text: bytes) -> Any:
 
 
 _WRITE = {"scope": "write", "query": WriteQuery, "body": JobDefinitionSchema, "read": _read_job}
-_ACTION = {"scope": "write", "query": DryRunQuery, "headers": IF_MATCH}
+_SAFE_WRITE = IF_MATCH | IF_NONE_MATCH | IDEMPOTENCY_KEY
+_ACTION = {"scope": "write", "query": DryRunQuery, "headers": _SAFE_WRITE}
 
 
 @routes.add(
-    "POST", "/jobs", answers={201: JobSchema, 200: JobSchema}, headers=IDEMPOTENCY_KEY, **_WRITE
+    "POST",
+    "/jobs",
+    answers={201: JobSchema, 200: JobSchema},
+    headers=IF_NONE_MATCH | IDEMPOTENCY_KEY,
+    **_WRITE,
 )
 async def create_job(call: Call) -> Answer:
     """Create a job with a generated id.
 
     With an idempotency key, the same body again gives 200 and that job; another body, 409.
     """
-    return await _write(call, None, call.body, Precondition())
+    key = headers.idempotency_key(call.request, call.body.idempotency_key)
+    return await _write(call, None, replace(call.body, idempotency_key=key), None)
 
 
 @routes.add(
     "PUT",
     "/jobs/{job_id}",
     answers={201: JobSchema, 200: JobSchema},
-    headers=IF_MATCH | IF_NONE_MATCH | IDEMPOTENCY_KEY,
+    headers=_SAFE_WRITE,
     **_WRITE,
 )
 async def put_job(call: Call) -> Answer:
@@ -65,31 +74,36 @@ async def put_job(call: Call) -> Answer:
 
     The same definition again changes nothing. A paused job stays paused.
     """
-    return await _write(call, call.path["job_id"], call.body, headers.precondition(call.request))
+    job_id = call.path["job_id"]
+    key = headers.put_key(headers.idempotency_key(call.request), call.tenant, job_id, call.body)
+    return await _write(call, job_id, call.body, key)
 
 
 @routes.add(
     "PATCH",
     "/jobs/{job_id}",
     scope="write",
-    query=WriteQuery,
+    query=DryRunQuery,
     body=JobPatchSchema,
     read=_read_members,
-    headers=IF_MATCH,
+    headers=_SAFE_WRITE,
     answers={200: JobSchema},
 )
 async def patch_job(call: Call) -> Answer:
     """Change some of a job's fields."""
     job_id, asked = call.path["job_id"], headers.precondition(call.request)
+    key = headers.request_key(call)
     for tries in range(_PATCH_TRIES):
         stored = await call.node.writes.get_job(call.tenant, job_id)
+        if key and await call.node.writes.is_repeat(call.tenant, key):
+            return _answer(call, await call.node.writes.get_job(call.tenant, job_id))
         asked.check(stored.job)
         # The stored key belongs to the request that brought it, and stays as it is.
         form = job_form(stored) | {"idempotency_key": None}
         draft = instance(JobDefinitionSchema).load(patched(form, call.body))
         unchanged = Precondition(frozenset({stored.job.version}))
         try:
-            return _answer(await _written(call, job_id, draft, draft.idempotency_key, unchanged))
+            return _answer(call, await _written(call, job_id, draft, key, unchanged))
         except PreconditionFailed:
             await asyncio.sleep(random.uniform(0, 0.01 * tries))
     raise Unavailable("other requests keep changing this job; send the patch again")
@@ -106,8 +120,11 @@ async def get_job(call: Call) -> Answer:
     """Read a job as it is now."""
     written = await call.node.writes.get_job(call.tenant, call.path["job_id"])
     known = headers.versions(call.request.get_header("If-None-Match") or "")
-    answer = _answer(written)
-    if known == "*" or written.job.version in known:
+    answer = _answer(call, written)
+    job = written.job
+    # `next_run_at` moves with no new version. Once it has, the tag cannot say which one was seen.
+    has_moved = written.next_run_at != job.next_run_at(job.updated_at)
+    if known == "*" or (job.version in known and not has_moved):
         return Answer(None, 304, answer.headers)
     return answer
 
@@ -128,25 +145,26 @@ async def pause_job(call: Call) -> Answer:
 
     No attempt starts but a triggered one, and occurrences that pass are not made up.
     """
-    return _answer(await _change(call, "pause"))
+    return _answer(call, await _change(call, "pause"))
 
 
 @routes.add("POST", "/jobs/{job_id}/resume", answers={200: JobSchema}, **_ACTION)
 async def resume_job(call: Call) -> Answer:
     """Resume a paused job."""
-    return _answer(await _change(call, "resume"))
+    return _answer(call, await _change(call, "resume"))
 
 
 async def _change(call: Call, action: JobAction) -> Any:
     precondition, dry_run = headers.precondition(call.request), call.query["dry_run"]
     job_id = call.path["job_id"]
-    return await call.node.writes.change_job(call.tenant, job_id, action, precondition, dry_run)
+    return await call.node.writes.change_job(
+        call.tenant, job_id, action, precondition, dry_run, headers.request_key(call)
+    )
 
 
-async def _write(call: Call, job_id: str | None, draft: Draft, asked: Precondition) -> Answer:
-    key = headers.idempotency_key(call.request, draft.idempotency_key)
-    written = await _written(call, job_id, draft, key, asked)
-    answer = _answer(written)
+async def _write(call: Call, job_id: str | None, draft: Draft, key: RequestKey | None) -> Answer:
+    written = await _written(call, job_id, draft, key, headers.precondition(call.request))
+    answer = _answer(call, written)
     if written.created:
         answer.status = 201
     if not call.query["dry_run"] and (written.created or job_id is None):
@@ -155,15 +173,16 @@ async def _write(call: Call, job_id: str | None, draft: Draft, asked: Preconditi
 
 
 async def _written(
-    call: Call, job_id: str | None, draft: Draft, key: str | None, precondition: Precondition
+    call: Call, job_id: str | None, draft: Draft, key: RequestKey | None, precondition: Precondition
 ) -> Written:
     write = JobWrite(
         call.tenant,
         job_id,
         draft.definition,
         draft.payload,
-        key,
+        draft.idempotency_key,
         precondition=precondition,
+        request_key=key,
         **call.query,
     )
     [outcome] = await call.node.writes.write_jobs(call.tenant, [write])
@@ -172,5 +191,8 @@ async def _written(
     return outcome
 
 
-def _answer(written: Written) -> Answer:
+def _answer(call: Call, written: Written) -> Answer:
+    if call.query.get("dry_run"):
+        # Its version is not stored, and may yet be given to another change.
+        return Answer(job_form(written))
     return Answer(job_form(written), headers={"ETag": headers.entity_tag(written.job.version)})

@@ -168,6 +168,14 @@ class JobDefinitionSchema(Schema):
                 raise ValidationError({"labels": {name: [message]}})
         return Draft(definition, payload, key)
 
+    def _unknown(self, name: str) -> str:
+        if name == "last_run":
+            return (
+                "this job comes from a list, which leaves out the payload;"
+                " GET the job by its id, and write that back"
+            )
+        return super()._unknown(name)
+
 
 class JobSchema(JobStateSchema, JobDefinitionSchema):
     """A job as it is now."""

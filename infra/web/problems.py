@@ -58,10 +58,6 @@ class TooLarge(Invalid):
     cause = "too-large"
 
 
-class Internal(Refusal):
-    cause = "internal"
-
-
 class FaultSchema(Schema):
     field = Text("A dotted path, such as `schedule.cron`.", required=True)
     message = Text(required=True)

@@ -73,6 +73,7 @@ async def trigger_job(call: Call) -> Answer:
     scope="write",
     query=DryRunQuery,
     body=BackfillSchema,
+    headers=headers.IDEMPOTENCY_KEY,
     answers={202: RunCountSchema},
 )
 async def backfill_job(call: Call) -> Answer:
@@ -83,26 +84,41 @@ async def backfill_job(call: Call) -> Answer:
         call.body["start"],
         call.body["end"],
         call.query["dry_run"],
+        headers.request_key(call),
     )
     return Answer({"runs": count}, 202)
 
 
 @routes.add(
-    "POST", "/runs/{run_id}/cancel", scope="write", answers={200: RunSchema, 202: RunSchema}
+    "POST",
+    "/runs/{run_id}/cancel",
+    scope="write",
+    headers=headers.IDEMPOTENCY_KEY,
+    answers={200: RunSchema, 202: RunSchema},
 )
 async def cancel_run(call: Call) -> Answer:
     """Cancel a run.
 
     200 if it is cancelled, 202 if it is running and its holder will be told, 409 if it has ended.
     """
-    run = await call.node.writes.cancel_run(call.tenant, call.path["run_id"])
+    run = await call.node.writes.cancel_run(
+        call.tenant, call.path["run_id"], headers.request_key(call)
+    )
     return Answer(public_form(run), 202 if run.is_open else 200)
 
 
-@routes.add("POST", "/runs/{run_id}/retry", scope="write", answers={202: RunSchema})
+@routes.add(
+    "POST",
+    "/runs/{run_id}/retry",
+    scope="write",
+    headers=headers.IDEMPOTENCY_KEY,
+    answers={202: RunSchema},
+)
 async def retry_run(call: Call) -> Answer:
     """Run a failed or cancelled run again, under the same id."""
-    run = await call.node.writes.retry_run(call.tenant, call.path["run_id"])
+    run = await call.node.writes.retry_run(
+        call.tenant, call.path["run_id"], headers.request_key(call)
+    )
     return Answer(public_form(run), 202)
 
 
@@ -111,6 +127,7 @@ _BY_FILTER = {
     "all_tenants": True,
     "query": DryRunQuery,
     "body": RunFilterSchema,
+    "headers": headers.IDEMPOTENCY_KEY,
     "answers": {202: RunCountSchema},
 }
 
@@ -119,13 +136,15 @@ _BY_FILTER = {
 async def cancel_runs(call: Call) -> Answer:
     """Cancel the open runs that match."""
     matching = RunFilter(call.tenant_or_all, **call.body)
-    return Answer(
-        {"runs": await call.node.writes.cancel_runs(matching, call.query["dry_run"])}, 202
-    )
+    key = headers.request_key(call)
+    count = await call.node.writes.cancel_runs(matching, call.query["dry_run"], key)
+    return Answer({"runs": count}, 202)
 
 
 @routes.add("POST", "/batch/runs/retry", **_BY_FILTER)
 async def retry_runs(call: Call) -> Answer:
     """Retry the failed runs that match."""
     matching = RunFilter(call.tenant_or_all, **call.body)
-    return Answer({"runs": await call.node.writes.retry_runs(matching, call.query["dry_run"])}, 202)
+    key = headers.request_key(call)
+    count = await call.node.writes.retry_runs(matching, call.query["dry_run"], key)
+    return Answer({"runs": count}, 202)

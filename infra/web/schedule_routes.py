@@ -7,6 +7,7 @@ from domain.schedule.preview import preview
 from domain.schedule.words import describe
 from domain.times import SECOND, format_instant
 from infra.web.fields import Inner, Items, Text, Time, Whole
+from infra.web.headers import KEY_NOT_NEEDED
 from infra.web.routes import Answer, Call, Routes
 from infra.web.schedule_schemas import ScheduleSchema
 from infra.web.schema import Schema
@@ -27,7 +28,14 @@ class PreviewSchema(Schema):
     description = Text(required=True, examples=["At 02:00 every day"])
 
 
-@routes.add("POST", "/preview", scope=None, body=PreviewRequestSchema, answers={200: PreviewSchema})
+@routes.add(
+    "POST",
+    "/preview",
+    scope=None,
+    body=PreviewRequestSchema,
+    headers=KEY_NOT_NEEDED,
+    answers={200: PreviewSchema},
+)
 async def preview_schedule(call: Call) -> Answer:
     """Show a schedule in words, with its next times."""
     schedule, after = call.body["schedule"], call.body.get("after")

@@ -4,6 +4,7 @@ from msgspec.structs import asdict
 
 from domain.tenant import Limits, Tenant
 from infra.web.fields import Number, Text, Whole
+from infra.web.headers import IDEMPOTENCY_KEY, request_key
 from infra.web.routes import Answer, Call, Routes
 from infra.web.schema import Schema
 
@@ -33,11 +34,12 @@ async def get_limits(call: Call) -> Answer:
     scope="write",
     operator_only=True,
     body=LimitsSchema,
+    headers=IDEMPOTENCY_KEY,
     answers={200: LimitsSchema},
 )
 async def put_limits(call: Call) -> Answer:
     """Replace the tenant's limits."""
-    tenant = await call.node.writes.set_limits(call.tenant, Limits(**call.body))
+    tenant = await call.node.writes.set_limits(call.tenant, Limits(**call.body), request_key(call))
     return Answer(asdict(tenant.limits))
 
 
@@ -52,6 +54,7 @@ async def get_signing_secret(call: Call) -> Answer:
     "/signing-secret",
     scope="write",
     body=SigningSecretSchema,
+    headers=IDEMPOTENCY_KEY,
     answers={200: SigningSecretSchema},
 )
 async def put_signing_secret(call: Call) -> Answer:
@@ -59,7 +62,8 @@ async def put_signing_secret(call: Call) -> Answer:
 
     With no secret given, one is made. The former one also signs for 24 hours.
     """
-    return _secret(await call.node.writes.set_secret(call.tenant, call.body.get("secret")))
+    secret, key = call.body.get("secret"), request_key(call)
+    return _secret(await call.node.writes.set_secret(call.tenant, secret, key))
 
 
 def _secret(tenant: Tenant) -> Answer:

@@ -23,11 +23,12 @@ from gunicorn.asgi.parser import PythonProtocol
 from gunicorn.asgi.protocol import ASGIProtocol
 from gunicorn.workers.gasgi import ASGIWorker
 
+from commands.requests import Internal
 from domain.refusals import Refusal
 from domain.times import SECOND
 from infra.web.app import application
 from infra.web.node import Node
-from infra.web.problems import MEDIA_TYPE, Internal, TooLarge, Unreadable, problem
+from infra.web.problems import MEDIA_TYPE, TooLarge, Unreadable, problem
 from infra.web.routes import HUNG_UP
 
 BACKLOG = 4096

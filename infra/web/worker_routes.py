@@ -6,6 +6,7 @@ from commands.requests import Leased
 from domain.run.attempt import Result
 from domain.times import format_instant
 from infra.web import worker_schemas as schemas
+from infra.web.headers import KEY_NOT_NEEDED
 from infra.web.node import WRITE_SIDE_ROLES
 from infra.web.routes import LARGEST_BATCH_BODY, Answer, Call, Routes
 
@@ -65,6 +66,7 @@ def leased_form(run: Leased) -> dict[str, object]:
     all_tenants=True,
     body=schemas.HeartbeatsSchema,
     read=schemas.read_heartbeats,
+    headers=KEY_NOT_NEEDED,
     answers={200: schemas.HeartbeatResultsSchema},
 )
 async def send_heartbeats(call: Call) -> Answer:
@@ -81,6 +83,7 @@ async def send_heartbeats(call: Call) -> Answer:
     all_tenants=True,
     body=schemas.ReportsSchema,
     read=schemas.read_reports,
+    headers=KEY_NOT_NEEDED,
     body_limit=LARGEST_BATCH_BODY,
     answers={200: schemas.ReportResultsSchema},
 )

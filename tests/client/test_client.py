@@ -121,8 +121,41 @@ def test_a_trigger_whose_answer_is_lost_makes_one_run(loses_first_answer, client
 
 def test_what_is_not_safe_to_repeat_is_sent_once(loses_first_answer, receiver):
     with pytest.raises(Unavailable, match="check whether it took effect"):
-        loses_first_answer.put_job("a", if_version=0, **YEARLY)
+        loses_first_answer.request("POST", "/jobs", YEARLY)
     assert len(receiver.requests) == 1
+
+
+FIVE_YEARS = {"from_": datetime(2015, 1, 1, tzinfo=UTC), "to": datetime(2020, 1, 1, tzinfo=UTC)}
+# Each call, on the job "a" with one waiting and one cancelled run, and what it must give.
+WRITES = {
+    "put_job": (lambda c, _: c.put_job("b", if_version=0, **YEARLY).version, 1),
+    "patch_job": (lambda c, _: c.patch_job("a", if_version=1, priority="low").version, 2),
+    "pause_job": (lambda c, _: c.pause_job("a").version, 2),
+    "resume_job": (lambda c, _: c.resume_job("a").version, 1),
+    "delete_job": (lambda c, _: c.delete_job("a"), None),
+    "backfill_job": (
+        lambda c, _: (c.backfill_job("a", **FIVE_YEARS), c.cancel_runs(all=True)),
+        (5, 6),
+    ),
+    "pause_jobs": (lambda c, _: c.pause_jobs(all=True), 1),
+    "delete_jobs": (lambda c, _: c.delete_jobs(all=True), 1),
+    "cancel_runs": (lambda c, _: c.cancel_runs(all=True), 1),
+    "cancel_run": (lambda c, runs: c.cancel_run(runs[0].id).status, "cancelled"),
+    "retry_run": (lambda c, runs: c.retry_run(runs[1].id).status, "waiting"),
+    "request": (lambda c, _: list(c.request("PUT", "/signing-secret")), ["secret"]),
+}
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_a_write_whose_answer_is_lost_goes_again_under_one_key(
+    loses_first_answer, client, receiver, name
+):
+    client.put_job("a", **YEARLY)
+    runs = [client.trigger_job("a"), client.cancel_run(client.trigger_job("a").id)]
+    call, expected = WRITES[name]
+    assert call(loses_first_answer, runs) == expected
+    first, second = (request.headers["Idempotency-Key"] for request in receiver.requests[:2])
+    assert first == second
 
 
 def test_it_moves_past_nodes_that_are_down_or_lack_the_role(closed_url, receiver, node, api):

@@ -1,6 +1,7 @@
 """What an edit, a pause and a delete do to a job's runs."""
 
 import pytest
+from msgspec.structs import replace
 
 from commands import job_actions
 from commands.dispatch.push_delivery import AHEAD
@@ -142,3 +143,44 @@ def test_a_filtered_action_goes_through_every_page_of_its_own_tenant(cell, monke
     cell.put(every(1), tenant="other")
     assert job_actions.change_jobs(cell.store, JobFilter("acme"), "pause", False) == 11
     assert [attempt.tenant for attempt in cell.work(1)] == ["other"]
+
+
+EDITS_THAT_SET_NO_TIME = [
+    {"timezone": "Asia/Tokyo"},
+    {"except_dates": ("2030-12-25",)},
+    {"except_instants": (START + DAY,)},
+    {"ends_at": START + 30 * DAY},
+    {"jitter": 1},
+]
+
+
+@pytest.mark.parametrize("edit", EDITS_THAT_SET_NO_TIME, ids=str)
+@pytest.mark.parametrize("schedule", [after(2), Schedule(at=START + 2 * SECOND)])
+def test_a_one_off_keeps_its_time_and_runs_once_through_other_edits(cell, schedule, edit):
+    cell.put(schedule)
+    cell.advance(SECOND)
+    cell.put(replace(schedule, **edit))
+    assert times(cell.work(3)) == [2]
+    job = cell.put(schedule)
+    assert (job.status, job.outcome) == ("completed", "succeeded")
+    assert cell.work(3) == []
+    assert cell.job() == job
+
+
+@pytest.mark.parametrize("edit", EDITS_THAT_SET_NO_TIME, ids=str)
+def test_an_interval_keeps_its_times_through_other_edits(cell, edit):
+    cell.put(every(3))
+    assert times(cell.work(4)) == [3]
+    cell.put(every(3, **edit))
+    assert times(cell.work(5)) == [6, 9]
+
+
+def test_a_new_delay_or_interval_counts_from_now(cell):
+    cell.put(after(1))
+    assert times(cell.work(2)) == [1]
+    cell.put(after(2))
+    assert times(cell.work(3)) == [4]
+    cell.put(every(2))
+    assert times(cell.work(3)) == [7]
+    cell.put(every(3))
+    assert times(cell.work(3)) == [11]

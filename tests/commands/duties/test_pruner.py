@@ -85,6 +85,9 @@ def test_a_retried_run_stays_and_its_neighbour_can_no_longer_be_retried(cell):
     cell.put(every(86400 * 30), retry=RetryPolicy(1))
     retried, other = cell.trigger(), cell.trigger()
     cell.work(0, FAILED)
+    # The latest failure is kept, since it holds the job's count of them.
+    cell.trigger()
+    cell.work(0, FAILED)
     cell.advance(MEMORY + DAY)
     cell.retry(retried.id)
     prune(cell)

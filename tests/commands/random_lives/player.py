@@ -12,6 +12,7 @@ from commands.requests import JobWrite, RunFilter
 from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
 from domain.refusals import Refusal
+from domain.request_key import RequestKey
 from domain.run.attempt import Result
 from domain.run.token import split_token
 from domain.schedule.schedule import Schedule
@@ -76,6 +77,9 @@ class Player:
         if job and job.status != "deleted":
             name = choose(["schedule"] * 4 + list(_CHOICES))
             definition = replace(job.definition, **{name: getattr(definition, name)})
+            if self.random.random() < 0.2:
+                schedule = replace(definition.schedule, timezone=choose(["UTC", "Asia/Tokyo"]))
+                definition = replace(definition, schedule=schedule)
         self.cell.write(JobWrite(TENANT_OF[id], id, definition, b"%d" % self.cell.now))
 
     def pause_or_resume(self):
@@ -108,7 +112,9 @@ class Player:
 
     def by_filter(self):
         act = self.random.choice([run_actions.cancel_runs, run_actions.retry_runs])
-        act(self.cell.store, RunFilter(None, self._any_job()), False)
+        id, name = self._any_job(), self.random.choice([None, "one", "two"])
+        key = name and RequestKey.of(name, (act.__name__, id), None)
+        act(self.cell.store, RunFilter(None, id), False, key)
 
     def set_limits(self):
         limits = self.random.choice([Limits(), Limits(), Limits(2), Limits(None, 1.0)])

@@ -68,6 +68,8 @@ def calm_down(cell, player, referee):
         cell.do_duties()
         claimed = [node.claim(lane) for node in cell.nodes for lane in LANES]
         player.release()
+        # A real clock moves between two transactions on a job, and a rebuild orders them by it.
+        player.advance(1)
         busy = cell.report(list(referee.out.values())) or any(c.unsettled for c in claimed)
         referee.look()
         left = [run for run in referee.runs.values() if run.is_open and run.scheduled_at <= until]

@@ -3,6 +3,8 @@ import socket
 
 import pytest
 
+from tests.support.cell import Cell
+
 NASTY = "\x1b]0;title\x07\x1b[2J\x9b31m[bold]x[/bold]\u202e\rStatus  ok\nStatus  ok"
 
 
@@ -123,3 +125,11 @@ def test_a_node_that_is_away_has_its_own_exit_code(offline, monkeypatch):
 )
 def test_a_wrong_command_line_reaches_no_node(offline, line):
     offline(line, 2)
+
+
+def test_a_job_that_cannot_be_read_is_deleted(cli, api, node):
+    cli("jobs add a --cron @yearly --queue q")
+    cell = Cell(node.env["TICKWELL_POSTGRES_URL"])
+    cell.sql("UPDATE jobs SET state = 'garbage' WHERE tenant = %s", api.tenant)
+    assert "Deleted a." in cli("jobs delete a").stdout
+    api.get("/jobs/a").expect(404)

@@ -6,13 +6,14 @@ from itertools import count, islice
 
 import pytest
 
-from commands import job_writes, tenants
+from commands import extra_runs, job_writes, tenants
 from commands.duties.pruner import Pruner
 from commands.ports import Elsewhere
 from commands.requests import JobWrite
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy
 from domain.refusals import Unavailable, WrongState
+from domain.request_key import RequestKey
 from domain.tenant import Limits
 from domain.times import DAY, MINUTE, SECOND
 from infra.moves import arrival, stages
@@ -303,3 +304,17 @@ def test_a_move_is_called_off_if_a_request_is_out_from_a_node_without_the_cell(c
     with pytest.raises(WrongState, match="does not reach"):
         move(cells, "east")
     assert main.report([attempt]) == [True]
+
+
+def test_a_request_is_known_for_a_repeat_in_the_new_cell(cells):
+    main, east = cells["main"], cells["east"]
+    main.put(every(10))
+    span = (main.now - 30 * SECOND, main.now)
+    backfill, rotation = RequestKey.of("k", "backfill", span), RequestKey.of("k", "secret", None)
+    assert extra_runs.backfill(main.store, "acme", "job", *span, False, backfill) == 3
+    tenant = tenants.set_secret(main.store, "acme", None, rotation)
+    move(cells, "east")
+    assert extra_runs.backfill(east.store, "acme", "job", *span, False, backfill) == 3
+    assert len(east.history()) == 3
+    assert tenants.set_secret(east.store, "acme", None, rotation) == tenant
+    assert rows(main)["idempotency_keys"] == []

@@ -247,3 +247,44 @@ def test_a_filtered_action_takes_the_jobs_that_match(api):
     assert api.post("/batch/jobs/resume", resume).expect(202) == {"jobs": 1}
     statuses = [api.get(f"/jobs/{job_id}").json["status"] for job_id in "abc"]
     assert statuses == ["paused", "active", "active"]
+
+
+def test_if_none_match_gives_the_new_value_once_the_next_run_has_moved(api, wait_until):
+    created = api.put("/jobs/a", {**JOB, "schedule": {"every_seconds": 1}})
+    wait_until(lambda: api.get("/jobs/a").json["next_run_at"] != created.json["next_run_at"])
+    job = api.get("/jobs/a", headers={"If-None-Match": created.headers["ETag"]}).expect(200)
+    assert job["next_run_at"] > created.json["next_run_at"]
+    api.post("/jobs/a/pause", headers={"If-Match": created.headers["ETag"]}).expect(200)
+
+
+def test_a_dry_run_gives_no_tag_that_a_real_version_could_match(api):
+    assert "ETag" not in api.put("/jobs/a", JOB, dry_run=True).headers
+
+
+def test_a_listed_job_is_refused_with_the_advice_to_get_it(api):
+    api.put("/jobs/a", {**JOB, "payload": 1}).expect(201)
+    (listed,) = api.get("/jobs", fresh=True).expect(200)["items"]
+    assert "GET the job" in api.put("/jobs/a", listed).expect(422)["detail"]
+    (result,) = api.post("/batch/jobs", {"jobs": [listed]}).expect(200)["results"]
+    assert "GET the job" in result["problem"]["detail"]
+    assert api.get("/jobs/a").json["payload"] == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "guess"),
+    [
+        ("concurrency_key", None),
+        ("ttl_seconds", None),
+        ("delay_seconds", None),
+        ("on_success", None),
+        ("idempotence_key", "idempotency_key"),
+        ("timeout", "timeout_seconds"),
+        ("timeoutSeconds", "timeout_seconds"),
+        ("timeout_secs", "timeout_seconds"),
+        ("shedule", "schedule"),
+        ("lables", "labels"),
+    ],
+)
+def test_a_name_is_guessed_only_if_it_is_close(api, typed, guess):
+    detail = api.put("/jobs/a", {**JOB, typed: 1}).expect(422)["detail"]
+    assert (f'did you mean "{guess}"?' if guess else "write one of schedule, target") in detail
