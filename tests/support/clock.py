@@ -1,29 +1,24 @@
-"""A wrong clock for a command.
-
-The library comes from the `libfaketime` package: under the builds of Debian 12 and conda-forge,
-Python's `time.sleep` fails.
-"""
+"""A wrong clock for a Python command and the Python processes that it starts."""
 
 import subprocess
 import sys
 import time
-from importlib.metadata import distribution
+from pathlib import Path
 
 from tests.support.command import environment
 
-_LIBRARY = "libfaketime/vendor/libfaketime/src/libfaketime.so.1"
+_READINGS = """
+import datetime, time
+print(time.time(), time.time_ns() / 1e9, datetime.datetime.now(datetime.UTC).timestamp())
+"""
 
 
 def clock_off_by(seconds):
     """Environment variables. As on a real machine, the monotonic clock stays right."""
-    env = {
-        "LD_PRELOAD": distribution("libfaketime").locate_file(_LIBRARY),
-        "FAKETIME": f"{seconds:+}",
-        "DONT_FAKE_MONOTONIC": "1",
-        "FAKETIME_FORCE_MONOTONIC_FIX": "0",
-    }
-    # A library that cannot be preloaded is passed over, and the test would then prove nothing.
-    ask = [sys.executable, "-S", "-c", "import time; print(time.time())"]
-    shown = float(subprocess.check_output(ask, env=environment(env)))
-    assert abs(shown - time.time() - seconds) < abs(seconds) / 2, "the clock cannot be faked here"
+    env = {"PYTHONPATH": Path(__file__).with_name("wrong_clock"), "CLOCK_OFF_BY_SECONDS": seconds}
+    # Python passes over a sitecustomize that fails, and the test would then prove nothing.
+    for shown in subprocess.check_output(
+        [sys.executable, "-c", _READINGS], env=environment(env)
+    ).split():
+        assert abs(float(shown) - time.time() - seconds) < abs(seconds) / 2, "the clock is right"
     return env
