@@ -1,8 +1,9 @@
 """What an HTTP target may ask for, and what its URL and payload mean on the wire."""
 
 import re
-from urllib.parse import quote, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
+import idna
 import msgspec
 from msgspec import Struct
 
@@ -71,7 +72,7 @@ def split_url(url: str, field: str = "url") -> tuple[Origin, str]:
         )
     try:
         parts = urlsplit(url)
-        host = (parts.hostname or "").encode("idna").decode()
+        host = _ascii_host(parts)
         port = parts.port
     except ValueError:
         raise _bad_authority(field) from None
@@ -105,6 +106,32 @@ def body_of(target: HttpTarget, payload: Payload) -> bytes:
             "with a Content-Type other than application/json the payload must be a string of"
             " valid Unicode, which is sent as it is: write one, or remove that header",
         ) from None
+
+
+def _ascii_host(parts: SplitResult) -> str:
+    """By IDNA 2008. Python's codec follows IDNA 2003, under which faß.de is fass.de."""
+    host = parts.hostname or ""
+    if not host.isascii():
+        # Not `hostname`, which is in lower case: Python lowers a final Σ otherwise than IDNA does.
+        written = parts.netloc.rpartition("@")[2].partition(":")[0]
+        labels = idna.uts46_remap(written, std3_rules=False).split(".")
+        host = ".".join(map(_ascii_label, labels))
+    # On ASCII, the codec only checks the lengths of the labels.
+    return host.encode("idna").decode()
+
+
+def _ascii_label(label: str) -> str:
+    if label.isascii():
+        return label
+    try:
+        return idna.alabel(label).decode()
+    except idna.IDNAError:
+        # Names with symbols, such as emoji, are in use although IDNA 2008 has none. They are safe
+        # as long as the older rules change no character.
+        encoded = label.encode("idna")
+        if encoded.decode("idna") != label:
+            raise
+        return encoded.decode()
 
 
 def _content_type(target: HttpTarget) -> str | None:

@@ -10,6 +10,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from domain.run.attempt import TEXT_LIMIT, Result, storable
 from domain.run.echoes import LOCATION
 from domain.times import DAY, SECOND, Duration, Instant
+from infra.targets.lenient_head import LenientHead, is_final
 
 # Headers, interim answers and chunk framing can be endless too.
 _READ_LIMIT = 128 * 1024
@@ -24,7 +25,10 @@ class Answer:
         "_complete",
         "_fault",
         "_head_only",
+        "_head_parsed",
+        "_lenient",
         "_location",
+        "_malformed",
         "_parser",
         "_read",
         "_retry_after",
@@ -37,29 +41,42 @@ class Answer:
 
     def expect(self, head_only: bool) -> None:
         self.status = self._read = 0
-        self.reusable = self._complete = False
+        self.reusable = self._complete = self._head_parsed = self._malformed = False
+        self._lenient: LenientHead | None = None
         self._body = self._location = self._retry_after = b""
         self._fault = "the connection broke before the target answered"
         self._head_only = head_only
 
     def feed(self, data: bytes) -> bool:
         """True once there is no more to read."""
-        try:
-            self._parser.feed_data(data)
-        except (HttpParserError, HttpParserUpgrade) as error:
-            self.reusable = False
-            self._fault = f"the answer is not valid HTTP/1.1 ({error})"
-            return True
+        if not self._malformed:
+            try:
+                self._parser.feed_data(data)
+            except (HttpParserError, HttpParserUpgrade) as error:
+                self.reusable, self._malformed = False, True
+                self._fault = f"the answer is not valid HTTP/1.1 ({error})"
         if self._complete:
+            return True
+        head_ended = self._head_parsed or self._read_leniently(data)
+        if self._malformed and head_ended:
             return True
         self._read += len(data)
         if self._read > _READ_LIMIT:
             self._fault = f"the answer's headers are longer than {_READ_LIMIT // 1024} KiB"
             return True
-        return len(self._body) >= TEXT_LIMIT or (self._head_only and self.status > 0)
+        return len(self._body) >= TEXT_LIMIT or (self._head_only and self._head_parsed)
+
+    def _read_leniently(self, data: bytes) -> bool:
+        """Take the status from a head that is malformed or not yet whole. True once it is over."""
+        head = self._lenient = self._lenient or LenientHead()
+        head.feed(data)
+        self.status = head.status
+        self._location = head.headers.get(b"location", b"")
+        self._retry_after = head.headers.get(b"retry-after", b"")
+        return head.ended
 
     def result(self, now: Callable[[], Instant]) -> Result:
-        """The status decides, however the body ended."""
+        """The status decides, however the headers or the body ended."""
         status = self.status
         if not status:
             return Result("failed", self._fault, unknown=True)
@@ -87,15 +104,15 @@ class Answer:
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
-        if status >= 200 or status == 101:
-            self.status = status
+        if is_final(status):
+            self.status, self._head_parsed = status, True
 
     def on_body(self, body: bytes) -> None:
         if len(self._body) < TEXT_LIMIT:
             self._body += body
 
     def on_message_complete(self) -> None:
-        if self.status:
+        if self._head_parsed:
             self._complete = True
             self.reusable = self._parser.should_keep_alive()
 

@@ -5,9 +5,11 @@ A general client costs several times as much for each request, and most of a her
 
 import asyncio
 import select
+import socket
 from collections.abc import Callable
 from typing import cast
 
+from infra.keepalive import KEEPALIVE_OPTIONS
 from infra.targets.answer import Answer
 
 
@@ -55,7 +57,17 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._file: int = transport.get_extra_info("socket").fileno()
+        wrapper = transport.get_extra_info("socket")
+        self._file: int = wrapper.fileno()
+        # uvloop's wrapper would duplicate the file for each option.
+        borrowed = socket.socket(wrapper.family, socket.SOCK_STREAM, 0, self._file)
+        try:
+            for option in KEEPALIVE_OPTIONS:
+                borrowed.setsockopt(*option)
+        except OSError:
+            pass  # The server has reset the connection already, which the loop will report.
+        finally:
+            borrowed.detach()
 
     def data_received(self, data: bytes) -> None:
         if not self._busy:

@@ -28,6 +28,22 @@ def test_a_url_goes_on_the_wire_as_ascii(url, origin, authority, path):
 
 
 @pytest.mark.parametrize(
+    ("written", "host"),
+    [
+        ("faß.de", "xn--fa-hia.de"),
+        ("FAß.de.:8443", "xn--fa-hia.de."),
+        ("βόλος.example", "xn--nxasmm1c.example"),
+        ("example.ΒΌΛΟΣ", "example.xn--nxasmq6b"),
+        ("نامه\u200cای.example", "xn--mgba3gch31f060k.example"),  # noqa: RUF001
+        ("my_app.bü\u3002example", "my_app.xn--b-eha.example"),
+        ("☃.example", "xn--n3h.example"),
+    ],
+)
+def test_a_host_is_encoded_by_idna_2008(written, host):
+    assert split_url(f"https://{written}/")[0].host == host
+
+
+@pytest.mark.parametrize(
     ("url", "says"),
     [
         ("example.com/hook", "https://"),
@@ -35,6 +51,8 @@ def test_a_url_goes_on_the_wire_as_ascii(url, origin, authority, path):
         ("https://", "host"),
         ("https://a..b/", "host"),
         ("https://[::1/", "host"),
+        ("https://pay\u200dpal.example/", "host"),
+        ("https://☃ß.example/", "host"),
         ("https://exa%mple.com/", "host"),
         ("https://example.com:0/", "port"),
         ("https://example.com:99999/", "port"),

@@ -9,12 +9,25 @@ from domain.times import DAY
 from infra.targets.answer import Answer, retry_after
 from tests.infra.targets.rig import OK, until
 
+SUCCEEDED = Result("succeeded", http_status=200)
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 WHOLE_ANSWERS = {
     "length": OK,
     "chunked": CHUNKED + b"1\r\no\r\n1\r\nk\r\n0\r\nX-Trailer: 1\r\n\r\n",
     "interim": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK,
     "offer": OK.replace(b"OK\r\n", b"OK\r\nUpgrade: h2\r\nConnection: Upgrade\r\n"),
+}
+MALFORMED_ANSWERS = {
+    "folded": OK.replace(b"OK\r\n", b"OK\r\nX-Note: one\r\n two\r\n"),
+    "length twice": OK.replace(b"OK\r\n", b"OK\r\nContent-Length: 2\r\n"),
+    "length and chunks": OK.replace(b"OK\r\n", b"OK\r\nTransfer-Encoding: chunked\r\n"),
+    "length in words": OK.replace(b": 2", b": two"),
+    "space in a name": OK.replace(b"OK\r\n", b"OK\r\nX Note : 1\r\n"),
+    "no colon": OK.replace(b"OK\r\n", b"OK\r\nWarning in line 3\r\n"),
+    "control character": OK.replace(b"OK\r\n", b"OK\r\nX-Note: \x01\r\n"),
+    "bare line feeds": OK.replace(b"\r\n", b"\n"),
+    "loose status line": OK.replace(b"HTTP/1.1 ", b"http/1.1  "),
+    "bad interim": b"HTTP/1.1 103 Early Hints\r\nLink: a\r\n b\r\n\r\n" + OK,
 }
 
 
@@ -64,6 +77,42 @@ async def test_the_status_decides_when_the_body_stalls(rig):
     assert result == Result("succeeded", output="ok", http_status=200)
 
 
+@pytest.mark.parametrize("form", MALFORMED_ANSWERS)
+async def test_the_status_decides_when_the_head_is_malformed_and_the_connection_goes(rig, form):
+    server = await rig.serve(MALFORMED_ANSWERS[form])
+    assert [await rig.call(server.url) for _ in range(2)] == [SUCCEEDED] * 2
+    assert len(server.used) == 2
+    await until(lambda: not server.open)
+
+
+@pytest.mark.parametrize("form", MALFORMED_ANSWERS)
+def test_a_malformed_head_may_arrive_a_byte_at_a_time(form):
+    answer = Answer()
+    answer.expect(head_only=False)
+    assert any(answer.feed(bytes([byte])) for byte in MALFORMED_ANSWERS[form])
+    assert (answer.result(int), answer.reusable) == (SUCCEEDED, False)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        and_close(b"HTTP/1.1 200 OK\r\nContent-"),
+        endless(b"HTTP/1.1 200 OK\r\nX: ", b"x" * 16_384),
+        b"HTTP/1.1 200 OK\r\n",
+    ],
+    ids=["cut off", "endless", "stalled"],
+)
+async def test_the_status_decides_when_the_head_never_ends(rig, answer):
+    server = await rig.serve(answer)
+    assert await rig.call(server.url, timeout=2000) == SUCCEEDED
+
+
+async def test_a_failure_with_a_malformed_head_is_known_and_keeps_its_retry_after(rig):
+    server = await rig.serve(b"HTTP/1.1 503 Busy\r\nX: a\r\n b\r\nRetry-After: 7\r\n\r\n")
+    error = "the target answered 503 Service Unavailable"
+    assert await rig.call(server.url) == Result("failed", error, None, 503, retry_after=7000)
+
+
 async def test_the_answer_to_head_has_no_body_to_wait_for(rig):
     server = await rig.serve(OK.removesuffix(b"ok"))
     assert await rig.call(HttpTarget(server.url, "HEAD")) == Result("succeeded", http_status=200)
@@ -92,9 +141,12 @@ async def test_a_body_that_is_not_text_is_made_storable_and_never_unpacked(rig):
     ("answer", "says"),
     [
         (and_close(b""), "broke"),
-        (and_close(b"HTTP/1.1 200 OK\r\nContent-"), "broke"),
+        (and_close(b"HTTP/1.1 20"), "broke"),
+        (and_close(b"HTTP/1.1 100 Continue\r\n\r\n"), "broke"),
+        (b"HTTP/1.1 2000 OK\r\n\r\n", "not valid HTTP"),
+        (b"no line ends here", "not valid HTTP"),
         (b"220 mail ready\r\n", "not valid HTTP"),
-        (endless(b"HTTP/1.1 200 OK\r\nX: ", b"x" * 16_384), "128 KiB"),
+        (endless(b"HTTP/1.1 103 Hints\r\nX: ", b"x" * 16_384), "128 KiB"),
         (endless(b"", b"HTTP/1.1 102 Processing\r\n\r\n" * 500), "128 KiB"),
     ],
 )

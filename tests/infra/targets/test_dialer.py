@@ -1,9 +1,12 @@
 import socket
+from contextlib import closing
 from ipaddress import ip_network
 
 import pytest
 
+from domain.job.http_rules import Origin
 from infra.targets import dialer
+from infra.targets.connection import Connection
 
 
 @pytest.fixture
@@ -63,3 +66,28 @@ async def test_an_unknown_name_fails_with_a_known_outcome(rig, names):
 async def test_a_target_may_have_an_ipv6_address(rig):
     server = await rig.serve(host="::1")
     assert (await rig.call(server.url)).outcome == "succeeded"
+
+
+async def test_a_name_with_a_sharp_s_is_not_taken_for_one_with_ss(rig, names):
+    server = await rig.serve()
+    names["xn--fa-hia.test"] = ["127.0.0.1"]
+    assert (await rig.call(f"http://faß.test:{server.port}/")).outcome == "succeeded"
+
+
+async def test_a_stored_url_that_is_no_longer_valid_fails_its_own_attempt(rig, names):
+    result = await rig.call("http://pay\u200dpal.test/")
+    assert (result.outcome, result.unknown) == ("failed", False)
+    assert "no valid host" in result.error
+
+
+async def test_a_silent_connection_is_probed_within_a_minute(rig):
+    server = await rig.serve()
+    with closing(dialer.Dialer(rig.settings)) as own:
+        origin = Origin("http", "127.0.0.1", server.port)
+        connection = await own.dial(origin, lambda: Connection(id, id))
+    idle = getattr(socket, "TCP_KEEPIDLE", None) or socket.TCP_KEEPALIVE
+    with closing(connection):
+        option = connection._transport.get_extra_info("socket").getsockopt
+        assert option(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert option(socket.IPPROTO_TCP, idle) <= 60
+        assert option(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) <= 60
