@@ -13,6 +13,7 @@ from eventsourcing.persistence import StoredEvent
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
 from eventsourcing.utils import Environment, EnvType
 from psycopg.rows import dict_row, tuple_row
+from psycopg.sql import SQL
 
 from domain.events import Event, tenant_of
 from domain.ids import is_tenant_stream
@@ -62,7 +63,13 @@ class EventStore(Application[str]):
         return EventMapper()
 
     def construct_recorder(self) -> "_Recorder":
-        return _Recorder(_Datastore(self._pool), events_table_name="events")
+        recorder = _Recorder(_Datastore(self._pool), events_table_name="events")
+        # The library names a schema. Like every other statement, this one follows the search path.
+        recorder.select_events_statement = SQL(
+            "SELECT originator_id, originator_version, topic, state FROM events"
+            " WHERE originator_id = %s"
+        ).format()
+        return recorder
 
     def append(self, sql: Sql, events: Sequence[Event], *, each_alone: bool) -> list[Event]:
         """Gives the events whose versions were free. A taken one raises, unless `each_alone`."""
@@ -117,7 +124,7 @@ class _Datastore(PostgresDatastore):
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self.schema = "public"
+        self.schema = "unused"  # by any statement that is run
         self.originator_id_type = "uuid"
         self.enable_db_functions = False
         self.lock_timeout = 0
