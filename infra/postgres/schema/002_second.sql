@@ -9,3 +9,8 @@ CREATE INDEX idempotency_keys_to_expire ON idempotency_keys (used_at) WHERE used
 
 -- The count of failures that a resume ended, so that the next success is still a recovery.
 ALTER TABLE job_cursors ADD COLUMN former_streak integer NOT NULL DEFAULT 0;
+
+-- Under a publication, Postgres refuses to change rows of a table with no replica identity, and
+-- these two have no primary key.
+ALTER TABLE heads REPLICA IDENTITY FULL;
+ALTER TABLE this_cell REPLICA IDENTITY FULL;
