@@ -16,6 +16,15 @@ groups:
         annotations:
           summary: No node answers, so no run starts
 
+      - alert: TickwellPassesFailing
+        expr: sum by (instance, cell, pass) (increase(tickwell_failed_passes_total[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The pass {{ $labels.pass }} of {{ $labels.instance }} keeps failing in the cell
+            {{ $labels.cell }}
+
       # A queue's lateness is left out: it is also the time that its workers take to ask.
       - alert: TickwellRunsLate
         expr: >

@@ -1,7 +1,12 @@
 # Two nodes and one server of each store, on one host. See docs/deploying.md.
 name: tickwell
 
+# Docker's default driver never deletes a container's output.
+x-rotated: &rotated
+  driver: local
+
 x-tickwell: &tickwell
+  logging: *rotated
   build:
     context: ..
     dockerfile: docker/Dockerfile
@@ -52,8 +57,11 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
+    logging: *rotated
     command:
       - postgres
+      # Two nodes with all their extra dispatchers need more than the default 100.
+      - --max_connections=200
       - --shared_buffers=512MB
       - --max_wal_size=4GB
       # A failed statement's text or row may hold a payload.
@@ -72,6 +80,7 @@ services:
   kafka:
     image: apache/kafka:4.3.2
     restart: unless-stopped
+    logging: *rotated
     environment:
       KAFKA_NODE_ID: "1"
       KAFKA_PROCESS_ROLES: broker,controller
@@ -96,6 +105,7 @@ services:
   clickhouse:
     image: clickhouse/clickhouse-server:26.11
     restart: unless-stopped
+    logging: *rotated
     environment:
       CLICKHOUSE_USER: tickwell
       CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD}
@@ -107,6 +117,7 @@ services:
     volumes:
       - clickhouse:/var/lib/clickhouse
       - ./analyst.xml:/etc/clickhouse-server/users.d/analyst.xml:ro
+      - ./clickhouse-logs.xml:/etc/clickhouse-server/config.d/logs.xml:ro
     healthcheck:
       <<: *checked
       test: [CMD, wget, --quiet, --output-document=-, "http://127.0.0.1:8123/ping"]

@@ -42,17 +42,20 @@ spec:
           resources:
             requests: {cpu: "2", memory: 1Gi}
             limits: {memory: 2Gi}
+          # A new pod takes an old one's place only once it has reached a migrated Postgres.
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: "/readyz?role=commands", port: http}
             periodSeconds: 2
-            failureThreshold: 30
+            timeoutSeconds: 5
+            failureThreshold: 1800
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
-          # Commands and workers must get through while Kafka or ClickHouse is away.
+          # Commands and workers must get through while Kafka or ClickHouse is away, and queries
+          # while Postgres is.
           readinessProbe:
-            httpGet: {path: "/readyz?role=commands", port: http}
+            httpGet: {path: "/readyz?role=any", port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           lifecycle:

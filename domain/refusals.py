@@ -37,3 +37,14 @@ class Unavailable(Refusal):
     """A store is away. The request may be sent again."""
 
     cause = "unavailable"
+
+
+class StoreFailure(Unavailable):
+    """Quotes the store's own error, which may name hosts, logins and rows.
+
+    That is for the log and the operator's commands. A caller of the API gets `summary`.
+    """
+
+    def __init__(self, summary: str, quote: str) -> None:
+        super().__init__(f"{summary}: {quote}")
+        self.summary = f"{summary}; the node's log has the cause"

@@ -42,6 +42,7 @@ LOST_LEASES = _counter("lost_leases", "Leases of nodes and workers that ran out.
 SET_ASIDE = _counter(
     "set_aside_records", "Records that a role could not handle, and went on without.", "role"
 )
+FAILED_PASSES = _counter("failed_passes", "Passes of the scheduler that failed.", "cell", "pass")
 REQUESTS = _counter("http_requests", "Answers of the API.", "method", "route", "status")
 BACKLOG = _gauge("backlog_runs", "Runs that are due and have not started.", "cell")
 OUTBOX_DEPTH = _gauge("outbox_depth", "Transactions that the relay has yet to pass on.", "cell")

@@ -31,6 +31,7 @@ _CLICKHOUSE_FORM = "http://user:password@host:8123"
 _KAFKA_PROTOCOLS = ("plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
 _SASL_MECHANISMS = ("plain", "scram-sha-256", "scram-sha-512")
 _LEVELS = ("debug", "info", "warning", "error")
+_SHORTEST_SECRET = 32  # bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,8 @@ class Settings:
     jwks_url: str | None = None
     token_audience: str | None = None
     token_issuer: str | None = None
+    token_tenant_claim: str = "tenant"
+    token_scope_claim: str | None = None  # None reads the usual ones together
     trust_proxy: bool = False
     ca_file: str | None = None
     processes: int = 1
@@ -112,6 +115,8 @@ class Settings:
             jwks_url=env.http_url("TICKWELL_JWKS_URL", "https://host/.well-known/jwks.json"),
             token_audience=env.text("TICKWELL_TOKEN_AUDIENCE") or None,
             token_issuer=env.text("TICKWELL_TOKEN_ISSUER") or None,
+            token_tenant_claim=env.text("TICKWELL_TOKEN_TENANT_CLAIM") or cls.token_tenant_claim,
+            token_scope_claim=env.text("TICKWELL_TOKEN_SCOPE_CLAIM") or None,
             trust_proxy=env.flag("TICKWELL_TRUST_PROXY"),
             ca_file=env.file("TICKWELL_CA_FILE"),
             processes=env.count("TICKWELL_PROCESSES", min(_usable_cores(), 8), most=256),
@@ -119,6 +124,8 @@ class Settings:
             log_level=env.choice("TICKWELL_LOG_LEVEL", "info", _LEVELS).upper(),
         )
         settings._require_stores()
+        if roles:
+            settings._require_sound_tokens()
         return settings
 
     @property
@@ -139,6 +146,24 @@ class Settings:
     def checks_callers(self) -> bool:
         return bool(self.token_secret or self.jwks_url or self.trust_proxy)
 
+    def _require_sound_tokens(self) -> None:
+        if self.token_secret:
+            check_token_secret(self.token_secret)
+        if not self.jwks_url:
+            return
+        if not (self.token_audience and self.token_issuer):
+            raise SettingsError(
+                "TICKWELL_JWKS_URL needs both TICKWELL_TOKEN_AUDIENCE and TICKWELL_TOKEN_ISSUER,"
+                " since the same keys may sign tokens for others: set them to the `aud` and `iss`"
+                " of your tokens"
+            )
+        url = urlsplit(self.jwks_url)
+        if url.scheme != "https" and not is_loopback(url.hostname or ""):
+            raise SettingsError(
+                "TICKWELL_JWKS_URL is plain http to another machine, so anyone on the way could"
+                " swap the keys: write an https URL"
+            )
+
     def _require_stores(self) -> None:
         if self.needs_postgres and not self.cells:
             raise SettingsError(
@@ -151,6 +176,14 @@ class Settings:
                 f"TICKWELL_CLICKHOUSE_URL is not set, and the role {role} needs it:"
                 f" write {_CLICKHOUSE_FORM}, or run `tickwell dev` for local servers"
             )
+
+
+def check_token_secret(secret: str) -> None:
+    if len(os.fsencode(secret)) < _SHORTEST_SECRET:
+        raise SettingsError(
+            f"TICKWELL_TOKEN_SECRET is under {_SHORTEST_SECRET} bytes, so it could be guessed from"
+            " any token: make one with `openssl rand -hex 32`"
+        )
 
 
 def is_loopback(host: str) -> bool:

@@ -44,12 +44,22 @@ class Delivery(Protocol):
     def on_claim_error(self, error: Exception) -> None: ...
 
 
+class Monitor(Protocol):
+    """Hears how each pass went, so that the node knows when one keeps failing."""
+
+    def succeeded(self, name: str) -> None: ...
+    def failed(self, name: str, error: Exception) -> None: ...
+
+
 class ClaimLoop:
-    def __init__(self, cell: str, clock: Clock, delivery: Delivery, pollers: int = 1) -> None:
+    def __init__(
+        self, cell: str, clock: Clock, delivery: Delivery, monitor: Monitor, pollers: int = 1
+    ) -> None:
         """`pollers` is how many of the node's processes look for the same runs."""
         self._idle_poll = min(_IDLE_POLL * pollers, _SLOWEST_POLL)
         self._clock = clock
         self._delivery = delivery
+        self._monitor = monitor
         self._held = delivery.held
         self._outage = StoreOutageLog(cell)
         self._dispatched_at = self._checked_recalls_at = self._busy_at = -inf
@@ -65,8 +75,12 @@ class ClaimLoop:
         ]
         try:
             await asyncio.gather(
-                self._repeat(self._claim, self._wake_claims, self._delivery.on_claim_error),
-                self._repeat(self._dispatch, self._wake_dispatch, self._on_dispatch_error),
+                self._repeat(
+                    "claims", self._claim, self._wake_claims, self._delivery.on_claim_error
+                ),
+                self._repeat(
+                    "dispatches", self._dispatch, self._wake_dispatch, self._on_dispatch_error
+                ),
             )
             with suppress(Unavailable):
                 await self._held.end_lease()
@@ -90,6 +104,7 @@ class ClaimLoop:
 
     async def _repeat(
         self,
+        name: str,
         step: Callable[[], Awaitable[float]],
         wake: asyncio.Event,
         on_error: Callable[[Exception], None],
@@ -100,7 +115,9 @@ class ClaimLoop:
             wake.clear()
             try:
                 pause = await step()
+                self._monitor.succeeded(name)
             except Exception as error:
+                self._monitor.failed(name, error)
                 on_error(error)
                 pause = self._pause_after(error)
             if pause > 0:

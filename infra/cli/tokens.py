@@ -12,6 +12,7 @@ from infra.cli import terminal
 from infra.cli.exits import Failure
 from infra.cli.values import Duration
 from infra.environment import Environment
+from infra.settings import check_token_secret
 
 
 @click.command()
@@ -42,8 +43,12 @@ def token(
         raise click.UsageError("Give --tenant with a tenant's name, or --operator.")
     if not (secret := os.environ.get("TICKWELL_TOKEN_SECRET")):
         raise Failure("set TICKWELL_TOKEN_SECRET to the secret that the nodes have")
+    check_token_secret(secret)
+    owner = "*" if operator else name
     claims = {
-        "tenant": "*" if operator else name,
+        # The client and the dashboard read this one, whichever claim the nodes do.
+        "tenant": owner,
+        env.text("TICKWELL_TOKEN_TENANT_CLAIM") or "tenant": owner,
         "scope": " ".join(scope),
         "exp": math.ceil(time.time() + expires_in),
         "aud": env.text("TICKWELL_TOKEN_AUDIENCE"),

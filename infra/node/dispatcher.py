@@ -14,6 +14,7 @@ from infra.node.cells import Cells
 from infra.node.engine_ports import open_cell, this_process
 from infra.node.forwarder import Forwarder
 from infra.node.interpreter import tune_interpreter
+from infra.node.pass_monitor import PassMonitor
 from infra.node.sizing import follow_demand
 from infra.settings import Settings
 from infra.targets.sender import Sender
@@ -38,7 +39,9 @@ async def _dispatch(settings: Settings, connections: ExitStack) -> None:
     for name in settings.cells:
         cell = connections.enter_context(open_cell(settings, name, forwarder))
         deliveries.append(PushDelivery(cell, process, sender, capacity))
-        loops.append(ClaimLoop(name, process.clock, deliveries[-1], settings.processes))
+        loops.append(
+            ClaimLoop(name, process.clock, deliveries[-1], PassMonitor(name), settings.processes)
+        )
     for delivery in deliveries:
         delivery.others = [other for other in deliveries if other is not delivery]
     running = [asyncio.create_task(loop.run()) for loop in loops]

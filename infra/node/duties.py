@@ -14,6 +14,7 @@ from domain.times import DAY, SECOND
 from infra import metrics
 from infra.moves import arrival
 from infra.node.interpreter import tune_interpreter
+from infra.node.pass_monitor import PassMonitor
 from infra.postgres import status, upkeep
 from infra.postgres.store import PostgresStore
 from infra.settings import Settings
@@ -52,26 +53,29 @@ class _Duties:
         self._vacuum = upkeep.Vacuum(self._store, settings.cells[cell])
         self._pruner = Pruner(self._store, round(settings.event_days * DAY))
         self._absence = StoreOutageLog(cell)
+        self._monitor = PassMonitor(cell)
         self._reap_from = self._planner_behind_at = 0.0
         self._ending_absence = threading.Lock()
 
     def start(self) -> None:
-        # Each pass, the seconds between passes that find nothing, and the rest that it takes
-        # between full ones, as a multiple of their time.
-        for duty, pause, rest in (
+        # Each pass with its name, the seconds between passes that find nothing, and the rest that
+        # it takes between full ones, as a multiple of their time.
+        for schedule in (
             # Twice, so that one's Python runs while the other waits for Postgres.
-            (self._plan, 1, 0),
-            (self._plan, 0.9, 0),
-            (self._reap, 0.2, 0),
-            (self._expand, 1, 2),
-            (self._prune, 5, 1),
-            (self._mend_moves, 1, 0),
-            (self._vacuum.run, 2, 0),
-            (self._take_stock, 15, 0),
+            ("planner", self._plan, 1, 0),
+            ("planner", self._plan, 0.9, 0),
+            ("reaper", self._reap, 0.2, 0),
+            ("expander", self._expand, 1, 2),
+            ("pruner", self._prune, 5, 1),
+            ("moves", self._mend_moves, 1, 0),
+            ("vacuum", self._vacuum.run, 2, 0),
+            ("backlog", self._take_stock, 15, 0),
         ):
-            threading.Thread(target=self._repeat, args=(duty, pause, rest), daemon=True).start()
+            threading.Thread(target=self._repeat, args=schedule, daemon=True).start()
 
-    def _repeat(self, duty: Callable[[], bool | None], pause: float, rest: float) -> None:
+    def _repeat(
+        self, name: str, duty: Callable[[], bool | None], pause: float, rest: float
+    ) -> None:
         may_work = False
         while not self._stopping.is_set():
             began, more = monotonic(), None
@@ -80,10 +84,13 @@ class _Duties:
                 more = may_work and duty()
                 # Or one slow duty's failure would pass for an absence, and put off all reaping.
                 self._end_absence()
+                self._monitor.succeeded(name)
             except Unavailable as error:
+                self._monitor.failed(name, error)
                 self._absence.note(error)
                 may_work = False
-            except Exception:
+            except Exception as error:
+                self._monitor.failed(name, error)
                 log.exception("a background pass failed", extra={"cell": self._cell})
                 self._stopping.wait(1)
             self._stopping.wait((monotonic() - began) * rest if more else pause)

@@ -15,6 +15,7 @@ from domain.times import SECOND, Duration, Instant
 from infra.node.cells import Cells
 from infra.node.engine_ports import open_cell, this_process
 from infra.node.forwarder import Forwarder
+from infra.node.pass_monitor import PassMonitor
 from infra.settings import Settings
 
 # All in seconds. Past its wait, a request trusts the engine for so long to answer it.
@@ -37,7 +38,9 @@ class Leasing:
         for name in settings.cells:
             cell = self._connections.enter_context(open_cell(settings, name, forwarder))
             self._deliveries[name] = QueueDelivery(cell, process, self._requests)
-            self._loops[name] = ClaimLoop(name, process.clock, self._deliveries[name])
+            self._loops[name] = ClaimLoop(
+                name, process.clock, self._deliveries[name], PassMonitor(name)
+            )
         self._running = [asyncio.create_task(loop.run()) for loop in self._loops.values()]
         self._asked_lately: set[str] = set()
         self._following = asyncio.create_task(self._follow_tenants())

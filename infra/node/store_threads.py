@@ -1,13 +1,17 @@
 """Lets an event loop call the write side, which blocks."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
+from domain.refusals import StoreFailure, Unavailable
 from infra.postgres.store import PostgresStore
 from infra.settings import Settings
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,7 +42,13 @@ class StoreThreads:
 
 
 async def why_all_are_away(cells: Iterable[StoreThreads]) -> str | None:
-    """None while any cell is there, since a node can then work."""
+    """None while any cell is there, since a node can then work. Anyone may read the reason."""
     asked = [cell.call(PostgresStore.now) for cell in cells]
     answers = await asyncio.gather(*asked, return_exceptions=True)
-    return None if any(isinstance(answer, int) for answer in answers) else str(answers[0])
+    if any(isinstance(answer, int) for answer in answers):
+        return None
+    error = answers[0]
+    if not isinstance(error, Unavailable):
+        log.error("Postgres cannot tell the time: %r", error)
+        return "Postgres answers with an error; the node's log has the cause"
+    return error.summary if isinstance(error, StoreFailure) else str(error)

@@ -7,7 +7,7 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import TupleRow
 
-from domain.refusals import Unavailable
+from domain.refusals import StoreFailure, Unavailable
 from domain.times import SECOND, Duration
 
 T = TypeVar("T")
@@ -49,4 +49,4 @@ def connect(url: str) -> Connection:
 
 
 def unavailable(error: psycopg.Error) -> Unavailable:
-    return Unavailable(f"Postgres is unavailable: {str(error).partition(chr(10))[0]}")
+    return StoreFailure("Postgres is unavailable", str(error).partition("\n")[0])

@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING, Protocol
 
 from infra.settings import Settings
-from infra.web.probes import CellsProbe, KafkaProbe
+from infra.web.probes import CellsProbe, KafkaProbe, PassesProbe
 
 if TYPE_CHECKING:
     from infra.clickhouse.reads import Reads
@@ -40,7 +40,7 @@ class Node:
             from infra.node.write_side import WriteSide
 
             self.writes = WriteSide(self.settings)
-            self._parts.append(self.writes)
+            self._parts += [self.writes, PassesProbe(self.settings)]
         elif self.settings.needs_postgres:
             self._parts.append(CellsProbe(self.settings))
         if self.settings.kafka_servers and roles & {"relay", "projector"}:
@@ -54,16 +54,19 @@ class Node:
             await part.start()
 
     async def why_not_ready(self, role: str | None = None) -> list[str]:
-        """For all of its roles, or only to serve the routes of "commands" or "queries"."""
+        """For all of its roles, or only to serve the routes of "commands", "queries" or "any"."""
         if self._draining:
             return ["the node is shutting down"]
-        parts = self._parts
-        if role:
-            if role not in self.settings.roles:
-                return [f"the node does not have the role {role}"]
-            parts = [self.writes if role == "commands" else self.reads]
-        reasons = await asyncio.gather(*(part.ready() for part in parts))
-        return [reason for reason in reasons if reason]
+        if role is None:
+            reasons = await asyncio.gather(*(part.ready() for part in self._parts))
+            return [reason for reason in reasons if reason]
+        wanted = ("commands", "queries") if role == "any" else (role,)
+        served = [each for each in wanted if each in self.settings.roles]
+        if not served:
+            return [f"the node does not have the role {' or '.join(wanted)}"]
+        return await _why_none_is_ready(
+            [self.writes if each == "commands" else self.reads for each in served]
+        )
 
     def begin_drain(self) -> None:
         self._draining = True
@@ -73,3 +76,18 @@ class Node:
     async def close(self) -> None:
         for part in self._parts:
             await part.close()
+
+
+async def _why_none_is_ready(parts: list[Part]) -> list[str]:
+    """Returns as soon as one is ready, since another's store may hang."""
+    asked = [asyncio.ensure_future(part.ready()) for part in parts]
+    reasons = []
+    try:
+        for answer in asyncio.as_completed(asked):
+            if not (reason := await answer):
+                return []
+            reasons.append(reason)
+        return reasons
+    finally:
+        for each in asked:
+            each.cancel()

@@ -19,7 +19,10 @@ class HealthSchema(Schema):
 
 
 class ReadinessQuery(Schema):
-    role = Word(("commands", "queries"), "Only whether it can serve this role's routes.")
+    role = Word(
+        ("commands", "queries", "any"),
+        "Only whether it can serve this role's routes. `any` is either of the two.",
+    )
 
 
 class ClusterStatusSchema(Schema):
@@ -36,7 +39,8 @@ async def check_health(call: Call) -> Answer:
 async def check_readiness(call: Call) -> Answer:
     """Whether this node's roles can work.
 
-    503 says why not: a store is away, its schema is too old, or the node is shutting down.
+    503 says why not: a store is away, its schema is too old, the scheduler's passes keep failing,
+    or the node is shutting down.
     """
     if reasons := await call.node.why_not_ready(call.query.get("role")):
         raise Unavailable("; ".join(reasons))

@@ -1,8 +1,9 @@
-"""For `/readyz`: the stores that a node's other processes need, and its web processes do not."""
+"""For `/readyz`: what a web process has to find out about the node's other processes."""
 
 import asyncio
 from contextlib import suppress
 
+from infra.node.pass_monitor import failing_passes
 from infra.settings import Settings
 
 _PATIENCE_SECONDS = 2
@@ -28,6 +29,26 @@ class CellsProbe:
     async def close(self) -> None:
         for cell in self._cells:
             cell.close()
+
+
+class PassesProbe:
+    """As with a cell that is away, a node is ready while it can schedule in any one cell."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._cells = settings.cells
+
+    async def start(self) -> None:
+        pass
+
+    async def ready(self) -> str | None:
+        failing = await asyncio.to_thread(failing_passes)
+        if failing.keys() != self._cells.keys():
+            return None
+        names = ", ".join(sorted(set().union(*failing.values())))
+        return f"the scheduler's passes keep failing ({names}); the node's log has the cause"
+
+    async def close(self) -> None:
+        pass
 
 
 class KafkaProbe:

@@ -1,13 +1,18 @@
 """Errors as RFC 9457 problems. A `type` is public, and never changes."""
 
+import logging
+import time
+from functools import lru_cache
 from typing import Any
 
 from marshmallow import ValidationError
 
-from domain.refusals import Invalid, Refusal
+from domain.refusals import Invalid, Refusal, StoreFailure
 from infra.web.fields import Inner, Items, Text, Whole
 from infra.web.routes import Answer
 from infra.web.schema import Schema, faults
+
+log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -74,6 +79,9 @@ class ProblemSchema(Schema):
 def problem(error: Refusal | ValidationError) -> dict[str, Any]:
     if isinstance(error, ValidationError):
         cause, found = Invalid.cause, faults(error)
+    elif isinstance(error, StoreFailure):
+        _log_once(str(error), minute=time.monotonic() // 60)
+        cause, found = error.cause, [("", error.summary)]
     else:
         cause, found = error.cause, [(getattr(error, "field", ""), str(error))]
     status, title = CAUSES[cause]
@@ -86,6 +94,12 @@ def problem(error: Refusal | ValidationError) -> dict[str, Any]:
     if errors := [{"field": field, "message": text} for field, text in found if field]:
         body["errors"] = errors
     return body
+
+
+@lru_cache(maxsize=64)
+def _log_once(message: str, minute: float) -> None:
+    """An outage fails every request alike, and must not flood the log."""
+    log.warning("%s", message)
 
 
 def answer_to(error: Refusal | ValidationError) -> Answer:

@@ -34,8 +34,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "asgi_loop": "uvloop",
             # The worker builds on this one. The other needs a compiler.
             "http_parser": "python",
-            # Longer than the 60 s of the usual load balancers, so that they close first.
-            "keepalive": 75,
+            # Longer than load balancers keep a connection, which is up to 10 minutes. If the node
+            # closed first, a request that crossed its FIN would get a 502.
+            "keepalive": 620,
             # The master kills what is left after this. A worker needs a little time to close.
             "graceful_timeout": math.ceil(settings.drain / SECOND) + 3,
             "limit_request_line": 8190,

@@ -2,13 +2,17 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
+from xml.etree import ElementTree
 
 import clickhouse_connect
+import jwt
 import pytest
 import yaml
 from clickhouse_connect.driver.exceptions import DatabaseError
@@ -17,11 +21,12 @@ from domain.times import SECOND
 from infra.local.clickhouse import ClickHouse
 from infra.settings import DEFAULT_PORT, Settings
 from projections.views import VIEWS
-from tests.operations.trial import hook, runs_a_job
-from tests.support.command import environment
+from tests.operations.trial import QUEUE, hook, runs_a_job
+from tests.support.command import environment, tickwell
 from tests.support.history import History
 from tests.support.node import Node
 from tests.support.programs import program
+from tests.support.proxy import Proxy
 
 ROOT = Path(__file__).parents[2]
 DOCKER = ROOT / "docker"
@@ -128,6 +133,42 @@ def test_the_analysts_login_reads_every_view_and_no_table(tmp_path, monkeypatch)
                 analyst.query("SELECT * FROM tickwell.job_states")
 
 
+def test_the_guides_operator_token_expires():
+    guide = (ROOT / "docs/deploying.md").read_text()
+    command = re.search(r"token=\$\(docker compose exec -T node-1 tickwell (.*)\)", guide)[1]
+    token = tickwell(*shlex.split(command), env={"TICKWELL_TOKEN_SECRET": "s" * 32}).stdout
+    claims = jwt.decode(token.strip(), "s" * 32, ["HS256"])
+    assert claims["tenant"] == "*"
+    assert claims["exp"] <= time.time() + 3601
+
+
+def test_clickhouse_keeps_no_log_tables_under_compose_or_locally(tmp_path, stores):
+    def log_tables(url):
+        with closing(clickhouse_connect.get_client(dsn=url)) as client:
+            client.command("SYSTEM FLUSH LOGS")
+            stored = (
+                "SELECT name FROM system.tables WHERE database = 'system' AND engine LIKE '%Tree'"
+            )
+            return {name for (name,) in client.query(stored).result_rows}
+
+    with stores.clickhouse_database() as url:
+        assert log_tables(url.rpartition("/")[0]) == set()
+
+    volumes = yaml.safe_load((DOCKER / "compose.yml").read_text())["services"]["clickhouse"][
+        "volumes"
+    ]
+    (mounted,) = (each.partition(":")[0] for each in volumes if "/config.d/" in each)
+    overrides = ElementTree.parse(DOCKER / mounted)
+    # One stays on, to show that this server would have kept the others.
+    overrides.getroot().remove(overrides.find("part_log"))
+    (tmp_path / "config.d").mkdir()
+    overrides.write(tmp_path / "config.d/logs.xml")
+    logs = ("part", "query", "text", "trace", "metric", "asynchronous_metric", "processors_profile")
+    as_in_the_image = "".join(f"<{n}_log><database>system</database></{n}_log>" for n in logs)
+    with ClickHouse(tmp_path, as_in_the_image) as server:
+        assert log_tables(server.url) == {"part_log"}
+
+
 def manifest():
     return {
         each["kind"]: each for each in yaml.safe_load_all((DOCKER / "kubernetes.yml").read_text())
@@ -163,3 +204,19 @@ def test_a_pod_stays_in_its_service_while_clickhouse_is_away(cluster):
     node.wait(probes()["readinessProbe"])
     for path in ("/readyz", "/readyz?role=queries"):
         assert "ClickHouse" in node.api.get(path).expect(503)["detail"]
+
+
+def test_a_pod_stays_in_its_service_and_answers_queries_while_postgres_is_away(cluster):
+    with Proxy(cluster.env["TICKWELL_POSTGRES_URL"]) as proxy:
+        node = cluster.start(env={"TICKWELL_POSTGRES_URL": proxy.url})
+        api = runs_a_job(node, QUEUE)
+        proxy.close()
+        node.api.get("/readyz").expect(503)
+        for probe in ("readinessProbe", "livenessProbe"):
+            node.api.get(probes()[probe]).expect(200)
+        assert len(api.get("/runs").expect(200)["items"]) == 1
+
+
+def test_a_new_pod_waits_for_the_migration_of_postgres(cluster, postgres_url):
+    node = cluster.launch("commands,queries", {"TICKWELL_POSTGRES_URL": postgres_url})
+    node.wait("/readyz?role=queries").api.get(probes()["startupProbe"]).expect(503)

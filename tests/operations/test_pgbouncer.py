@@ -1,14 +1,48 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psycopg
 from psycopg.rows import dict_row
 
+from infra.node import store_threads
+from infra.node.cells import Cells
+from infra.node.engine_ports import open_cell
+from infra.node.forwarder import Forwarder
+from infra.node.supervisor import Supervisor
+from infra.postgres.store import PostgresStore
+from infra.settings import Settings
 from tests.operations.servers import PgBouncer
 from tests.operations.trial import QUEUE, hook, runs_a_job
 from tests.support.node import Cluster
 
-# As docs/deploying.md states it, for one cell and TICKWELL_PROCESSES=1.
-MOST_CONNECTIONS = 17
+GUIDE = (Path(__file__).parents[2] / "docs/deploying.md").read_text()
+PER_PROCESS, PER_NODE = map(
+    int, re.search(r"(\d+) . `TICKWELL_PROCESSES` \+ (\d+)", GUIDE).groups()
+)
+MOST_CONNECTIONS = PER_PROCESS + PER_NODE
+
+
+def test_the_guide_counts_the_connections_that_the_pools_allow(monkeypatch, tmp_path):
+    sizes = []
+
+    def counted(url, **options):
+        sizes.append(options["connections"])
+        return PostgresStore(url, **options)
+
+    monkeypatch.setattr(store_threads, "PostgresStore", counted)
+    # A pool connects only when it is used.
+    settings = Settings(cells={"main": "postgresql://127.0.0.1/unused"})
+    cells = Cells(settings)
+    for_commands = sum(sizes)
+    with open_cell(settings, "main", Forwarder(cells)):
+        web = sum(sizes)
+    cells.close()
+    engine, extras = web - for_commands, len(Supervisor(settings, tmp_path)._extras)
+    assert f"| Each web worker | {web} |" in GUIDE
+    assert f"| Each dispatcher | {engine}," in GUIDE
+    assert web + engine == PER_PROCESS
+    assert f"up to {extras} extra dispatchers, with {extras * engine} more" in GUIDE
 
 
 def test_a_whole_node_works_behind_a_transaction_pool(

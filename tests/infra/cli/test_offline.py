@@ -26,11 +26,13 @@ def test_preview_says_what_is_wrong(offline):
 
 def test_a_node_accepts_the_token(offline):
     env = {"TICKWELL_TOKEN_SECRET": "s" * 32, "TICKWELL_TOKEN_AUDIENCE": "jobs"}
+    env |= {"TICKWELL_TOKEN_TENANT_CLAIM": "org.name", "TICKWELL_TOKEN_SCOPE_CLAIM": "app.roles"}
     token = offline("token --tenant acme --scope work", **env).stdout.strip()
     caller = asyncio.run(Tokens(Settings.from_env(env, roles=())).caller(token))
     assert (caller.tenant, caller.scopes) == ("acme", {"work"})
     assert offline.json("token --operator", **env)["claims"]["tenant"] == "*"
     offline("token --tenant '*'", 2, **env)
+    assert "32 bytes" in offline("token --operator", 1, TICKWELL_TOKEN_SECRET="short").stderr
     assert "TICKWELL_TOKEN_SECRET" in offline("token --tenant acme", 1).stderr
 
 

@@ -1,14 +1,11 @@
-import json
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
 from infra.web.table import ROUTES
+from tests.support.key_server import published, serving_keys
 from tests.support.stores import fresh_name
 
 SECRET = "a secret that is long enough for HS256 and even for HS512, being 64 bytes"
@@ -22,41 +19,15 @@ def bearer(tenant, key=SECRET, algorithm="HS256", kid=None, **claims):
     return {"Authorization": f"Bearer {jwt.encode(claims, key, algorithm, kid and {'kid': kid})}"}
 
 
-def published(key, kid):
-    algorithm = RSAAlgorithm if isinstance(key, rsa.RSAPrivateKey) else ECAlgorithm
-    return {**algorithm.to_jwk(key.public_key(), as_dict=True), "kid": kid}
-
-
-class KeyServer(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.fetches += 1
-        self.send_response(200 if self.server.keys else 500)
-        self.end_headers()
-        self.wfile.write(json.dumps({"keys": self.server.keys}).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
 def key_server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), KeyServer) as server:
-        server.keys, server.fetches = [published(RSA_KEY, "first")], 0
-        server.url = f"http://127.0.0.1:{server.server_port}/keys"
-        Thread(target=server.serve_forever, daemon=True).start()
+    with serving_keys(published(RSA_KEY, "first")) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
 def guarded(web_cluster, key_server):
-    env = {
-        "TICKWELL_TOKEN_SECRET": SECRET,
-        "TICKWELL_JWKS_URL": key_server.url,
-        "TICKWELL_TOKEN_AUDIENCE": "tickwell",
-        "TICKWELL_TOKEN_ISSUER": "idp",
-    }
-    node = web_cluster.start(env=env)
+    node = web_cluster.start(env={"TICKWELL_TOKEN_SECRET": SECRET, **key_server.env})
     yield node
     node.kill()
 
@@ -175,7 +146,7 @@ REFUSED = {
     "another audience": bearer("t", aud="billing"),
     "another issuer": bearer("t", iss="elsewhere"),
     "no tenant": bearer(None),
-    "a list of tenants": bearer(["t"]),
+    "a list of tenants": bearer(["t", "u"]),
     "an odd scope": bearer("t", scope=7),
     "not a token": {"Authorization": "Bearer é.é.é"},
     "another scheme": {"Authorization": "Basic dDp0"},
@@ -195,7 +166,8 @@ def test_a_token_in_use_stops_working_when_it_expires(guarded, wait_until):
 
 def test_a_new_key_is_fetched_but_unknown_names_cause_no_flood(guarded, key_server, wait_until):
     def status(key, algorithm, kid):
-        return guarded.api.of("t", **bearer("t", key, algorithm, kid)).get("/limits").status
+        headers = bearer("t", key, algorithm, kid, scope="read")
+        return guarded.api.of("t", **headers).get("/limits").status
 
     assert status(RSA_KEY, "RS256", "first") == 200
     new, fetches, start = ec.generate_private_key(ec.SECP256R1()), key_server.fetches, time.time()
@@ -207,17 +179,16 @@ def test_a_new_key_is_fetched_but_unknown_names_cause_no_flood(guarded, key_serv
 
 def test_the_last_keys_stand_while_the_key_server_is_away(web_cluster, key_server, wait_until):
     def status(kid="first", **claims):
-        return (
-            node.api.of("t", **bearer("t", RSA_KEY, "RS256", kid, **claims)).get("/limits").status
-        )
+        headers = bearer("t", RSA_KEY, "RS256", kid, scope="read", **claims)
+        return node.api.of("t", **headers).get("/limits").status
 
-    node = web_cluster.start("commands", {"TICKWELL_JWKS_URL": key_server.url})
-    keys, key_server.keys = key_server.keys, []
+    node = web_cluster.start("commands", key_server.env)
+    keys, key_server.keys = key_server.keys, None
     try:
         assert status() == 503
         key_server.keys = keys
         wait_until(lambda: status() == 200)
-        key_server.keys, fetches = [], key_server.fetches
+        key_server.keys, fetches = None, key_server.fetches
         wait_until(lambda: status("unknown") == 401 and key_server.fetches > fetches)
         assert status(sub="not remembered") == 200
         assert node.api.of("t", **bearer("t", kid="first")).get("/limits").status == 401
@@ -245,8 +216,55 @@ def test_a_node_without_tokens_refuses_other_sites_and_names(api, method, header
     api.request(method, "/limits", headers=headers).expect(status)
 
 
-def test_a_node_behind_a_gateway_leaves_the_checking_to_it(web_cluster):
+@pytest.mark.parametrize(
+    "header", ["Forwarded", "X-Forwarded-For", "x-forwarded-proto", "Via", "X-Real-IP"]
+)
+def test_a_node_without_tokens_refuses_what_comes_through_a_proxy(api, header):
+    detail = api.get("/limits", headers={header: "x"}).expect(403)["detail"]
+    assert all(name in detail for name in ("TOKEN_SECRET", "JWKS_URL", "TRUST_PROXY"))
+
+
+def test_a_published_token_with_scp_read_only_reads(guarded, tenant):
+    api = guarded.api.of(tenant, **bearer(tenant, RSA_KEY, "RS256", "first", scp="read"))
+    api.get("/limits").expect(200)
+    api.delete("/jobs/a").expect(403)
+    api.get("/signing-secret").expect(403)
+
+
+@pytest.fixture(scope="module")
+def behind_a_gateway(web_cluster):
     node = web_cluster.start("commands", {"TICKWELL_TRUST_PROXY": "true"})
-    headers = {"Host": "jobs.example", "Origin": "https://jobs.example"}
-    node.api.of("t", **headers).get("/limits").expect(200)
+    yield node
     node.kill()
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "jobs.example", "X-Forwarded-For": "192.0.2.1"}, 202),
+        ({"Host": "jobs.example", "Origin": "https://jobs.example"}, 202),
+        ({"Host": "Jobs.example:443", "Origin": "https://jobs.example"}, 202),
+        ({"X-Forwarded-Host": "jobs.example, inner", "Origin": "https://jobs.example"}, 202),
+        ({"Forwarded": 'host="jobs.example:81"', "Origin": "http://jobs.example:81"}, 202),
+        ({"Sec-Fetch-Site": "same-origin", "Origin": "https://jobs.example"}, 202),
+        ({"Host": "jobs.example", "Origin": "https://other.example"}, 403),
+        ({"Host": "jobs.example", "Origin": "https://jobs.example:8443"}, 403),
+        ({"Host": "jobs.example", "Origin": "null", "X-Forwarded-Host": " ,"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 403),
+    ],
+)
+def test_a_node_behind_a_gateway_refuses_only_other_sites(behind_a_gateway, headers, status):
+    behind_a_gateway.api.of("t", **headers).post("/batch/jobs/delete", {"all": True}).expect(status)
+
+
+def test_no_route_serves_another_site_with_a_visitors_login(
+    node, behind_a_gateway, guarded, tenant
+):
+    other = {"Origin": "https://other.example"}
+    # A gateway may make a bearer token of a cookie.
+    by_cookie = {**other, **bearer("*"), "Cookie": "session=1"}
+    for route in TENANT_ROUTES:
+        for asked, headers in ((node, other), (behind_a_gateway, other), (guarded, by_cookie)):
+            assert "other sites" in call(asked, route, tenant, headers).expect(403)["detail"]
+    guarded.api.of(tenant, **other, **bearer(tenant)).get("/limits").expect(200)

@@ -7,6 +7,9 @@ from http.client import HTTPConnection
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from infra.settings import Settings
+from infra.web.server import _Server
+
 
 def answers_counted(node, route):
     families = text_string_to_metric_families(node.api.get("/metrics").body.decode())
@@ -53,11 +56,20 @@ def test_a_node_whose_postgres_is_away_is_alive_but_not_ready(web_cluster):
         }
         node = web_cluster.launch("commands", away).wait("/healthz")
         with ThreadPoolExecutor() as pool:
-            ready, job = pool.map(node.api.get, ["/readyz", "/v1/tenants/t/jobs/a"])
+            paths = ["/readyz", "/readyz?role=any", "/v1/tenants/t/jobs/a"]
+            ready, either, job = pool.map(node.api.get, paths)
         node.kill()
     assert "Postgres" in ready.expect(503)["detail"]
     assert (job.status, job.headers["Retry-After"]) == (503, "1")
-    assert b"pw" not in ready.body + job.body
+    for private in ("pw", "127.0.0.1", "refused"):
+        assert private.encode() not in ready.body + job.body + either.body
+    assert either.status == 503
+    assert "Connection refused" in node.log
+
+
+def test_a_node_keeps_a_connection_longer_than_a_load_balancer_does():
+    # test_connections.py shows that this setting is what closes them.
+    assert _Server(Settings()).cfg.keepalive > 600
 
 
 def test_a_relay_is_not_ready_without_its_stores(web_cluster):
