@@ -16,7 +16,7 @@ from domain.job.target import HttpTarget
 from domain.run import attempting
 from domain.run.attempt import Result
 from domain.run.echoes import without_echoes
-from domain.run.events import AttemptEnded
+from domain.run.events import AttemptEnded, RunEvent
 from domain.run.run import Run, streams_of
 from domain.run.token import Token
 from domain.times import Duration, Instant
@@ -51,13 +51,31 @@ def record(store: Store, reports: Sequence[AttemptReport]) -> list[bool]:
     return transact(store, partial(_record, reports=reports))
 
 
-def receipt_for_repeat(store: Store, report: Ended) -> Receipt:
-    """For a report that changed nothing: was it this token's report that ended the attempt?"""
-    repeated = any(
-        isinstance(event, AttemptEnded) and _speaks_for(report.token, report.tenant, event.run)
+def receive_late(store: Store, report: Ended) -> Receipt:
+    """For a report that `record` passed over: it is a repeat, or its attempt ended without it.
+
+    In the second case the outcome stands, and a worker's output is kept. That of another target is
+    not, since it may repeat the secrets of a request.
+    """
+    own = [
+        event
         for event in store.history(report.token.run_id)
-    )
-    return "recorded" if repeated else "stale"
+        if isinstance(event, RunEvent) and _speaks_for(report.token, report.tenant, event.run)
+    ]
+    if any(type(event) is AttemptEnded for event in own):
+        return "recorded"
+    if own and own[0].run.target_type == "queue" and (output := report.result.output):
+        transact(store, partial(_add_late_output, claimed=own[0].run, output=output))
+    return "stale"
+
+
+def _add_late_output(session: Session, claimed: Run, output: str) -> None:
+    assert claimed.attempt
+    session.jobs.lock([claimed.job_stream])
+    session.runs.lock([claimed.id])
+    run = session.runs.latest([claimed.id]).get(claimed.id)
+    if run and (event := attempting.add_late_output(run, claimed.attempt.number, output)):
+        session.append_all([event])
 
 
 def heartbeat(store: Store, beats: Sequence[tuple[str | None, Token]]) -> list[HeartbeatState]:

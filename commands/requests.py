@@ -4,12 +4,12 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from domain.job.definition import Definition, Payload
+from domain.job.definition import Definition, Delivery, Overlap, Payload
 from domain.job.job import Job, PausedReason
 from domain.refusals import PreconditionFailed, Refusal
 from domain.request_key import RequestKey
 from domain.run.run import Run, Trigger
-from domain.times import Instant
+from domain.times import Duration, Instant
 
 JobAction: TypeAlias = Literal["pause", "resume", "delete"]
 HeartbeatState: TypeAlias = Literal["running", "cancel_requested", "stale"]
@@ -117,6 +117,9 @@ class Leased(Struct, frozen=True, gc=False):
     lease_expires_at: Instant
     payload: Payload
     token: str
+    time_left: Duration
+    delivery: Delivery
+    overlap: Overlap
 
 
 def _has_labels(job: Job, labels: tuple[tuple[str, str], ...]) -> bool:

@@ -176,6 +176,8 @@ def _claim(
             run.start_by,
             run.ready_at,
             job.definition.overlap != "allow" or tenant.limits.any,
+            "at_least_once" if run.notice else job.definition.delivery,
+            "allow" if run.notice else job.definition.overlap,
         )
         claimed.dispatches.append((taker, dispatch))
     won = session.append(events)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from domain.job.definition import Payload
+from domain.job.definition import Delivery, Overlap, Payload
 from domain.job.target import Target
 from domain.times import Duration, Instant
 
@@ -26,6 +26,9 @@ class Dispatch(Struct, frozen=True, gc=False):
     ready_at: Instant = 0
     # Other runs wait for this one's outcome, because of overlap or a limit.
     is_awaited: bool = False
+    # The job's policies, as they apply to this run.
+    delivery: Delivery = "at_least_once"
+    overlap: Overlap = "allow"
 
     def __repr__(self) -> str:
         # The payload, the token and the secrets must not reach a log.

@@ -7,8 +7,14 @@ from domain.job.definition import Definition
 from domain.job.job import Job
 from domain.job.retry import RetryPolicy
 from domain.refusals import WrongState
-from domain.run.attempt import Attempt, Result
-from domain.run.events import AttemptAccepted, AttemptClaimed, AttemptEnded, AttemptTakenBack
+from domain.run.attempt import UNFINISHED, Attempt, Result
+from domain.run.events import (
+    AttemptAccepted,
+    AttemptClaimed,
+    AttemptEnded,
+    AttemptTakenBack,
+    RunRevised,
+)
 from domain.run.run import CLAIMABLE, Claim, Run, Status
 from domain.times import MINUTE, SECOND, Duration, Instant
 
@@ -147,6 +153,17 @@ def end(
     if delay is None or (start_by is not None and ended_at + delay > start_by):
         return AttemptEnded(replace(run, status="failed"))
     return AttemptEnded(replace(run, status="retrying", ready_at=ended_at + delay, ended_at=None))
+
+
+def add_late_output(run: Run, number: int, output: str) -> RunRevised | None:
+    """Keep the output of attempt `number` if it is the latest, and ended with no report."""
+    attempt = run.attempt
+    if not attempt or attempt.number != number:
+        return None
+    if attempt.outcome not in UNFINISHED or attempt.output is not None:
+        return None
+    attempt = replace(attempt, output=output)
+    return RunRevised(replace(run, version=run.version + 1, attempt=attempt))
 
 
 def _delay(run: Run, result: Result, definition: Definition, chance: float) -> Duration | None:

@@ -171,4 +171,7 @@ def _leased(dispatch: Dispatch, lease_for: Duration, now: Instant) -> Leased:
         min(now + lease_for, deadline),
         dispatch.payload,
         stamped(dispatch.token, now, _MAX_LEEWAY if has_room and not dispatch.is_awaited else 0),
+        max(deadline - now, 0),
+        dispatch.delivery,
+        dispatch.overlap,
     )

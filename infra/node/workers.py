@@ -60,6 +60,6 @@ class Workers:
 
 def _record(store: Store, reports: list[Ended]) -> list[Receipt]:
     return [
-        "recorded" if changed else outcomes.receipt_for_repeat(store, report)
+        "recorded" if changed else outcomes.receive_late(store, report)
         for report, changed in zip(reports, outcomes.record(store, reports), strict=True)
     ]

@@ -43,7 +43,8 @@ def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
         sql("DELETE FROM dead_letters WHERE id = ANY($1::uuid[])", uuids(retried))
     if failed := [run for run in runs if run.status == "failed"]:
         sql(
-            "INSERT INTO dead_letters (id, tenant, state) SELECT * FROM unnest($1::uuid[], $2, $3)",
+            "INSERT INTO dead_letters (id, tenant, state) SELECT * FROM unnest($1::uuid[], $2, $3)"
+            " ON CONFLICT (id) DO UPDATE SET state = excluded.state",
             uuids([run.id for run in failed]),
             texts([run.tenant for run in failed]),
             blobs([encode(run) for run in failed]),

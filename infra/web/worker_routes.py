@@ -4,7 +4,7 @@ from msgspec import Raw
 
 from commands.requests import Leased
 from domain.run.attempt import Result
-from domain.times import format_instant
+from domain.times import SECOND, format_instant
 from infra.web import worker_schemas as schemas
 from infra.web.headers import KEY_NOT_NEEDED
 from infra.web.node import WRITE_SIDE_ROLES
@@ -56,6 +56,9 @@ def leased_form(run: Leased) -> dict[str, object]:
         "lease_expires_at": format_instant(run.lease_expires_at),
         "payload": Raw(run.payload),
         "token": run.token,
+        "seconds_left": run.time_left / SECOND,
+        "delivery": run.delivery,
+        "overlap": run.overlap,
     }
 
 

@@ -6,13 +6,14 @@ say what is wrong. Tests hold the two to the same results.
 """
 
 import json
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from commands.requests import HeartbeatState, Receipt
-from domain.run.attempt import Result, storable
+from domain.job.definition import Delivery, Overlap
+from domain.run.attempt import UNFINISHED, Outcome, Result, storable, storable_end
 from domain.times import SECOND, Duration
 from infra.web.bodies import decode
 from infra.web.fields import (
@@ -21,6 +22,7 @@ from infra.web.fields import (
     Items,
     JobId,
     Name,
+    Number,
     Seconds,
     Text,
     Time,
@@ -32,8 +34,6 @@ from infra.web.job_schemas import Payload
 from infra.web.problems import TooLarge
 from infra.web.routes import LARGEST_BATCH, MIB
 from infra.web.schema import Schema, instance
-
-Reported: TypeAlias = Literal["succeeded", "failed", "cancelled"]
 
 _LONGEST_WORKER_NAME = 128
 _DEFAULT_WAIT_SECONDS, _MOST_WAIT_SECONDS = 20, 60
@@ -47,11 +47,16 @@ class _AnyText(Text):
         return storable(value) if isinstance(value, str) else super()._deserialize(value)
 
 
+class _Output(Text):
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> str:
+        return storable_end(value) if isinstance(value, str) else super()._deserialize(value)
+
+
 class ReportSchema(Schema):
     token = _AnyText(required=True)
-    outcome = Word(get_args(Reported), required=True)
+    outcome = Word(get_args(Outcome), required=True)
     error = _AnyText("Cut at 4 KiB.", allow_none=True)
-    output = _AnyText("Cut at 4 KiB.", allow_none=True)
+    output = _Output("Its last 4 KiB are kept.", allow_none=True)
     retry = Flag("With false, a failure is final.", default=True)
 
 
@@ -103,6 +108,9 @@ class LeasedRunSchema(Schema):
     lease_expires_at = Time(required=True)
     payload = Payload(required=True)
     token = Text(required=True)
+    seconds_left = Number("Until `deadline`, by the cluster's clock.", least=0, required=True)
+    delivery = Word(get_args(Delivery), required=True)
+    overlap = Word(get_args(Overlap), required=True)
 
 
 class LeasedRunsSchema(Schema):
@@ -129,7 +137,7 @@ class _Heartbeats(Struct, forbid_unknown_fields=True):
 
 class _Report(Struct, forbid_unknown_fields=True, gc=False):
     token: str
-    outcome: Reported
+    outcome: Outcome
     error: str | None = None
     output: str | None = None
     retry: bool = True
@@ -212,8 +220,9 @@ def _results(reports: list[_Report]) -> list[tuple[str, Result]]:
             Result(
                 report.outcome,
                 report.error and storable(report.error),
-                report.output and storable(report.output),
+                report.output and storable_end(report.output),
                 retry=report.retry,
+                unknown=report.outcome in UNFINISHED,
             ),
         )
         for report in reports

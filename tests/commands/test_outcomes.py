@@ -102,8 +102,31 @@ def test_a_superseded_holder_of_the_same_name_is_stale(cell):
     assert cell.heartbeat(first) == "stale"
     assert cell.report([first], FAILED) + cell.report([second]) == [False, True]
     word = outcomes.Ended(split_token(first.token), SUCCEEDED)
-    assert outcomes.receipt_for_repeat(cell.store, word) == "stale"
+    assert outcomes.receive_late(cell.store, word) == "stale"
     assert cell.run(second).status == "succeeded"
+
+
+@pytest.mark.parametrize(("attempts", "status"), [(1, "failed"), (2, "retrying")])
+def test_a_late_report_leaves_its_output_and_changes_nothing_else(cell, attempts, status):
+    cell.put(after(0), QUEUE, timeout=SECOND, retry=RetryPolicy(attempts))
+    (attempt,) = cell.deliver(0, WORK)
+    cell.deliver(SECOND, WORK)
+    token = split_token(attempt.token)
+    for sender, tenant, output in [
+        (token._replace(secret="0"), None, "forged"),
+        (token, "other", "foreign"),
+        (token, "acme", "step 1"),
+        (token, "acme", "again"),
+    ]:
+        report = outcomes.Ended(sender, Result("succeeded", output=output), tenant)
+        assert outcomes.receive_late(cell.store, report) == "stale"
+    run = cell.run(attempt)
+    assert (run.status, run.attempt.outcome, run.attempt.output) == (status, "timed_out", "step 1")
+    assert run_actions.retry_runs(cell.store, RunFilter("acme"), False) == (status == "failed")
+    (second,) = cell.deliver(MINUTE, WORK)
+    cell.deliver(SECOND, WORK)
+    outcomes.receive_late(cell.store, report)
+    assert (cell.run(second).attempt.number, cell.run(second).attempt.output) == (2, None)
 
 
 def test_heartbeats_keep_an_attempt_until_its_timeout_which_uses_it(cell):

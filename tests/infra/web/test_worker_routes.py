@@ -109,6 +109,23 @@ def test_raw_output_does_not_fail_a_lease_request_or_spoil_the_workers_name(api)
     api.post("/queues/q/leases", body=b'{"wait_seconds": NaN, "reports": []}').expect(422)
 
 
+@pytest.mark.parametrize("ending", ["timed_out", "lost"])
+def test_a_worker_learns_its_limits_and_reports_work_that_it_stopped(api, ending):
+    policies = {"delivery": "at_most_once", "overlap": "queue"}
+    api.put("/jobs/a", JOB | policies | {"timeout_seconds": 300}).expect(201)
+    [run] = api.post("/queues/q/leases", {"lease_seconds": 300}).json["runs"]
+    assert policies.items() <= run.items()
+    assert 200 < run["seconds_left"] <= 300
+    report = {"token": run["token"], "outcome": ending, "output": "é\0" * 3000 + "last line"}
+    api.post("/reports", {"reports": [report]}).expect(200)
+    shown = api.get(f"/runs/{run['run_id']}?fresh=true").json
+    [attempt] = shown["attempts"]
+    assert (shown["status"], attempt["outcome"]) == ("failed", ending)
+    assert attempt["output"].startswith("[earlier output is left out]\n")
+    assert attempt["output"].endswith("é\ufffdlast line")
+    assert len(attempt["output"].encode()) <= 4096
+
+
 def outcome(read):
     try:
         return read()
@@ -141,7 +158,10 @@ def test_the_fast_reader_of_reports_agrees_with_the_published_schema(report, odd
 
     def by_schema():
         loaded = schemas.ReportsSchema().load(body)["reports"]
-        return [(each.pop("token"), Result(**each)) for each in loaded]
+        return [
+            (each.pop("token"), Result(**each, unknown=each["outcome"] == "lost"))
+            for each in loaded
+        ]
 
     text = json.dumps(body).encode()
     assert outcome(lambda: schemas.read_reports(text)) == outcome(by_schema)
