@@ -5,6 +5,7 @@ python examples/async_worker.py
 
 import asyncio
 import logging
+import signal
 
 from tickwell_client import Client, LeasedRun, Worker
 
@@ -17,7 +18,10 @@ async def make_report(run: LeasedRun) -> str:
 
 
 async def main() -> None:
-    await Worker(Client(), "reports", make_report, concurrency=100).run_async()
+    worker = Worker(Client(), "reports", make_report, concurrency=100)
+    # Signals are this program's to handle. Ctrl-C cancels this task, which drains too.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, worker.stop)
+    await worker.run_async()
 
 
 if __name__ == "__main__":

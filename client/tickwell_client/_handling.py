@@ -9,7 +9,7 @@ from traceback import format_exception_only
 from typing import Any, TypeAlias
 
 from tickwell_client._errors import RunCancelled, RunFailed
-from tickwell_client._holding import Held
+from tickwell_client._held import CANCELLED, DRAINED, Held
 from tickwell_client._leased_run import LeasedRun
 from tickwell_client._reports import report_form
 
@@ -24,6 +24,7 @@ def is_async(handler: Handler) -> bool:
 
 def handle(handler: Handler, held: Held) -> dict[str, Any]:
     try:
+        held.run.raise_if_cancelled()
         result = handler(held.run)
         # Such as from a lambda around an async function. Its work is not done yet.
         if inspect.iscoroutine(result):
@@ -41,6 +42,10 @@ async def handle_async(handler: Handler, held: Held) -> dict[str, Any]:
         held.run.raise_if_cancelled()
         result = await handler(held.run)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if isinstance(error, asyncio.CancelledError) and task.cancelling():
+            # Unless the worker asked, the host's loop is closing, which is no fault of the run.
+            held.interrupt = None
+            held.stop(DRAINED)
         return _failure(held, error)
     return _success(held, result)
 
@@ -58,9 +63,15 @@ def _success(held: Held, result: object) -> dict[str, Any]:
 
 def _failure(held: Held, error: BaseException) -> dict[str, Any]:
     run = held.run
-    if isinstance(error, RunCancelled | asyncio.CancelledError) and run.cancelled.is_set():
-        log.info("Run %s of %s has stopped", run.run_id, run.job_id)
-        return report_form(held.token, "cancelled", output=getattr(error, "output", None))
+    held.interrupt = None
+    # A process that was frozen may get here before it has seen that the time is up.
+    held.stop_if_due()
+    gave_way = isinstance(error, RunCancelled | asyncio.CancelledError)
+    if held.stopped and (gave_way or held.stopped is not CANCELLED):
+        cause = None if gave_way or isinstance(error, RunFailed) else error
+        log.info("Run %s of %s has stopped", run.run_id, run.job_id, exc_info=cause)
+        output = error.output if isinstance(error, RunCancelled | RunFailed) else None
+        return report_form(held.token, held.stopped.outcome, held.stopped.error, output)
     if isinstance(error, RunFailed):
         log.warning("Run %s of %s failed: %s", run.run_id, run.job_id, error)
         return report_form(held.token, "failed", str(error), error.output, error.retry)

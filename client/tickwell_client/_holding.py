@@ -4,15 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from tickwell_client._client import Client
 from tickwell_client._connections import HangUp
-from tickwell_client._leased_run import LeasedRun
+from tickwell_client._held import CANCELLED, Held, Leased, Stop
 
 log = logging.getLogger("tickwell_client")
 
@@ -21,44 +19,12 @@ _WAIT_SECONDS = 20
 _SLOWEST_BEAT_SECONDS = 5
 _REPORT_TIMEOUT_SECONDS = 10
 _PAUSE_SECONDS = 0.5
-
-
-class _Leased(Struct):
-    tenant: str
-    run_id: str
-    job_id: str
-    attempt: int
-    scheduled_at: datetime
-    deadline: datetime
-    payload: Raw
-    token: str
+_TICK_SECONDS = 0.1
 
 
 class _Leases(Struct):
-    runs: list[_Leased]
+    runs: list[Leased]
     results: list[dict[str, str]] = []
-
-
-@dataclass
-class Held:
-    run: LeasedRun
-    token: str
-    renewed_at: float
-    # The nodes have taken it back, or will. Only finished work is still worth a report.
-    forfeited: bool = False
-    interrupt: Callable[[], object] | None = None
-
-    def cancel(self) -> None:
-        if not self.run.cancelled.is_set():
-            self.run.cancelled.set()
-            if self.interrupt:
-                self.interrupt()
-
-    def forfeit(self, why: str) -> None:
-        if not self.forfeited:
-            self.forfeited = True
-            log.warning("Stopping run %s of %s: %s", self.run.run_id, self.run.job_id, why)
-            self.cancel()
 
 
 class Holding:
@@ -75,7 +41,8 @@ class Holding:
         self._sending: set[str] = set()
         # Set while the next lease request waits for room, and will take the reports that make it.
         self._lease_takes_reports = False
-        for loop in (self._send_heartbeats, self._send_reports):
+        self._stopped: Stop | None = None
+        for loop in (self._send_heartbeats, self._send_reports, self._stop_overdue):
             threading.Thread(target=loop, name="tickwell-holding", daemon=True).start()
 
     @property
@@ -116,32 +83,26 @@ class Holding:
                 "POST", path, _Leases, body, timeout=timeout, retry_seconds=0, hang_up=hang_up
             )
             results = answer.results
-            taken = [Held(_run_of(each), each.token, time.monotonic()) for each in answer.runs]
+            taken = [Held(each, self._lease_seconds) for each in answer.runs]
             with self._changed:
                 self._held |= {held.token: held for held in taken}
+                if self._stopped:
+                    self.stop_all(self._stopped)
             return taken
         finally:
             self._finish_sending(reports, results)
 
     def end(self, held: Held, report: dict[str, Any]) -> None:
         with self._changed:
-            if held.forfeited and report["outcome"] != "succeeded":
-                del self._held[held.token]
-            else:
-                self._reports[held.token] = report
+            self._reports[held.token] = report
             self._changed.notify_all()
 
-    def forfeit_all(self, why: str) -> None:
+    def stop_all(self, why: Stop) -> None:
+        """Also the runs of a lease request that is still in progress."""
         with self._changed:
+            self._stopped = why
             for held in self._working():
-                held.forfeit(why)
-
-    def forfeit_lapsed(self) -> None:
-        """Another worker may have these by now."""
-        with self._changed:
-            for held in self._working():
-                if time.monotonic() - held.renewed_at > self._lease_seconds:
-                    held.forfeit("no node renewed its lease")
+                held.stop(why)
 
     def close(self) -> None:
         with self._changed:
@@ -158,12 +119,18 @@ class Holding:
     def _working(self) -> list[Held]:
         return [held for token, held in self._held.items() if token not in self._reports]
 
+    def _stop_overdue(self) -> None:
+        pause = _TICK_SECONDS
+        while not self._closed.wait(pause):
+            with self._changed:
+                pause = min([_TICK_SECONDS, *(held.stop_if_due() for held in self._working())])
+
     def _send_heartbeats(self) -> None:
         pause = self._beat_seconds
         while not self._closed.wait(pause):
             with self._changed:
                 # Those that wait for their report too, lest finished work be done again.
-                tokens = [token for token, held in self._held.items() if not held.forfeited]
+                tokens = [token for token, held in self._held.items() if not held.is_stale]
             starts = range(0, len(tokens), _LARGEST_BATCH)
             renewed = [self._beat(tokens[start : start + _LARGEST_BATCH]) for start in starts]
             pause = self._beat_seconds if all(renewed) else _PAUSE_SECONDS
@@ -177,11 +144,12 @@ class Holding:
                 held = self._held.get(result["token"])
                 if held is None or held.token in self._reports:
                     continue
-                held.renewed_at = sent_at
                 if result["state"] == "stale":
-                    held.forfeit("its time is up, or its lease ran out")
-                elif result["state"] == "cancel_requested":
-                    held.cancel()
+                    held.lose()
+                    continue
+                held.renew(sent_at)
+                if result["state"] == "cancel_requested":
+                    held.stop(CANCELLED)
         return results is not None
 
     def _send_reports(self) -> None:
@@ -215,7 +183,7 @@ class Holding:
             for report, result in zip(batch, results or (), strict=False):
                 del self._reports[report["token"]]
                 run = self._held.pop(report["token"]).run
-                if result["result"] == "stale":
+                if result["result"] == "stale" and report["outcome"] in ("succeeded", "failed"):
                     log.warning("Run %s of %s ended too late to count", run.run_id, run.job_id)
             self._changed.notify_all()
 
@@ -228,15 +196,3 @@ class Holding:
         except Exception as error:  # The user's function that gives the token may raise anything.
             log.warning("Cannot send %s, and will try again: %s", route, error)
             return None
-
-
-def _run_of(leased: _Leased) -> LeasedRun:
-    return LeasedRun(
-        tenant=leased.tenant,
-        run_id=leased.run_id,
-        job_id=leased.job_id,
-        attempt=leased.attempt,
-        scheduled_at=leased.scheduled_at,
-        deadline=leased.deadline,
-        payload_json=bytes(leased.payload),
-    )

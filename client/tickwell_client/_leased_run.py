@@ -1,7 +1,9 @@
 """What a handler gets."""
 
 import json
+import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -14,8 +16,9 @@ from tickwell_client._errors import RunCancelled
 class LeasedRun:
     """One attempt of a run. `run_id` is the same in every attempt: use it to spot a repeat.
 
-    `cancelled` is set when the handler should stop: the run was cancelled, its time is up, its
-    lease is lost, or the worker cannot wait any longer.
+    `cancelled` is set when the handler should stop: the run was cancelled, its timeout or its
+    lease is about to end, or the worker cannot wait any longer. `seconds_left()` is the time until
+    the work must have stopped. It grows when a heartbeat renews the lease.
     """
 
     tenant: str
@@ -26,6 +29,7 @@ class LeasedRun:
     deadline: datetime
     payload_json: bytes = field(repr=False)
     cancelled: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
+    seconds_left: Callable[[], float] = field(default=lambda: math.inf, repr=False, compare=False)
 
     @cached_property
     def payload(self) -> Any:

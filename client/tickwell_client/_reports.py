@@ -4,6 +4,7 @@ from typing import Any
 
 # Nodes keep 4 KiB, so more would only swell the batch.
 _LONGEST_TEXT = 4096
+_CUT_MARK = "[earlier output is left out]\n"
 
 
 def report_form(
@@ -13,10 +14,22 @@ def report_form(
     output: str | None = None,
     retry: bool = True,
 ) -> dict[str, Any]:
-    texts = {"error": _sendable(error), "output": _sendable(output)}
-    return {"token": token, "outcome": outcome, "retry": bool(retry), **texts}
+    return {
+        "token": token,
+        "outcome": outcome,
+        "retry": bool(retry),
+        "error": None if error is None else _sendable(str(error)[:_LONGEST_TEXT]).decode(),
+        "output": None if output is None else _end_of(str(output)),
+    }
 
 
-def _sendable(text: object) -> str | None:
-    """What JSON cannot hold would fail the other reports of its batch."""
-    return None if text is None else str(text)[:_LONGEST_TEXT].encode(errors="replace").decode()
+def _end_of(output: str) -> str:
+    end = _sendable(output[-_LONGEST_TEXT - 1 :])
+    if len(end) <= _LONGEST_TEXT:
+        return end.decode()
+    return _CUT_MARK + end[len(_CUT_MARK) - _LONGEST_TEXT :].decode(errors="ignore")
+
+
+def _sendable(text: str) -> bytes:
+    """What JSON cannot hold would fail the other reports of its batch. Nodes store no NUL."""
+    return text.replace("\0", "\ufffd").encode(errors="replace")

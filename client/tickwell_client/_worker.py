@@ -15,15 +15,16 @@ from tickwell_client._client import Client
 from tickwell_client._connections import HangUp
 from tickwell_client._errors import ApiError, Unavailable
 from tickwell_client._handling import Handler, handle, handle_async, is_async
-from tickwell_client._holding import Held, Holding
+from tickwell_client._held import DRAINED, NOTICE_SECONDS, Held
+from tickwell_client._holding import Holding
 
 log = logging.getLogger("tickwell_client")
 
 _TICK_SECONDS = 0.2
 _PAUSE_SECONDS = 1
-# For handlers to stop once the drain is over. With the default drain it fits the 30 s that
-# container platforms allow.
-_GRACE_SECONDS = 4
+# For handlers to stop and be reported once the drain is over. With the default drain it fits the
+# 30 s that container platforms allow.
+_GRACE_SECONDS = NOTICE_SECONDS + 1.5
 
 
 class Worker:
@@ -58,7 +59,8 @@ class Worker:
         It outlasts nodes that are away, but raises ApiError if one refuses to lease.
         """
         if is_async(self._handler):
-            asyncio.run(self.run_async())
+            with self._signals():
+                asyncio.run(self.run_async())
             return
         # In another thread, so that a signal never lands in the middle of the bookkeeping.
         with self._signals(), ThreadPoolExecutor(1) as thread:
@@ -68,9 +70,12 @@ class Worker:
                 self.stop()
 
     async def run_async(self) -> None:
-        """The same inside your event loop, where an async handler then runs. Cancelling drains."""
+        """Work inside your event loop, where an async handler then runs.
+
+        Signals are left to your program: to drain, call `stop` or cancel this task.
+        """
         loop = asyncio.get_running_loop()
-        with self._signals(), ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1) as thread:
             work = loop.run_in_executor(
                 thread, self._work, loop if is_async(self._handler) else None
             )
@@ -123,8 +128,8 @@ class Worker:
 
         def wait_until(condition: Callable[[], object]) -> None:
             with self._changed:
-                while not self._changed.wait_for(condition, _TICK_SECONDS):
-                    holding.forfeit_lapsed()
+                while not condition():
+                    self._changed.wait(_TICK_SECONDS)
 
         def drained_or_past(grace: float) -> bool:
             waited = time.monotonic() - (self._stopped_at or 0)
@@ -136,7 +141,7 @@ class Worker:
         if not holding.is_empty:
             log.info("Finishing the runs in hand, for up to %g s", self._drain_seconds)
         wait_until(lambda: drained_or_past(self._drain_seconds))
-        holding.forfeit_all("the worker is stopping")
+        holding.stop_all(DRAINED)
         given_up_after = time.monotonic() - (self._stopped_at or 0)
         wait_until(lambda: drained_or_past(given_up_after + _GRACE_SECONDS))
         holding.close()

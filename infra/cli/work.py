@@ -6,7 +6,8 @@ from functools import partial
 
 import click
 
-from infra.cli import programs, terminal
+from infra.cli import terminal
+from infra.cli.programs.handlers import run_command, run_shell
 from infra.cli.remote.session import with_client
 from infra.cli.values import Duration
 from tickwell_client import Client, Worker
@@ -76,7 +77,7 @@ def work(
     Worker(
         client,
         queue,
-        programs.run_shell if shell else partial(programs.run_command, command),
+        run_shell if shell else partial(run_command, command),
         concurrency=concurrency,
         name=name,
         lease_seconds=lease,

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import signal
 import sys
 import threading
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.support.node import Cluster
 from tests.support.receiver import Answer
-from tickwell_client import ApiError, Client, RunFailed, Worker
+from tickwell_client import ApiError, Client, RunCancelled, RunFailed, Worker
 
 
 def add_run(client, payload=None, attempts=1):
@@ -33,7 +34,7 @@ def scripted(run):
         case "final":
             raise RunFailed("no use", output="so far", retry=False)
         case "odd":
-            return "\udc80" + "x" * 100_000
+            return "\udc80" + "x" * 100_000 + "é\0" * 1000 + "last line"
     return {"got": run.payload}
 
 
@@ -57,6 +58,8 @@ def test_how_a_handler_ends_is_the_outcome(client, start_worker, wait_until, han
     assert exited.error == "SystemExit: 3"
     assert [(each.error, each.output) for each in final.attempts] == [("no use", "so far")]
     assert odd.status == "succeeded"
+    assert odd.attempts[0].output.startswith("[earlier output is left out]\n")
+    assert odd.attempts[0].output.endswith("last line")
 
 
 def test_cancelling_reaches_plain_and_async_handlers(client, start_worker, wait_until):
@@ -115,9 +118,9 @@ def test_it_moves_to_another_node_with_its_run(node, client, start_worker, wait_
 class Stage:
     """Plays a node that hands out `count` runs, for faults that a real one will not show on cue."""
 
-    def __init__(self, receiver, count=1):
+    def __init__(self, receiver, count=1, **fields):
         times = dict.fromkeys(("scheduled_at", "deadline"), "2027-01-04T08:00:00.000Z")
-        run = {"tenant": "t", "job_id": "j", "attempt": 1, "payload": None, **times}
+        run = {"tenant": "t", "job_id": "j", "attempt": 1, "payload": None, **times, **fields}
         self.runs = [{**run, "run_id": str(n), "token": str(n)} for n in range(count)]
         self.state, self.takes_reports = "running", True
         self.beats, self.batches, self.refused = [], [], []
@@ -189,25 +192,64 @@ def test_a_backlog_is_worked_off_with_each_run_done_once(client, start_worker, w
     assert sorted(seen) == sorted(ids)
 
 
-@pytest.mark.parametrize("cause", ["stale", "silence", "stop"])
-def test_a_run_that_is_no_longer_its_own_is_stopped_and_not_reported(receiver, start_worker, cause):
-    stage, started, stopped = Stage(receiver), threading.Event(), threading.Event()
-    stage.state = {"stale": "stale", "silence": None, "stop": "running"}[cause]
+@pytest.mark.parametrize(
+    ("state", "fields", "outcome"),
+    [
+        ("stale", {}, "lost"),
+        ("stale", {"delivery": "at_most_once", "overlap": "queue"}, "lost"),
+        (None, {}, "lost"),
+        ("running", {"seconds_left": 1}, "timed_out"),
+        (None, {"seconds_left": 3, "delivery": "at_most_once"}, "timed_out"),
+    ],
+)
+def test_a_handler_is_stopped_when_its_time_is_up_and_its_output_is_reported(
+    receiver, start_worker, wait_until, state, fields, outcome
+):
+    stage = Stage(receiver, **fields)
+    stage.state = state
 
     def handler(run):
-        started.set()
-        if run.cancelled.wait(60):
-            stopped.set()
-        run.raise_if_cancelled()
+        assert run.cancelled.wait(60)
+        raise RunCancelled(output=str(run.seconds_left()))
 
-    worker, thread = start_worker(handler, stage.client, lease_seconds=2)
-    assert started.wait(60)
-    if cause == "stop":
-        worker.stop()
-    assert stopped.wait(60)
-    worker.stop()
-    thread.join(60)
-    assert stage.batches == []
+    start_worker(handler, stage.client, lease_seconds=60 if state == "running" else 2)
+    (report,) = wait_until(lambda: stage.batches)[0]
+    assert report["outcome"] == outcome
+    assert float(report["output"]) < 0.5
+
+
+@pytest.mark.parametrize("state", [None, "stale"])
+def test_an_attempt_that_nobody_else_will_get_goes_on_without_its_lease(
+    receiver, start_worker, wait_until, state
+):
+    stage = Stage(receiver, delivery="at_most_once")
+    stage.state = state
+    start_worker(lambda run: run.cancelled.wait(2.5), stage.client, lease_seconds=2)
+    (report,) = wait_until(lambda: stage.batches)[0]
+    assert stage.beats
+    assert (report["outcome"], report["output"]) == ("succeeded", "false")
+
+
+def test_run_async_leaves_signals_to_its_host_and_gives_back_what_the_host_cancels(receiver):
+    stage = Stage(receiver)
+
+    def handlers():
+        return [signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)]
+
+    async def host():
+        started, before = asyncio.Event(), handlers()
+
+        async def handler(run):
+            started.set()
+            await asyncio.sleep(60)
+
+        task = asyncio.create_task(Worker(stage.client, "q", handler).run_async())
+        await started.wait()
+        assert handlers() == before
+        return task
+
+    assert asyncio.run(host()).cancelled()
+    assert stage.batches[0][0]["outcome"] == "lost"
 
 
 def test_cancelling_run_async_drains_in_the_callers_loop(receiver):
