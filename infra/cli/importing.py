@@ -1,10 +1,6 @@
 """`tickwell import`."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 
 import click
@@ -15,21 +11,12 @@ from domain.schedule.phrases import counted
 from domain.schedule.zones import read_zone
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
-from infra.cli.files.crontab import Entry, read_crontab
-from infra.cli.files.job_file import WantedJob
+from infra.cli.files.crontab import read_crontab
 from infra.cli.files.source import read_source
+from infra.cli.remote import crontab_jobs
 from infra.cli.remote import plan as plans
 from infra.cli.remote.session import dry_run_option, json_option, with_client
 from tickwell_client import Client
-
-# As near to cron as a job gets: it neither repeats a command, makes one up, nor hurries it.
-_LIKE_CRON = {
-    "retry": {"max_attempts": 1},
-    "delivery": "at_most_once",
-    "catch_up": "skip",
-    "timeout_seconds": 3600,
-}
-_PRELUDE = re.compile(r"(?:cd\s+\S+\s*(?:&&|;)\s*|\w+=\S*\s+)*")
 
 
 @click.group("import")
@@ -82,13 +69,17 @@ def crontab(
     found = read_crontab(source.text, system=system)
     if not (found.entries or found.left_out):
         raise Failure(f"{source.name} has no line with a schedule and a command")
-    plan = plans.make_plan(client, list(_jobs(found.entries, queue, name, zone)))
+    stored = crontab_jobs.stored_jobs(client, name)
+    wanted = crontab_jobs.wanted_jobs(found.entries, stored, queue, name, zone)
+    plan = plans.make_plan(client, wanted)
     left_out = found.left_out + plan.faults
-    # A line that was left out may be one whose job exists.
-    if prune and not left_out:
-        plans.add_deletions(client, plan, [f"crontab:{name}"])
-    if not dry_run:
-        left_out += plans.carry_out(client, plan, paused=paused)
+    # A garbled line, or one whose changed command is refused, may be that of any stored job.
+    may_prune = not (found.is_garbled or plan.faults)
+    if prune and may_prune:
+        gone = crontab_jobs.gone_ids(found, wanted, stored)
+        plan.steps += [plans.Step("delete", job_id) for job_id in gone]
+    if not dry_run and (refused := plans.carry_out(client, plan, paused=paused)):
+        left_out, may_prune = left_out + refused, False
     if as_json:
         lines = [{"line": fault.line, "message": fault.message} for fault in sorted(left_out)]
         terminal.print_json({**plans.plan_form(plan, dry_run), "timezone": zone, "left_out": lines})
@@ -102,38 +93,10 @@ def crontab(
     for remark in found.remarks:
         terminal.note(source.cite(remark))
     if left_out:
-        unpruned = ", so nothing was pruned" if prune else ""
+        unpruned = ", so nothing was pruned" if prune and not may_prune else ""
         heading = f"{counted(len(left_out), 'line')} could not be carried over{unpruned}"
         code = Exit.DONE_IN_PART if plan.steps else Exit.REFUSED
         raise Failure(f"{heading}:\n{source.refusal(*left_out).message}", code)
-
-
-def _jobs(entries: Sequence[Entry], queue: str, name: str, zone: str) -> Iterator[WantedJob]:
-    seen = Counter[str]()
-    for entry in entries:
-        job_id = _job_id(name, entry)
-        seen[job_id] += 1
-        definition = {
-            "schedule": {"cron": entry.cron, "timezone": entry.timezone or zone},
-            "target": {"type": "queue", "queue": queue},
-            "payload": entry.payload,
-            "labels": {"crontab": name},
-            **_LIKE_CRON,
-        }
-        repeat = f"-{seen[job_id]}" if seen[job_id] > 1 else ""
-        yield WantedJob(job_id + repeat, entry.line, definition)
-
-
-def _job_id(name: str, entry: Entry) -> str:
-    """By what runs, so that a line keeps its job and history when it is moved or retimed.
-
-    Only the program is spelled out: arguments may be secrets, and ids reach logs.
-    """
-    command = entry.payload["command"]
-    words = _PRELUDE.sub("", command, count=1).split() or [""]
-    program = "-".join(re.findall(r"[A-Za-z0-9_]+", Path(words[0]).stem))[:32] or "job"
-    identity = "\0".join(entry.payload.get(part, "") for part in ("user", "command", "stdin"))
-    return f"{name}-{program}-{sha256(identity.encode()).hexdigest()[:8]}"
 
 
 def _machine_zone() -> str:

@@ -7,17 +7,20 @@ from typing import Any
 from domain.refusals import Invalid
 from domain.schedule.cron import read_cron
 from domain.schedule.zones import read_zone
-from infra.cli.files.source import NOT_UTF8, Fault
+from infra.cli.files import crontab_checks as checks
+from infra.cli.files.source import Fault
 
 _VARIABLE = re.compile(
     r"""(?P<quote>["']?)(?P<name>[A-Za-z_][\w.-]*)(?P=quote)\s*=\s*(?P<value>.*)"""
 )
 # cronie takes a leading minus as "do not log".
-_ENTRY = re.compile(r"-?(?P<schedule>@\S+|[\d*]\S*(?:\s+\S+){4})(?:\s+(?P<rest>.*))?")
-_USER = re.compile(r"([A-Za-z_][\w.@-]*\$?)\s+(.+)")
-_CRON_FIELD = re.compile(r"[\d*?][\d*?/,#-]*|(?:MON|TUE|WED|THU|FRI|SAT|SUN)(?:[-,]\w{3})*")
+_ENTRY = re.compile(r"-?(?P<schedule>@\S+|[\d*~]\S*(?:\s+\S+){4})(?:\s+(?P<rest>.*))?")
+# A macro or five fields, perhaps with wrong values, but with no word of the command among them.
+_WHOLE_SCHEDULE = re.compile(
+    r"@\w+|(?:[\d*~/,-]+\s+){3}\S+\s+(?:[\d*~/,-]|sun|mon|tue|wed|thu|fri|sat)+", re.IGNORECASE
+)
+_OPTIONS = re.compile(r"(?:-[a-z]+\s+)*")
 _ESCAPE_OR_PERCENT = re.compile(r"(\\.|%)")
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _WITHOUT_EFFECT = {
     "MAILTO": "no mail is sent; output is kept with each run, and on_failure can notify",
     "RANDOM_DELAY": "nothing is delayed; give the jobs --jitter instead",
@@ -38,75 +41,92 @@ class Crontab:
     entries: list[Entry] = field(default_factory=list)
     left_out: list[Fault] = field(default_factory=list)
     remarks: list[Fault] = field(default_factory=list)
+    # What the lines that were left out would run. An earlier import may have made jobs of them.
+    left_out_payloads: list[dict[str, Any]] = field(default_factory=list)
+    # Set if one of those lines is too garbled to tell what it would run.
+    is_garbled: bool = False
 
 
 def read_crontab(text: str, *, system: bool) -> Crontab:
     """With `system`, a user's name stands between the schedule and the command."""
     crontab, variables = Crontab(), dict[str, str]()
+    # Why a variable cannot be used, by its name.
+    broken: dict[str, str] = {}
     for number, written in enumerate(text.split("\n"), 1):
-        line = written.strip()
-        if not line or line.startswith("#"):
+        line, seen = written.strip(" \t"), checks.as_it_looks(written)
+        if not seen or seen.startswith("#"):
             continue
-        if variable := _VARIABLE.fullmatch(line):
+        if variable := _VARIABLE.fullmatch(line) or _VARIABLE.fullmatch(seen):
             name = variable["name"]
             variables[name] = _unquoted(variable["value"])
+            broken.pop(name, None)
+            try:
+                checks.check_characters(line)
+            except Invalid as error:
+                broken[name] = f"its variable {name}, on line {number}: {error}"
             if name in _WITHOUT_EFFECT and variables[name]:
                 crontab.remarks.append(Fault(number, f"{name}: {_WITHOUT_EFFECT[name]}"))
             continue
         try:
-            entry = _entry(number, line, variables, system)
+            _add_line(crontab, number, line, variables, broken, system)
         except Invalid as error:
             crontab.left_out.append(Fault(number, str(error)))
-            continue
-        crontab.entries.append(entry)
-        if "stdin" in entry.payload:
-            remark = r"as in cron, what follows % is the command's input; \% is a percent sign"
-            crontab.remarks.append(Fault(number, remark))
+            crontab.is_garbled |= not _is_reboot(seen)
     return crontab
 
 
-def _entry(number: int, line: str, variables: dict[str, str], system: bool) -> Entry:
-    if _NOT_TEXT.search(line):
-        raise Invalid("", NOT_UTF8)
-    if broken := [name for name, value in variables.items() if _NOT_TEXT.search(value)]:
-        raise Invalid("", f"its variable {broken[0]}: {NOT_UTF8}")
+def _add_line(
+    crontab: Crontab,
+    number: int,
+    line: str,
+    variables: dict[str, str],
+    broken: dict[str, str],
+    system: bool,
+) -> None:
+    """Raises if it is not clear what the line would run."""
+    if _is_reboot(line):
+        raise Invalid("", "'@reboot' has no meaning in a cluster; keep this line in cron")
+    percents = (found.start() for found in _ESCAPE_OR_PERCENT.finditer(line) if found[0] == "%")
+    checks.check_characters(line, next(percents, None))
     if not (parts := _ENTRY.fullmatch(line)):
         raise Invalid("", "this is neither NAME=value, nor five time fields and a command")
-    cron, _ = read_cron(parts["schedule"])
-    user, command = _user_and_command(parts["rest"] or "", system)
-    command, stdin = _command_and_input(command)
-    _check_command(command)
+    if not _WHOLE_SCHEDULE.fullmatch(parts["schedule"]):
+        read_cron(parts["schedule"])
+    user, rest = checks.split_user(parts["rest"] or "", system)
+    options = found[0] if (found := _OPTIONS.match(rest)) else ""
+    command, stdin = _command_and_input(rest.removeprefix(options))
+    checks.check_command(command)
     environment = dict(sorted(variables.items()))
     zone = environment.pop("CRON_TZ", None)
+    payload = {"command": command, "stdin": stdin, "environment": environment, "user": user}
+    payload = {name: value for name, value in payload.items() if value}
     try:
-        zone = read_zone(zone, "") if zone else None
+        cron, _ = read_cron(parts["schedule"])
+        if rest.startswith("-"):
+            raise Invalid("", f"cron's option {rest.split()[0]} has no counterpart; remove it")
+        if broken:
+            raise Invalid("", next(iter(broken.values())))
+        crontab.entries.append(Entry(number, cron, _zone(zone), payload))
+    except Invalid as error:
+        crontab.left_out.append(Fault(number, str(error)))
+        crontab.left_out_payloads.append(payload)
+        return
+    remarks = list(checks.remarks(cron, user, command))
+    if stdin:
+        remarks.append(r"as in cron, what follows % is the command's input; \% is a percent sign")
+    crontab.remarks += [Fault(number, remark) for remark in remarks]
+
+
+def _is_reboot(line: str) -> bool:
+    """Such a line has never had a job."""
+    return line.lower().removeprefix("-").split()[:1] == ["@reboot"]
+
+
+def _zone(written: str | None) -> str | None:
+    try:
+        return read_zone(written, "") if written else None
     except Invalid as error:
         raise Invalid("", f"its CRON_TZ: {error}") from None
-    payload = {"command": command, "stdin": stdin, "environment": environment, "user": user}
-    return Entry(number, cron, zone, {name: value for name, value in payload.items() if value})
-
-
-def _user_and_command(rest: str, system: bool) -> tuple[str | None, str]:
-    named = _USER.fullmatch(rest)
-    if system and not named:
-        raise Invalid("", "a user and a command must follow the time; if not, leave out --system")
-    if named and system:
-        return named[1], named[2]
-    if named and named[1] in ("root", "www-data", "nobody"):
-        raise Invalid("", f"{named[1]!r} looks like a user, not a command; add --system")
-    return None, rest
-
-
-def _check_command(command: str) -> None:
-    if not command or command.startswith("#"):
-        raise Invalid("", "there is no command after the five time fields")
-    first = command.split()[0]
-    if _CRON_FIELD.fullmatch(first):
-        raise Invalid("", f"{first!r} looks like a sixth time field; a crontab has five")
-    if first.startswith("-"):
-        raise Invalid("", f"cron's option {first} has no counterpart; remove it")
-    if command.endswith("\\") and not command.endswith("\\\\"):
-        raise Invalid("", "a command cannot go on in the next line; join the lines")
 
 
 def _command_and_input(text: str) -> tuple[str, str | None]:

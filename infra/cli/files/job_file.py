@@ -22,6 +22,8 @@ _TEXT_FIELD = re.compile(
     r"id|description|idempotency_key|labels\..*"
     r"|(target|on_failure\.notify)\.(queue|topic|headers\..*)"
 )
+# In these, a key is the user's own, and null is a value and not a field that was left empty.
+_DATA = re.compile(r"payload(\..*)?|labels\..*|(target|on_failure\.notify)\.headers\..*", re.DOTALL)
 # A payload of the largest size has fewer. Aliases of aliases could make billions.
 _MOST_VALUES = 200_000
 _SHAPE = "write `jobs:`, and under it each job's id with its fields"
@@ -136,7 +138,9 @@ def _value(node: Node, path: str, lines: dict[str, int]) -> Any:
         return _value(value, inner, lines)
 
     if isinstance(node, MappingNode):
-        return {name: child(name, *pair) for name, pair in _members(node).items()}
+        members = {name: child(name, *pair) for name, pair in _members(node).items()}
+        prefix = f"{path}." if path else ""
+        return {k: v for k, v in members.items() if v is not None or _DATA.fullmatch(prefix + k)}
     return [child(index, item, item) for index, item in enumerate(node.value)]
 
 

@@ -68,3 +68,13 @@ def test_files_are_read_as_editors_save_them(tmp_path, encoding):
 def test_a_fault_names_its_line(text, error):
     with pytest.raises(Failure, match=error):
         read_jobs(Source("f.yaml", text))
+
+
+def test_a_field_that_is_left_empty_has_its_default_but_data_keeps_its_nulls():
+    text = (
+        "jobs:\n a:\n  description:\n  labels:\n  retry: {max_attempts: ~}\n"
+        "  target: {headers: {A: }}\n  payload: {b: , c: [{d: null}]}"
+    )
+    assert as_sent(text) == (
+        '{"retry":{},"target":{"headers":{"A":null}},"payload":{"b":null,"c":[{"d":null}]}}'
+    )
