@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from commands.requests import JobAction, JobWrite, Precondition, Written
 from domain.job.lifecycle import Draft
-from domain.refusals import PreconditionFailed, Refusal, Unavailable
+from domain.refusals import Invalid, PreconditionFailed, Refusal, Unavailable
 from domain.request_key import RequestKey
 from infra.web import headers
 from infra.web.bodies import decode_keeping
@@ -92,6 +92,11 @@ async def put_job(call: Call) -> Answer:
 async def patch_job(call: Call) -> Answer:
     """Change some of a job's fields."""
     job_id, asked = call.path["job_id"], headers.precondition(call.request)
+    if call.body and call.body.keys() <= JobDefinitionSchema.ignored:
+        raise Invalid(
+            next(iter(call.body)),
+            "this field is read-only; to pause or resume the job, POST to its /pause or /resume",
+        )
     key = headers.request_key(call)
     for tries in range(_PATCH_TRIES):
         stored = await call.node.writes.get_job(call.tenant, job_id)

@@ -288,3 +288,9 @@ def test_a_listed_job_is_refused_with_the_advice_to_get_it(api):
 def test_a_name_is_guessed_only_if_it_is_close(api, typed, guess):
     detail = api.put("/jobs/a", {**JOB, typed: 1}).expect(422)["detail"]
     assert (f'did you mean "{guess}"?' if guess else "write one of schedule, target") in detail
+
+
+def test_a_patch_of_nothing_but_read_only_fields_is_refused(api):
+    job = api.put("/jobs/a", JOB).expect(201)
+    assert "/pause" in api.patch("/jobs/a", {"status": "paused"}).expect(422)["detail"]
+    assert api.patch("/jobs/a", job).expect(200) == job
