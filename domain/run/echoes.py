@@ -8,6 +8,8 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
+from string import ascii_letters, digits
 from urllib.parse import quote, unquote_plus
 
 from msgspec.structs import replace
@@ -39,6 +41,10 @@ _NAMED_SECRET = re.compile(
     rb'(?:key|token|secret|password)(?:"\s*:\s*"|=)([^"&]{3,200})', re.IGNORECASE
 )
 _MOST_NAMED_SECRETS = 64
+# With more, one pass over the text is quicker than a search for each.
+_MOST_BLOCKS = 200
+_NAME_REACH = 140
+_NAME_CHARACTERS = ascii_letters + digits + "_-."
 _SIGNATURE, _SIGNING_SECRET = re.compile(SIGNATURE), re.compile(SIGNING_SECRET)
 
 _Span = tuple[int, int]
@@ -81,7 +87,7 @@ def safe_to_publish(text: str | None) -> str | None:
 
 
 def _masked(text: str, secrets: list[tuple[str, str]], payload: Payload) -> str:
-    spans = [span for name, value in secrets for span in _echoes(text, name, value)]
+    spans = list(_echoes(text, secrets)) if secrets else []
     if payload:
         spans += _payload_echoes(text, payload)
     if "v1" in text or "whsec_" in text:
@@ -99,18 +105,38 @@ def _masked(text: str, secrets: list[tuple[str, str]], payload: Payload) -> str:
     return storable("".join(pieces) + text[position:])
 
 
-def _echoes(text: str, name: str, value: str) -> Iterator[_Span]:
-    value = value.strip()
-    if len(value) < _DISTINCT and _COMMONPLACE.fullmatch(value):
+def _echoes(text: str, secrets: list[tuple[str, str]]) -> Iterator[_Span]:
+    """Each distinct form is looked for once, however many secrets have it."""
+    names: dict[str, set[str]] = {}
+    whole: set[str] = set()
+    long: set[str] = set()
+    for name, sent in secrets:
+        value = sent.strip()
+        if len(value) < _DISTINCT and _COMMONPLACE.fullmatch(value):
+            names.setdefault(value, set()).update([_folded(name)] if name else [])
+        elif name.lower() in _PLAIN_HEADERS:
+            whole.add(value)
+        else:
+            for form in _forms(value, text):
+                (whole if len(form) < _EXCERPT else long).add(form)
+    for value, own_names in names.items():
         for start, end in _whole(text, value):
-            before = text[max(start - len(name) - 8, 0) : start].rstrip("\"' :=[")
-            if name and before.lower().replace("_", "-").endswith(name.lower().replace("_", "-")):
+            if _name_before(text, start) in own_names:
                 yield start, end
-    elif name.lower() in _PLAIN_HEADERS:
+    for value in whole:
         yield from _whole(text, value)
-    else:
-        for form in _forms(value, text):
-            yield from _whole(text, form) if len(form) < _EXCERPT else _excerpts(text, form)
+    if long and len(text) >= _EXCERPT:
+        yield from _excerpts(text, long)
+
+
+def _name_before(text: str, position: int) -> str:
+    before = text[max(position - _NAME_REACH, 0) : position].rstrip("\"' :=[")
+    return _folded(before[len(before.rstrip(_NAME_CHARACTERS)) :])
+
+
+def _folded(name: str) -> str:
+    """A header's name is the same as its CGI variable's."""
+    return name.lower().replace("_", "-").removeprefix("http-")
 
 
 def _forms(value: str, text: str) -> set[str]:
@@ -140,19 +166,18 @@ def _whole(text: str, value: str) -> Iterator[_Span]:
         start = text.find(value, end)
 
 
-def _excerpts(text: str, secret: str) -> Iterator[_Span]:
+def _excerpts(text: str, secrets: set[str]) -> Iterator[_Span]:
     if len(text) >= TEXT_LIMIT - 3:
-        # The text was cut, perhaps in the first characters of the secret.
+        # The text was cut, perhaps in the first characters of a secret.
         for length in range(3, _EXCERPT):
-            if text.endswith(secret[:length]):
+            if text[-length:] in {secret[:length] for secret in secrets}:
                 yield len(text) - length, len(text)
     # Any excerpt holds one of these blocks whole, and most texts hold none.
     half = _EXCERPT // 2
-    if len(text) < _EXCERPT or not any(
-        secret[n : n + half] in text for n in range(0, len(secret) - half + 1, half)
-    ):
+    blocks = {each[n : n + half] for each in secrets for n in range(0, len(each) - half + 1, half)}
+    if len(blocks) <= _MOST_BLOCKS and not any(map(text.__contains__, blocks)):
         return
-    excerpts = {secret[n : n + _EXCERPT] for n in range(len(secret) - _EXCERPT + 1)}
+    excerpts = {each[n : n + _EXCERPT] for each in secrets for n in range(len(each) - _EXCERPT + 1)}
     for start in range(len(text) - _EXCERPT + 1):
         if text[start : start + _EXCERPT] in excerpts and text[start] != " ":
             yield start, start + _EXCERPT
@@ -166,5 +191,6 @@ def _payload_echoes(text: str, payload: Payload) -> Iterator[_Span]:
     # A search for the names is many times as quick as the pattern.
     lowered = payload.lower()
     if b"key" in lowered or b"token" in lowered or b"secret" in lowered or b"password" in lowered:
-        for value in _NAMED_SECRET.findall(payload)[:_MOST_NAMED_SECRETS]:
+        named = islice(_NAMED_SECRET.finditer(payload), _MOST_NAMED_SECRETS)
+        for value in {found[1] for found in named}:
             yield from _whole(text, value.decode(errors="ignore"))
