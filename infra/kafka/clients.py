@@ -1,10 +1,12 @@
 """How every Kafka client reaches the brokers."""
 
+import socket
 from typing import Any
 
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
+from infra.keepalive import KEEPALIVE_OPTIONS
 from infra.settings import Settings
 
 
@@ -16,6 +18,7 @@ def client_config(settings: Settings) -> dict[str, Any]:
         "bootstrap_timeout_ms": 5000,
         # The default of 30 s would keep a client away long after its broker is back.
         "reconnect_backoff_max_ms": 1000,
+        "socket_options": [(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1), *KEEPALIVE_OPTIONS],
         "security_protocol": settings.kafka_security_protocol,
         "ssl_cafile": settings.kafka_ca_file,
         "ssl_certfile": settings.kafka_cert_file,
