@@ -10,7 +10,7 @@ from infra.clickhouse.client import ClickHouse as Client
 from infra.local.clickhouse import ClickHouse
 from infra.settings import Settings
 from projections import hourly, tables
-from projections.layout import Layout
+from projections.layout import Feed, Layout, Table
 from projections.rewinding import forget_since
 from tests.operations.servers import ZooKeeper
 from tests.operations.trial import fresh
@@ -66,7 +66,8 @@ def test_each_server_creates_the_replicated_tables(servers, by_hand):
     with closing(Client(Settings(clickhouse_url=f"{servers[0].url}/replicated"))) as client:
         client.execute(f"CREATE DATABASE replicated {EVERYWHERE}")
         for item in (tables.SCHEMA, *(item for items in tables.MIGRATIONS for item in items)):
-            for statement in layout.create(item):
+            # A replicated table is read-only here, so only the sharded ones below are altered.
+            for statement in layout.create(item) if type(item) in (Table, Feed) else ():
                 client.execute(statement)
         engines = client.rows(
             "SELECT DISTINCT engine FROM cluster(pair, system.tables)"
@@ -103,7 +104,8 @@ def test_two_shards_answer_as_one_server_does(servers, by_hand, cluster):
         assert 0 < sharded.column("SELECT count() FROM job_states_local FINAL")[0] < len(jobs)
 
         for view in ("runs", "attempts", "jobs", "upcoming_runs"):
-            query = f"SELECT * FROM {view}"
+            # A waiting run's lateness grows between the two queries.
+            query = f"SELECT * EXCEPT lateness_seconds FROM {view}"
             assert sorted(sharded.rows(query), key=str) == sorted(single.rows(query), key=str)
         lists = ("/jobs", "/jobs?label=side:1", "/runs", "/runs?label=side:1&limit=5", "/stats")
         of_a_job = (f"/jobs/job-3/{path}" for path in ("runs", "changes"))
