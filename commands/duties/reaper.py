@@ -9,7 +9,7 @@ from commands.ports import Session, Store
 from commands.transactions import chunks, transact
 from domain.run import attempting
 from domain.run.run import Run, streams_of
-from domain.times import Instant
+from domain.times import Duration, Instant
 
 _CHUNK = 500
 
@@ -21,6 +21,15 @@ def reap_leases(store: Store) -> int:
     for lease, mark in dead.items():
         _reap(store, lease, mark)
     return expired
+
+
+def follows_an_outage(store: Store, within: Duration) -> bool:
+    """If so, a silent worker may have had no node to send its heartbeats and reports to."""
+    with store.session() as session:
+        present = session.present()
+    if present.silent_since is not None:
+        return True
+    return any(present.now < outage.ended + within for outage in present.outages)
 
 
 def review_runs(store: Store, *, running_too: bool) -> bool:

@@ -121,7 +121,8 @@ class _Duties:
         may_reap = monotonic() >= self._reap_from
         if may_reap:
             metrics.LOST_LEASES.inc(reaper.reap_leases(self._store))
-        return reaper.review_runs(self._store, running_too=may_reap)
+        running_too = may_reap and not reaper.follows_an_outage(self._store, self._settings.lease)
+        return reaper.review_runs(self._store, running_too=running_too)
 
     def _expand(self) -> bool:
         return monotonic() > self._planner_behind_at + 0.5 and expander.expand(self._store)
