@@ -98,7 +98,7 @@ def read_everything(node, api):
     for id in {run["job_id"] for run in runs} | {job["id"] for job in jobs}:
         for path in (f"/jobs/{id}/changes", f"/jobs/{id}/upcoming"):
             answers[path] = api.get(path).expect(200)["items"]
-    listed = {job["id"]: job["status"] for job in jobs}
+    listed = {job["id"]: job for job in jobs}
     return answers | {"/runs": runs, "/jobs": listed, "/queues": fresh(node, api, "/queues")}
 
 

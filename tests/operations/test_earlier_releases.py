@@ -67,6 +67,10 @@ def test_the_stores_of_a_release_that_crashed_open_whole_and_its_runs_go_on(
         made = store_jobs_at_rest(projector, projector.api.of("acme"), receiver)
         before = read_everything(projector, projector.api.of("acme"))
         projector.stop()
+        # The two answers that the changelog says are different now.
+        listed = before["/jobs"]
+        listed["yearly"]["target"]["url"] = f"{receiver.url}/yearly?code=***"
+        del listed["dead"]["last_run"]
 
         busy, limited = front.api.of("busy"), front.api.of("limited")
         ticking = [put(busy, "claimed", EVERY_SECOND, http(receiver, "claimed"), catch_up="all")]
@@ -97,6 +101,7 @@ def test_the_stores_of_a_release_that_crashed_open_whole_and_its_runs_go_on(
         new = cluster.migrate().start()
         acme = new.api.of("acme")
         assert_reads_as_before(new, acme, before)
+        assert fresh(new, acme, "/jobs", q="dead")[0]["last_run"]["status"] == "failed"
         for id in ("in-kafka", "in-outbox"):
             (run,) = fresh(new, new.api.of("busy"), f"/jobs/{id}/runs")
             (attempt,) = new.api.of("busy").get(f"/runs/{run['id']}").expect(200)["attempts"]
