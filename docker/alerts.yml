@@ -75,6 +75,12 @@ groups:
         annotations:
           summary: History is more than a minute behind
 
+      - alert: TickwellHistoryGap
+        expr: sum(increase(tickwell_history_gaps_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The event topic lost records, which the relay has sent again
+
       - alert: TickwellRecordsSetAside
         expr: sum by (role) (increase(tickwell_set_aside_records_total[1h])) > 0
         labels: {severity: warning}

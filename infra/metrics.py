@@ -5,18 +5,25 @@ starts them. No label names a tenant, a job or a queue: there is no bound on how
 """
 
 import os
+import time
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.metrics_core import Metric
 from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 from domain.job.target import TargetType
 from domain.run.attempt import Outcome
 from domain.times import SECOND, Duration
 
 _LATENESS_BOUNDS = (5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 15_000, 60_000, 300_000)
+
+# A reading that nobody has renewed for so long is dead, and is left out.
+_READING_SECONDS = 60
+_TAKEN = "_taken"
 
 _own = CollectorRegistry()
 
@@ -25,9 +32,27 @@ def _counter(name: str, meaning: str, *labels: str) -> Counter:
     return Counter(f"tickwell_{name}", meaning, labels, registry=_own)
 
 
-def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+class _Reading:
+    """A gauge, and beside it when it was last set, by the clock that a node's processes share."""
+
+    def __init__(self, value: Gauge, taken: Gauge) -> None:
+        self._value, self._taken = value, taken
+
+    def labels(self, *values: str) -> "_Reading":
+        return _Reading(self._value.labels(*values), self._taken.labels(*values))
+
+    def set(self, value: float) -> None:
+        self._value.set(value)
+        self._taken.set(time.monotonic())
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> _Reading:
     # A gauge is a reading of something shared, so the node's latest reading stands.
-    return Gauge(f"tickwell_{name}", meaning, labels, registry=_own, multiprocess_mode="mostrecent")
+    value, taken = (
+        Gauge(f"tickwell_{each}", meaning, labels, registry=_own, multiprocess_mode="mostrecent")
+        for each in (name, name + _TAKEN)
+    )
+    return _Reading(value, taken)
 
 
 _LATENESS = Histogram(
@@ -43,9 +68,10 @@ SET_ASIDE = _counter(
     "set_aside_records", "Records that a role could not handle, and went on without.", "role"
 )
 FAILED_PASSES = _counter("failed_passes", "Passes of the scheduler that failed.", "cell", "pass")
+HISTORY_GAPS = _counter("history_gaps", "Times that events were lost on their way, and sent again.")
 REQUESTS = _counter("http_requests", "Answers of the API.", "method", "route", "status")
 BACKLOG = _gauge("backlog_runs", "Runs that are due and have not started.", "cell")
-OUTBOX_DEPTH = _gauge("outbox_depth", "Transactions that the relay has yet to pass on.", "cell")
+OUTBOX_DEPTH = _gauge("outbox_depth", "Transactions that have yet to reach ClickHouse.", "cell")
 READ_LAG = _gauge("read_lag_seconds", "How far `as_of` is behind the clock.")
 
 # `increase()` misses the first count of a series that was not there before.
@@ -71,8 +97,28 @@ def observe_lateness(target_type: TargetType, lateness: Iterable[Duration]) -> N
 
 def exposition() -> bytes:
     """What `/metrics` answers. It reads files, so call it off the event loop."""
-    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        return generate_latest(_own)
-    node = CollectorRegistry()
-    MultiProcessCollector(node)  # type: ignore[no-untyped-call]
-    return generate_latest(node)
+    source: Collector = _own
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        source = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+    return generate_latest(_Current(source))
+
+
+class _Current:
+    """The metrics with no dead reading. The read lag grows by the age of its reading."""
+
+    def __init__(self, source: Collector) -> None:
+        self._source = source
+
+    def collect(self) -> Iterator[Metric]:
+        families = {family.name: family for family in self._source.collect()}
+        for name, family in families.items():
+            if taken := families.get(name + _TAKEN):
+                now = time.monotonic()
+                ages = {str(s.labels): now - s.value for s in taken.samples if s.value}
+                aged = [(s, ages[str(s.labels)]) for s in family.samples if str(s.labels) in ages]
+                if name == "tickwell_read_lag_seconds":
+                    family.samples = [s._replace(value=s.value + age) for s, age in aged]
+                else:
+                    family.samples = [s for s, age in aged if age < _READING_SECONDS]
+            if not name.endswith(_TAKEN):
+                yield family

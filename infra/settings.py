@@ -23,6 +23,10 @@ CLICKHOUSE_ROLES = frozenset({"queries", "projector"})
 MAIN_CELL = "main"
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8420
+# For a new store. One that exists keeps what it has, unless the variable is set.
+DEFAULT_HISTORY_DAYS = 90
+DEFAULT_KAFKA_PARTITIONS = 4
+DEFAULT_KAFKA_RETENTION_DAYS = 7
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
@@ -45,9 +49,9 @@ class Settings:
     clickhouse_cluster: str | None = None
     kafka_servers: tuple[str, ...] = ()
     kafka_prefix: str = "tickwell"
-    kafka_partitions: int = 4
+    kafka_partitions: int | None = None
     kafka_replication: int | None = None  # None leaves it to the brokers
-    kafka_retention_days: float = 7
+    kafka_retention_days: float | None = None
     kafka_security_protocol: str = "PLAINTEXT"
     kafka_ca_file: str | None = None
     kafka_cert_file: str | None = None
@@ -58,7 +62,7 @@ class Settings:
     lease: int = 10_000  # ms
     drain: int = 25_000  # ms
     allowed_networks: tuple[Network, ...] = ()
-    history_days: float = 90
+    history_days: float | None = None
     event_days: float = 7
     token_secret: str | None = field(default=None, repr=False)
     jwks_url: str | None = None
@@ -92,11 +96,9 @@ class Settings:
             clickhouse_cluster=_clickhouse_cluster(env),
             kafka_servers=_kafka_servers(env),
             kafka_prefix=env.name("TICKWELL_KAFKA_PREFIX", cls.kafka_prefix),
-            kafka_partitions=env.count("TICKWELL_KAFKA_PARTITIONS", cls.kafka_partitions, 1024),
-            kafka_replication=_kafka_replication(env),
-            kafka_retention_days=env.days(
-                "TICKWELL_KAFKA_RETENTION_DAYS", cls.kafka_retention_days
-            ),
+            kafka_partitions=_count_if_set(env, "TICKWELL_KAFKA_PARTITIONS", most=1024),
+            kafka_replication=_count_if_set(env, "TICKWELL_KAFKA_REPLICATION", most=15),
+            kafka_retention_days=_days_if_set(env, "TICKWELL_KAFKA_RETENTION_DAYS"),
             kafka_security_protocol=_kafka_security_protocol(env),
             kafka_ca_file=env.file("TICKWELL_KAFKA_CA_FILE"),
             kafka_cert_file=env.file("TICKWELL_KAFKA_CERT_FILE"),
@@ -109,7 +111,7 @@ class Settings:
             lease=env.duration("TICKWELL_LEASE_SECONDS", cls.lease, least=1),
             drain=env.duration("TICKWELL_DRAIN_SECONDS", cls.drain, least=0),
             allowed_networks=_allowed_networks(env),
-            history_days=env.days("TICKWELL_HISTORY_DAYS", cls.history_days),
+            history_days=_days_if_set(env, "TICKWELL_HISTORY_DAYS"),
             event_days=env.days("TICKWELL_EVENT_DAYS", cls.event_days),
             token_secret=environ.get("TICKWELL_TOKEN_SECRET") or None,
             jwks_url=env.http_url("TICKWELL_JWKS_URL", "https://host/.well-known/jwks.json"),
@@ -244,9 +246,12 @@ def _clickhouse_cluster(env: Environment) -> str | None:
     return env.name(name, "") if env.text(name) else None
 
 
-def _kafka_replication(env: Environment) -> int | None:
-    name = "TICKWELL_KAFKA_REPLICATION"
-    return env.count(name, 1, most=15) if env.text(name) else None
+def _count_if_set(env: Environment, name: str, most: int) -> int | None:
+    return env.count(name, 1, most) if env.text(name) else None
+
+
+def _days_if_set(env: Environment, name: str) -> float | None:
+    return env.days(name, 1) if env.text(name) else None
 
 
 def _kafka_security_protocol(env: Environment) -> str:

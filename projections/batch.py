@@ -20,6 +20,15 @@ class Mark(Struct, frozen=True):
     partitions: int = 1
 
 
+class Home(Struct, frozen=True):
+    """A cell that holds a tenant's events, or no longer does. Each move raises the `rank`."""
+
+    tenant: str
+    cell: str
+    rank: int = 0
+    gone: bool = False
+
+
 class SetAside(Struct, frozen=True):
     """What could not be projected, and why.
 
@@ -43,12 +52,14 @@ class Batch(Struct):
     jobs: list[JobRow] = []
     set_aside: list[SetAside] = []
     marks: list[Mark] = []
+    homes: list[Home] = []
 
     def extend(self, other: "Batch") -> None:
         self.runs += other.runs
         self.jobs += other.jobs
         self.set_aside += other.set_aside
         self.marks += other.marks
+        self.homes += other.homes
 
 
 def without_superseded(rows: list[RunRow]) -> list[RunRow]:

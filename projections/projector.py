@@ -28,6 +28,7 @@ def project(tables: Tables, batch: Batch) -> list[SetAside]:
     rejected = [
         *_insert(tables, "job_versions", batch.jobs, lambda row: Batch(jobs=[row])),
         *_insert(tables, "runs_by_time", runs, lambda row: Batch(runs=[row])),
+        *_insert(tables, "homes", batch.homes, lambda home: Batch(homes=[home])),
     ]
     if runs:
         tables.insert("changed_hours", changed_hours(runs))

@@ -23,6 +23,8 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
         "job_states": job,
         # Only live jobs need theirs, and Postgres has every live job.
         "next_occurrences": "true",
+        # Each relay tells them again when it starts.
+        "homes": "true",
         "set_aside": f"set_aside_at >= {shown.time(since)}",
     }
     database = f"`{layout.database}`"

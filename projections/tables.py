@@ -243,6 +243,13 @@ _SECOND: list[Change] = [
             scheduled_at, due_after, occurrences, cancel_requested, lateness, duration,
             retry_after, skip_reason, error, attempt, attempt_after, idle""",
     ),
+    Table(
+        name="homes",
+        columns="tenant String, cell String, rank UInt32, gone Bool",
+        key="tenant, cell",
+        rank="rank",
+        shard="cityHash64(tenant)",
+    ),
 ]
 
 MIGRATIONS = [_FIRST, _SECOND]

@@ -11,3 +11,24 @@ def freshness(source: Source) -> tuple[Instant, Instant]:
         f"SELECT instant, toUnixTimestamp64Milli({shown.NOW}) AS now FROM ({shown.as_of()})"
     )
     return row["instant"], row["now"]
+
+
+def as_of_tenant(source: Source, tenant: str) -> Instant:
+    """The least mark of the cells that hold the tenant, or 0 if none is known to."""
+    # The marks first: a move that they have passed is then among the homes.
+    marks = source.rows(
+        "SELECT cell, partition, max(as_of) AS reached, argMax(partitions, as_of) AS width"
+        " FROM marks GROUP BY cell, partition"
+    )
+    if not marks:
+        return 0
+    homes = source.rows(
+        "SELECT cell FROM homes WHERE tenant = %(tenant)s"
+        " GROUP BY cell HAVING NOT argMax(gone, rank)",
+        {"tenant": tenant},
+    )
+    width = max(marks, key=lambda mark: mark["reached"])["width"]
+    reached = {(mark["cell"], mark["partition"]): mark["reached"] for mark in marks}
+    return min(
+        (reached.get((home["cell"], n), 0) for home in homes for n in range(width)), default=0
+    )

@@ -12,7 +12,8 @@ from infra.settings import MAIN_CELL, Settings, SettingsError
 def migrate() -> None:
     """Bring the stores that the TICKWELL_* variables name up to date.
 
-    It is safe to repeat, and to run twice at once.
+    It is safe to repeat, and to run twice at once. A variable that is not set leaves what is
+    stored as it is.
     """
     settings = Settings.from_env(os.environ, roles=())
     if not (settings.cells or settings.clickhouse_url or settings.kafka_servers):

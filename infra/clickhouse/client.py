@@ -48,6 +48,9 @@ _SETTINGS = {
     "max_query_size": 4 * 2**20,
     "wait_end_of_query": 1,
 }
+# ClickHouse Cloud sends each request to any of its replicas, which may have yet to see an insert.
+# A single server pays nothing for this.
+_BEHIND_ONE_ADDRESS = {"select_sequential_consistency": 1}
 # What one question may cost, whoever asks it.
 _QUERY_LIMITS = {
     "max_execution_time": 10,
@@ -102,6 +105,12 @@ class ClickHouse:
                 raise
         return _decoder.decode_lines(answer)
 
+    def server_rows(self, query: str, **parameters: str) -> list[dict[str, Any]]:
+        """For the system tables, while the database may not exist yet."""
+        with self._reaching():
+            answer = self._client.raw_query(query, parameters, fmt="JSONEachRow")
+        return _decoder.decode_lines(answer)
+
     def insert(self, table: str, rows: Sequence[Struct]) -> None:
         # msgspec writes JSON ten times as fast as the library turns rows into columns.
         with self._reaching():
@@ -152,7 +161,8 @@ class ClickHouse:
             # A session serves one query at a time.
             autogenerate_session_id=False,
         )
-        for name, value in _SETTINGS.items():
+        settings = _SETTINGS if self.layout.cluster else _SETTINGS | _BEHIND_ONE_ADDRESS
+        for name, value in settings.items():
             if name in client.server_settings or name in client.valid_transport_settings:
                 client.set_client_setting(name, value)
         return client

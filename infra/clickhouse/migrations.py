@@ -2,13 +2,16 @@
 
 import time
 from contextlib import closing
+from itertools import chain
 
 from domain.refusals import Unavailable
 from domain.times import DAY, Duration
 from infra.clickhouse.client import ClickHouse, OldSchema
 from infra.clickhouse.scrubbing import scrub
-from infra.settings import Settings
+from infra.clickhouse.topology import durability, require_fitting_cluster
+from infra.settings import DEFAULT_HISTORY_DAYS, Settings
 from projections import hourly, tables
+from projections.layout import Table
 from projections.views import create_views
 
 _TRIES = 5
@@ -18,10 +21,10 @@ _PATIENCE_SECONDS = 600
 def migrate(settings: Settings) -> None:
     """Every step is safe to repeat, so two may run at once, and one may be interrupted."""
     with closing(ClickHouse(settings, _PATIENCE_SECONDS)) as clickhouse:
-        clickhouse.execute("SELECT 1")
+        require_fitting_cluster(clickhouse)
         for tries_left in reversed(range(_TRIES)):
             try:
-                _migrate(clickhouse, round(settings.history_days * DAY))
+                _migrate(clickhouse, settings.history_days)
                 # Each time, since a node of the first release may have written since the last.
                 scrub(clickhouse)
                 return
@@ -40,12 +43,13 @@ def require_schema(clickhouse: ClickHouse) -> Duration:
     return history
 
 
-def _migrate(clickhouse: ClickHouse, history: Duration) -> None:
+def _migrate(clickhouse: ClickHouse, history_days: float | None) -> None:
     layout = clickhouse.layout
     clickhouse.execute(f"CREATE DATABASE IF NOT EXISTS `{layout.database}` {layout.everywhere}")
     for statement in layout.create(tables.SCHEMA):
         clickhouse.execute(statement)
     found = _state(clickhouse)
+    history = round(history_days * DAY) if history_days else found[1] or DEFAULT_HISTORY_DAYS * DAY
     # A later release's views and expiries are its own to set.
     if found[0] > tables.VERSION or found == (tables.VERSION, history):
         return
@@ -59,6 +63,13 @@ def _migrate(clickhouse: ClickHouse, history: Duration) -> None:
         f"ALTER TABLE {layout.stored(table)} {layout.everywhere} MODIFY TTL {expiry}"
         for table, expiry in tables.expiries(history).items()
     ]
+    if durable := durability(clickhouse):
+        # A mark that is lost only holds `as_of` back.
+        statements += [
+            f"ALTER TABLE {layout.stored(item.name)} {layout.everywhere} MODIFY SETTING {durable}"
+            for item in chain([tables.SCHEMA], *tables.MIGRATIONS)
+            if isinstance(item, Table) and item.name != "marks"
+        ]
     statements += create_views(layout, history)
     if found[0] < tables.VERSION:
         # An earlier release's sums may count other runs.

@@ -6,16 +6,17 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
 from domain.refusals import Refusal, Unavailable
 from domain.times import SECOND, Duration, Instant, format_instant
-from infra import metrics
 from infra.clickhouse.client import ClickHouse
+from infra.clickhouse.lag import LagGauge
 from infra.clickhouse.migrations import require_schema
 from infra.settings import Settings
-from queries.freshness import freshness
+from queries.freshness import as_of_tenant, freshness
 from queries.reading import Reading
 
 Result = TypeVar("Result")
@@ -27,6 +28,9 @@ _WAIT_SECONDS = 5
 _LOOK_SECONDS = 0.1
 _STALE_SECONDS = 0.3
 _SCHEMA_SECONDS = 2
+# With `as_of` further behind than this, a cell may be away that is not the tenant's.
+_USUAL_LAG: Duration = 2 * SECOND
+_TENANT_LOOK_SECONDS = 0.25
 _PATIENCE_SECONDS = 15
 
 
@@ -46,6 +50,10 @@ class _Look:
     clock: Instant
     taken: float
 
+    @property
+    def is_recent(self) -> bool:
+        return self.clock - self.as_of <= _USUAL_LAG
+
     def now(self, monotonic: float) -> Instant:
         """By ClickHouse's clock."""
         return self.clock + round((monotonic - self.taken) * SECOND)
@@ -63,8 +71,13 @@ class Reads:
         # A node that fills history all by itself is not ready before `fresh` can work.
         feeders = {"relay", "projector"} if settings.kafka_servers else {"relay"}
         self._awaits_history = feeders <= settings.roles and len(settings.cells) == 1
+        # On any other node, the process of those roles keeps the gauge.
+        self._keeps_gauge = not settings.roles & {"relay", "projector"}
+        self._gauging: asyncio.Task[None] | None = None
 
-    async def start(self) -> None: ...
+    async def start(self) -> None:
+        if self._keeps_gauge:
+            self._gauging = asyncio.create_task(self._keep_gauge())
 
     async def ready(self) -> str | None:
         try:
@@ -75,6 +88,8 @@ class Reads:
         return "the first events have yet to reach ClickHouse" if self._awaits_history else None
 
     async def close(self) -> None:
+        if self._gauging:
+            self._gauging.cancel()
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._clickhouse.close()
 
@@ -85,24 +100,42 @@ class Reads:
         arrival = time.monotonic()
         deadline = arrival + _WAIT_SECONDS
         look = await self._look(deadline)
-        while fresh and look.as_of <= look.now(arrival):
-            if time.monotonic() + 2 * _LOOK_SECONDS > deadline:
+        as_of = await self._as_of(tenant, look)
+        while fresh and as_of <= look.now(arrival):
+            pause = _LOOK_SECONDS / 2 if look.is_recent else _TENANT_LOOK_SECONDS
+            if time.monotonic() + pause + 2 * _LOOK_SECONDS > deadline:
                 raise Unavailable(
-                    f"history is complete only up to {format_instant(look.as_of)};"
+                    f"history is complete only up to {format_instant(as_of)};"
                     " try again, or do without `fresh`"
                 )
-            await asyncio.sleep(_LOOK_SECONDS / 2)
+            await asyncio.sleep(pause)
             look = await self._look(deadline + 1)
+            as_of = await self._as_of(tenant, look)
+        reading = Reading(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
+        return Answered(await self._in_turn(tenant, partial(query, reading)), as_of, reading.now)
+
+    async def _as_of(self, tenant: str | None, look: _Look) -> Instant:
+        if tenant is None or look.is_recent:
+            return look.as_of
+        own = await self._in_turn(tenant, partial(as_of_tenant, self._clickhouse, tenant))
+        return max(own, look.as_of)
+
+    async def _in_turn(self, tenant: str | None, query: Callable[[], Result]) -> Result:
         turn = self._turns.setdefault(tenant, asyncio.Semaphore(_THREADS_PER_TENANT))
         try:
             await asyncio.wait_for(turn.acquire(), _PATIENCE_SECONDS)
         except TimeoutError:
             raise Unavailable("too many of this tenant's queries are waiting; send fewer") from None
-        reading = Reading(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
-        running = asyncio.get_running_loop().run_in_executor(self._threads, query, reading)
+        running = asyncio.get_running_loop().run_in_executor(self._threads, query)
         # The query goes on if its caller hangs up, so it keeps its turn until it has ended.
         running.add_done_callback(lambda _: turn.release())
-        return Answered(await asyncio.shield(running), look.as_of, reading.now)
+        return await asyncio.shield(running)
+
+    async def _keep_gauge(self) -> None:
+        gauge = LagGauge(self._clickhouse)
+        while True:
+            pause = await asyncio.to_thread(gauge.step)
+            await asyncio.sleep(pause)
 
     async def _look(self, deadline: float) -> _Look:
         """A look that is a little old is used while the next is being taken."""
@@ -128,7 +161,5 @@ class Reads:
         # The clock is read after this, so a time worked out from the pair is never too early.
         taken = time.monotonic()
         as_of, clock = freshness(self._clickhouse)
-        if as_of:
-            metrics.READ_LAG.set(max(clock - as_of, 0) / SECOND)
         self._last = _Look(as_of, self._history, clock, taken)
         return self._last

@@ -2,12 +2,15 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
-from kafka import KafkaConsumer
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.errors import CommitFailedError, KafkaError, RebalanceInProgressError
 
 from domain.refusals import Unavailable
 from infra.clickhouse.projecting import Projector
+from infra.kafka.chains import Link, Receipt
 from infra.kafka.clients import client_config
 from infra.kafka.topics import events_topic, projectors_group
 from infra.settings import Settings
@@ -16,21 +19,31 @@ from projections.batch import Batch, decode
 # The relay's records for one pass arrive within moments of each other, and make one insert.
 _GATHER_SECONDS = 0.05
 _MOST_BYTES = 16_000_000
-_COMMIT_SECONDS = 2
+_COMMIT_SECONDS = 1
 _LEAST_SESSION = 6000  # what brokers allow by default
+
+
+@dataclass
+class _Position:
+    """The next offset to read in a partition, and the receipt for the records before it."""
+
+    offset: int
+    receipt: Receipt
+    is_committed: bool = False
 
 
 class Subscriber:
     def __init__(self, settings: Settings, projector: Projector) -> None:
         self._settings, self._projector = settings, projector
         self._consumer: KafkaConsumer | None = None
+        self._positions: dict[TopicPartition, _Position] = {}
         self._committed = 0.0
 
     def step(self) -> float:
         """Project what has arrived, waiting a moment for some. Gives the seconds to pause."""
         try:
             consumer = self._consumer = self._consumer or self._join()
-            if (batch := _gather(consumer)) is not None:
+            if (batch := self._gather(consumer)) is not None:
                 self._projector.write(batch)
             self._commit(consumer)
         except BaseException as error:
@@ -43,6 +56,7 @@ class Subscriber:
 
     def close(self) -> None:
         consumer, self._consumer = self._consumer, None
+        self._positions = {}
         if consumer:
             with suppress(KafkaError):
                 consumer.close(autocommit=False, timeout_ms=2000)
@@ -69,22 +83,44 @@ class Subscriber:
 
     def _commit(self, consumer: KafkaConsumer) -> None:
         """Only ever after the rows are written. One that is left out costs a harmless repeat."""
-        if consumer.assignment() and time.monotonic() - self._committed > _COMMIT_SECONDS:
+        if time.monotonic() - self._committed < _COMMIT_SECONDS:
+            return
+        assigned = consumer.assignment()
+        self._positions = {key: at for key, at in self._positions.items() if key in assigned}
+        if due := {key: at for key, at in self._positions.items() if not at.is_committed}:
+            offsets = {k: OffsetAndMetadata(at.offset, at.receipt.write()) for k, at in due.items()}
             with suppress(CommitFailedError, RebalanceInProgressError):
-                consumer.commit(timeout_ms=5000)
+                consumer.commit(offsets, timeout_ms=5000)
+                for position in due.values():
+                    position.is_committed = True
             self._committed = time.monotonic()
 
+    def _gather(self, consumer: KafkaConsumer) -> Batch | None:
+        polled = consumer.poll(timeout_ms=1000)
+        if not polled:
+            return None
+        batch, size = Batch(), 0
+        time.sleep(_GATHER_SECONDS)
+        while polled:
+            for partition, records in polled.items():
+                for record in records:
+                    batch.extend(self._read(consumer, partition, record))
+                    size += len(record.value or b"")
+            polled = consumer.poll(timeout_ms=20) if size < _MOST_BYTES else {}
+        return batch
 
-def _gather(consumer: KafkaConsumer) -> Batch | None:
-    polled = consumer.poll(timeout_ms=1000)
-    if not polled:
-        return None
-    batch, size = Batch(), 0
-    time.sleep(_GATHER_SECONDS)
-    while polled:
-        for records in polled.values():
-            for record in records:
-                batch.extend(decode(record.value or b""))
-                size += len(record.value or b"")
-        polled = consumer.poll(timeout_ms=20) if size < _MOST_BYTES else {}
-    return batch
+    def _read(self, consumer: KafkaConsumer, partition: TopicPartition, record: Any) -> Batch:
+        """Rows are good in any order, but a mark after a gap would vouch for what is missing."""
+        position = self._positions.get(partition)
+        if position and position.offset == record.offset:
+            receipt = position.receipt
+        else:
+            # Another projector may have had the partition meanwhile.
+            committed = consumer.committed(partition, metadata=True, timeout_ms=5000)
+            receipt = Receipt.read(committed and committed.metadata) or Receipt()
+        self._positions[partition] = _Position(record.offset + 1, receipt)
+        batch = decode(record.value or b"")
+        # Relays of the first release do not number their records.
+        if (link := Link.among(record.headers)) and not receipt.add(link):
+            batch.marks = []
+        return batch

@@ -15,7 +15,7 @@ from kafka.errors import (
 from domain.refusals import Unavailable
 from domain.times import DAY
 from infra.kafka.clients import client_config
-from infra.settings import Settings
+from infra.settings import DEFAULT_KAFKA_PARTITIONS, DEFAULT_KAFKA_RETENTION_DAYS, Settings
 
 _BROKERS_DEFAULT = -1
 
@@ -29,18 +29,20 @@ def projectors_group(settings: Settings) -> str:
 
 
 def migrate(settings: Settings) -> None:
-    """Create the event topic, or bring its partitions and retention up to the settings."""
+    """Create the event topic, or give it the partitions and the retention that are set."""
     name = events_topic(settings)
     with _admin(settings) as admin:
         if _create(admin, settings, name):
             return
-        topic = ConfigResource(ConfigResourceType.TOPIC, name, _retention(settings))
-        # Unlike the library's other calls, this one answers a refusal instead of raising it.
-        if (answer := admin.alter_configs([topic])["topic"][name]) != "OK":
-            raise Unavailable(f"Kafka did not set the retention of {name}: {answer}")
-        # Kafka refuses a count that is not above the present one: partitions are only added.
-        with suppress(InvalidPartitionsError):
-            admin.create_partitions({name: settings.kafka_partitions})
+        if days := settings.kafka_retention_days:
+            topic = ConfigResource(ConfigResourceType.TOPIC, name, _retention(days))
+            # Unlike the library's other calls, this one answers a refusal instead of raising it.
+            if (answer := admin.alter_configs([topic])["topic"][name]) != "OK":
+                raise Unavailable(f"Kafka did not set the retention of {name}: {answer}")
+        if settings.kafka_partitions:
+            # Kafka refuses a count that is not above the present one: partitions are only added.
+            with suppress(InvalidPartitionsError):
+                admin.create_partitions({name: settings.kafka_partitions})
 
 
 def create_topic(settings: Settings, name: str) -> None:
@@ -51,7 +53,7 @@ def create_topic(settings: Settings, name: str) -> None:
 
 def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
     options = {
-        "num_partitions": settings.kafka_partitions,
+        "num_partitions": settings.kafka_partitions or DEFAULT_KAFKA_PARTITIONS,
         "replication_factor": settings.kafka_replication or _BROKERS_DEFAULT,
         "configs": _configs(settings),
     }
@@ -63,13 +65,13 @@ def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
     return True
 
 
-def _retention(settings: Settings) -> dict[str, str]:
-    return {"retention.ms": str(round(settings.kafka_retention_days * DAY))}
+def _retention(days: float) -> dict[str, str]:
+    return {"retention.ms": str(round(days * DAY))}
 
 
 def _configs(settings: Settings) -> dict[str, str]:
     """Of a new topic. One that exists keeps its replicas, and so must keep its majority."""
-    configs = _retention(settings)
+    configs = _retention(settings.kafka_retention_days or DEFAULT_KAFKA_RETENTION_DAYS)
     if settings.kafka_replication:
         # A majority, so that an acknowledged record outlives a broker and writes go on without it.
         configs["min.insync.replicas"] = str(settings.kafka_replication // 2 + 1)

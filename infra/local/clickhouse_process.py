@@ -1,6 +1,7 @@
 """Runs the engine in ClickHouse's wheel as a server, in a folder that holds its config.xml."""
 
 import importlib
+from pathlib import Path
 
 # The engine listens only while a query runs, so the last one never ends.
 _SERVE = (
@@ -11,5 +12,6 @@ _SERVE = (
 if __name__ == "__main__":
     # The wheel's public entry points cannot listen; this private one is why its version is pinned.
     engine = importlib.import_module("chdb")._chdb
-    result = engine.query(_SERVE, "TabSeparated", path="data")
+    # With a relative path, the engine cannot sync a part's directory.
+    result = engine.query(_SERVE, "TabSeparated", path=str(Path("data").absolute()))
     raise SystemExit(result.error_message())

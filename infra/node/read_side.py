@@ -9,20 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from domain.refusals import Unavailable
-from domain.times import SECOND
-from infra import metrics
 from infra.clickhouse import summing
 from infra.clickhouse.client import ClickHouse
+from infra.clickhouse.lag import LagGauge
 from infra.clickhouse.projecting import Projector
+from infra.relay.channel import Channel, DirectChannel
 from infra.settings import Settings
-from projections.batch import Batch
-from queries.freshness import freshness
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
 _CLOSE_SECONDS = 3
-_LAG_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
         subscriber = Subscriber(settings, Projector(settings))
         yield _Loop("The projector", subscriber.step, subscriber.close)
     if settings.needs_clickhouse:
-        yield _lag_gauge(Projector(settings))
+        yield _Loop("The gauge of the read lag", LagGauge(ClickHouse(settings)).step)
     if ("projector" if settings.kafka_servers else "relay") in settings.roles:
         clickhouse = ClickHouse(settings, summing.PATIENCE_SECONDS)
         yield _Loop("The summing of hours", lambda: summing.step(clickhouse))
@@ -70,14 +67,14 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
 def _relay(settings: Settings, cell: str) -> _Loop:
     from infra.relay.relay import Relay
 
-    send: Callable[[Batch], object]
+    channel: Channel
     if settings.kafka_servers:
-        from infra.kafka.publisher import Publisher
+        from infra.kafka.channel import TopicChannel
 
-        send = Publisher(settings).send
+        channel = TopicChannel(settings, cell)
     else:
-        send = Projector(settings).write
-    relay = Relay(settings, cell, send)
+        channel = DirectChannel(Projector(settings).write)
+    relay = Relay(settings, cell, channel)
 
     def finish() -> None:
         # The outcomes of the attempts that this node has just drained.
@@ -85,18 +82,6 @@ def _relay(settings: Settings, cell: str) -> _Loop:
         relay.close()
 
     return _Loop(f"The relay of the cell {cell}", relay.step, finish)
-
-
-def _lag_gauge(projector: Projector) -> _Loop:
-    def step() -> float:
-        # The loop that writes is the one to report an outage.
-        with suppress(Unavailable):
-            as_of, now = freshness(projector.clickhouse)
-            if as_of:
-                metrics.READ_LAG.set(max(now - as_of, 0) / SECOND)
-        return _LAG_SECONDS
-
-    return _Loop("The gauge of the read lag", step)
 
 
 def _run(loop: _Loop, stopping: threading.Event) -> None:

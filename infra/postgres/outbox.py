@@ -1,10 +1,11 @@
 """The relay's side of a cell: what is waiting in the outbox, and the events that it names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from domain.times import SECOND, Instant
+from infra.postgres.sql import literals
 from infra.postgres.store import PostgresStore
 
 # A stream's id, a version, the event's stored name and its bytes.
@@ -20,7 +21,8 @@ _COLUMNS = "originator_id::text, originator_version, topic, state"
 class Portion:
     """The outbox rows of one pass."""
 
-    ids: list[int]
+    # Each row's id, and how many events it names.
+    sizes: dict[int, int]
     # With these passed on, so is everything that was committed up to this time.
     complete_to: Instant
     is_all: bool
@@ -31,28 +33,33 @@ class Outbox:
     def __init__(self, store: PostgresStore) -> None:
         self._store = store
 
-    def next_portion(self, budget: int) -> Portion:
+    def next_portion(self, budget: int, sent: Collection[int]) -> Portion:
         """The oldest rows, up to about `budget` events, and as much again of small later ones.
 
-        Rows do not commit in the order of their ids, so there is no cursor.
+        Rows do not commit in the order of their ids, so there is no cursor: those that have been
+        `sent` and are not yet deleted are left out by name.
         """
         # The time first: whatever had committed by then is in the rows that are read next.
         now = self._store.now()
         with self._store.connection() as connection:
-            select = "SELECT id, size, recorded_at FROM outbox ORDER BY id"
-            oldest = connection.execute(f"{select} LIMIT {_ROWS_IN_VIEW}").fetchall()
+            select = (
+                "SELECT id, size, recorded_at FROM outbox"
+                " WHERE id NOT IN (SELECT unnest(%s::bigint[])) ORDER BY id"
+            )
+            left_out = [literals(list(sent))]
+            oldest = connection.execute(f"{select} LIMIT {_ROWS_IN_VIEW}", left_out).fetchall()
             taken = _within(oldest, budget)
             if len(taken) == len(oldest) < _ROWS_IN_VIEW:
-                return Portion(taken, now, True, len(oldest))
-            newest = connection.execute(f"{select} DESC LIMIT {_ROWS_IN_VIEW}").fetchall()
+                return Portion(taken, now, True, len(oldest) + len(sent))
+            newest = connection.execute(f"{select} DESC LIMIT {_ROWS_IN_VIEW}", left_out).fetchall()
         # One tenant's flood comes in large transactions, and should not hide the others' runs.
-        small = [row for row in newest if row[1] <= _SMALL and row[0] > taken[-1]]
+        small = [row for row in newest if row[1] <= _SMALL and row[0] not in taken]
         # A row gets its id and its time together, so no later row committed much before this.
         first_left = oldest[min(len(taken), len(oldest) - 1)]
-        depth = len(oldest) if len(oldest) < _ROWS_IN_VIEW else newest[0][0] - oldest[0][0] + 1
-        return Portion(
-            taken + _within(small, budget), min(now, first_left[2] - SECOND), False, depth
-        )
+        last = (newest or oldest)[0]
+        unsent = len(oldest) if len(oldest) < _ROWS_IN_VIEW else last[0] - oldest[0][0] + 1
+        complete_to = min(now, first_left[2] - SECOND)
+        return Portion(taken | _within(small, budget), complete_to, False, unsent + len(sent))
 
     def events(self, ids: Sequence[int]) -> Iterator[Stored]:
         # LIMIT keeps the plan to one look-up for each event, whatever the statistics say.
@@ -92,12 +99,12 @@ class Outbox:
             yield from connection.cursor().stream(query, parameters, binary=True, size=200)
 
 
-def _within(rows: Sequence[tuple[int, ...]], budget: int) -> list[int]:
-    """The ids of the first rows, up to the one with which the budget is used up."""
-    ids = []
+def _within(rows: Sequence[tuple[int, ...]], budget: int) -> dict[int, int]:
+    """The sizes of the first rows, up to the one with which the budget is used up."""
+    sizes = {}
     for row_id, size, _ in rows:
         if budget <= 0:
             break
-        ids.append(row_id)
+        sizes[row_id] = size
         budget -= size
-    return ids
+    return sizes

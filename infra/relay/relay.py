@@ -1,23 +1,26 @@
-"""Moves a cell's events from its outbox to Kafka, or straight to the projector."""
+"""Moves a cell's events from its outbox to ClickHouse, and sends again what does not arrive."""
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import closing
 
 from domain.refusals import Unavailable
 from domain.times import SECOND
 from infra import metrics
-from infra.postgres.outbox import Outbox
+from infra.postgres.outbox import Outbox, Portion
 from infra.postgres.store import PostgresStore
+from infra.relay.channel import Channel, Gap
+from infra.relay.homes import HomeAnnouncer
 from infra.relay.publishing import batch_of
 from infra.settings import Settings
-from projections.batch import Batch, Mark
+from projections.batch import Mark
 
 log = logging.getLogger(__name__)
 
 _DUTY = "relay"
 _EVENTS_IN_A_PASS = 20_000
+# With so much on its way the relay waits, which bounds its memory and what a gap costs to fill.
+_ROWS_ON_THE_WAY, _EVENTS_ON_THE_WAY = 20_000, 1_000_000
 _IDLE_SECONDS = 0.5
 # A pass that carries only a mark still costs 5 ms, so a cell that has long been quiet gets fewer.
 _QUIET_SECONDS, _QUIET_AFTER = 1, 10
@@ -28,14 +31,16 @@ _BUSY_SECONDS = 0.8
 class Relay:
     """One for each cell leads, and the others stand by. Two at once would only repeat events."""
 
-    def __init__(self, settings: Settings, cell: str, send: Callable[[Batch], object]) -> None:
-        """`send` returns once the batch is safe, or raises Unavailable."""
+    def __init__(self, settings: Settings, cell: str, channel: Channel) -> None:
         self._cell, self._cells, self._lease = cell, tuple(settings.cells), settings.lease
-        self._send = send
+        self._channel = channel
         self._store = PostgresStore(
             settings.cells[cell], cell=cell, lease=settings.lease, connections=1
         )
         self._outbox = Outbox(self._store)
+        self._homes = HomeAnnouncer(self._store, cell)
+        # The outbox rows that have been sent and have not arrived, with their sizes.
+        self._sent: dict[int, int] = {}
         self._holder = settings.process_name
         self._budget = _EVENTS_IN_A_PASS
         self._renew_at = 0.0
@@ -45,37 +50,72 @@ class Relay:
         """Pass on a portion, if this one leads. Gives the seconds to wait before the next."""
         began = time.monotonic()
         if not self._leads():
-            # The leader reports the depth, and a last reading must not stand here for ever.
+            self._restart()
+            # The leader reports the depth.
             metrics.OUTBOX_DEPTH.labels(self._cell).set(0)
             return _IDLE_SECONDS
-        # After a failure, a single row finds out whether the way is clear again.
-        budget, self._budget = self._budget, 1
-        portion = self._outbox.next_portion(budget)
-        metrics.OUTBOX_DEPTH.labels(self._cell).set(portion.depth)
-        batch = batch_of(self._cell, self._outbox.events(portion.ids) if portion.ids else ())
-        batch.marks.append(Mark(self._cell, portion.complete_to, self._cells))
         try:
-            self._send(batch)
-        except Unavailable:
-            # A standby may be able to reach what this node cannot.
-            self._resign()
+            portion = self._send()
+        except BaseException:
+            self._restart()
+            # After a failure, a single row finds out whether the way is clear again.
+            self._budget = 1
             raise
-        if portion.ids:
-            self._outbox.delete(portion.ids)
-        for aside in batch.set_aside:
-            log.error("Set aside the event %s: %s", aside.body, aside.error)
-            metrics.SET_ASIDE.labels("relay").inc()
         self._budget = _EVENTS_IN_A_PASS
-        if portion.ids:
+        self._delete_what_arrived()
+        if portion.sizes:
             pause, self._busy_at = _BUSY_SECONDS, began
         else:
             pause = _IDLE_SECONDS if began < self._busy_at + _QUIET_AFTER else _QUIET_SECONDS
-        return max(began + pause - time.monotonic(), 0) if portion.is_all else 0
+        if portion.sizes and not portion.is_all:
+            return 0
+        return max(began + pause - time.monotonic(), 0)
 
     def close(self) -> None:
         """Let a standby take over at once."""
         with closing(self._store):
             self._resign()
+
+    def _send(self) -> Portion:
+        sent = self._sent
+        has_room = len(sent) < _ROWS_ON_THE_WAY and sum(sent.values()) < _EVENTS_ON_THE_WAY
+        portion = self._outbox.next_portion(self._budget if has_room else 0, sent)
+        metrics.OUTBOX_DEPTH.labels(self._cell).set(portion.depth)
+        ids = list(portion.sizes)
+        batch = batch_of(self._cell, self._outbox.events(ids) if ids else ())
+        if len(self._cells) > 1:
+            batch.homes = self._homes.news(batch)
+        batch.marks.append(Mark(self._cell, portion.complete_to, self._cells))
+        try:
+            self._channel.send(batch, ids)
+        except Unavailable:
+            # A standby may be able to reach what this node cannot.
+            self._resign()
+            raise
+        sent |= portion.sizes
+        for aside in batch.set_aside:
+            log.error("Set aside the event %s: %s", aside.body, aside.error)
+            metrics.SET_ASIDE.labels("relay").inc()
+        return portion
+
+    def _delete_what_arrived(self) -> None:
+        try:
+            ids = self._channel.arrived()
+        except Gap as gap:
+            level = logging.ERROR if gap.is_loss else logging.INFO
+            log.log(level, "Filling a gap in history: %s", gap, extra={"cell": self._cell})
+            metrics.HISTORY_GAPS.inc(gap.is_loss)
+            self._restart()
+            return
+        for row in ids:
+            del self._sent[row]
+        if ids:
+            self._outbox.delete(ids)
+
+    def _restart(self) -> None:
+        self._sent = {}
+        self._channel.restart()
+        self._homes.restart()
 
     def _leads(self) -> bool:
         if time.monotonic() >= self._renew_at:

@@ -5,7 +5,9 @@ from time import sleep
 
 import psycopg
 
+from infra.settings import Settings
 from tests.faults.rig import CELLS, LEASE_SECONDS, sql
+from tests.support import event_topic
 from tests.support.clock import clock_off_by
 from tests.support.command import TICKWELL, Running, tickwell
 from tests.support.waiting import wait_until
@@ -88,6 +90,15 @@ def restart_clickhouse(rig, random):
     _restart(rig.clickhouse, random)
 
 
+def lose_records_from_the_event_topic(rig, random):
+    """While ClickHouse is away, so that no projector has written them."""
+    settings = Settings.from_env({name: str(value) for name, value in rig.cluster.env.items()})
+    rig.clickhouse.kill()
+    sleep(random.uniform(1.5, 3))
+    random.choice([event_topic.delete_records, event_topic.recreate])(settings)
+    rig.clickhouse.start()
+
+
 def move_a_tenant_and_kill_the_move(rig, random):
     """There and back."""
     for _ in CELLS:
@@ -110,7 +121,7 @@ LANES = [
         restart_a_node_with_a_wrong_clock,
     ],
     [cut_connections, lose_commit_replies, restart_postgres, promote_the_standby],
-    [restart_kafka, restart_clickhouse],
+    [restart_kafka, restart_clickhouse, lose_records_from_the_event_topic],
     [move_a_tenant_and_kill_the_move],
 ]
 

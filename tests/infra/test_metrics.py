@@ -45,6 +45,23 @@ def test_a_scrape_adds_up_the_nodes_processes(tmp_path):
     assert samples["backlog_runs", None] == 4
 
 
+def test_no_gauge_keeps_a_dead_reading(tmp_path):
+    def after(seconds):
+        later = f"now = time.monotonic(); time.monotonic = lambda: now + {seconds}"
+        text = in_process(tmp_path, f"{later}; print(exposition().decode(), end='')")
+        families = text_string_to_metric_families(text)
+        return {s.name: s.value for each in families if each.type == "gauge" for s in each.samples}
+
+    in_process(
+        tmp_path,
+        "BACKLOG.labels('main').set(9); OUTBOX_DEPTH.labels('main').set(7); READ_LAG.set(0.19)",
+    )
+    assert {"tickwell_backlog_runs": 9, "tickwell_outbox_depth": 7}.items() <= after(0).items()
+    ((name, lag),) = after(90).items()
+    assert name == "tickwell_read_lag_seconds"
+    assert lag > 90
+
+
 def test_promtool_accepts_the_alert_rules():
     command = [program("promtool"), "check", "rules", ALERTS]
     result = subprocess.run(command, capture_output=True, text=True)

@@ -14,7 +14,7 @@ KAFKA = {"TICKWELL_KAFKA_SERVERS": "a:9092,b:9092"}
 def test_defaults_are_those_of_the_contract_and_an_empty_value_is_unset():
     settings = Settings.from_env({**POSTGRES, **CLICKHOUSE, "TICKWELL_LEASE_SECONDS": ""})
     assert (settings.lease, settings.drain) == (10_000, 25_000)
-    assert (settings.history_days, settings.event_days) == (90, 7)
+    assert (settings.history_days, settings.event_days) == (None, 7)
     assert (settings.allowed_networks, settings.kafka_servers) == ((), ())
 
 

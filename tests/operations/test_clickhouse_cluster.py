@@ -7,6 +7,7 @@ import pytest
 
 from domain.times import HOUR, MINUTE
 from infra.clickhouse.client import ClickHouse as Client
+from infra.clickhouse.topology import require_fitting_cluster
 from infra.local.clickhouse import ClickHouse
 from infra.settings import Settings
 from projections import hourly, tables
@@ -15,6 +16,7 @@ from projections.rewinding import forget_since
 from tests.operations.servers import ZooKeeper
 from tests.operations.trial import fresh
 from tests.support.cell import Cell
+from tests.support.command import refusal
 from tests.support.history import History, a_job, claimed, ended, finished, now, staged
 
 EVERYWHERE = Layout("", "pair").everywhere
@@ -32,12 +34,16 @@ def servers(tmp_path_factory):
             f"<user>tickwell</user><password>{each.password}</password></replica></shard>"
             for each in servers
         )
+        replicas = re.sub("</?shard>", "", shards)
+        once = "<internal_replication>true</internal_replication>"
         for server in servers:
             server.config = f"""
                 <zookeeper><node><host>127.0.0.1</host><port>{keeper.port}</port></node></zookeeper>
                 <macros><shard>{server.folder.name}</shard><replica>first</replica></macros>
                 <interserver_http_host>127.0.0.1</interserver_http_host>
-                <remote_servers><pair>{shards}</pair></remote_servers>"""
+                <remote_servers><pair>{shards}</pair>
+                    <doubling><shard>{replicas}</shard></doubling>
+                    <mirror><shard>{once}{replicas}</shard></mirror></remote_servers>"""
             stack.callback(server.launch().kill)
         yield [server.wait() for server in servers]
 
@@ -80,6 +86,19 @@ def test_each_server_creates_the_replicated_tables(servers, by_hand):
     ]
 
 
+def test_migrate_refuses_a_cluster_that_is_unknown_or_would_write_rows_twice(servers):
+    def refused(cluster):
+        env = {"TICKWELL_CLICKHOUSE_URL": servers[0].url, "TICKWELL_CLICKHOUSE_CLUSTER": cluster}
+        return refusal("migrate", env=env)
+
+    assert "<internal_replication>true" in refused("doubling")
+    assert "no cluster 'typo'" in refused("typo")
+    with closing(
+        Client(Settings(clickhouse_url=servers[0].url, clickhouse_cluster="mirror"))
+    ) as ch:
+        require_fitting_cluster(ch)
+
+
 def test_two_shards_answer_as_one_server_does(servers, by_hand, cluster):
     by_hand.append((r"ReplicatedReplacingMergeTree\('[^']*', '[^']*', ", "ReplacingMergeTree("))
     cell, start = Cell(cluster.env["TICKWELL_POSTGRES_URL"]), now() - 3 * HOUR
@@ -97,6 +116,7 @@ def test_two_shards_answer_as_one_server_does(servers, by_hand, cluster):
         closing(History(cluster.env["TICKWELL_CLICKHOUSE_URL"])) as single,
     ):
         single.add(*states)
+        assert "is on a cluster" in refusal("migrate", env={"TICKWELL_CLICKHOUSE_URL": url})
         env = {"TICKWELL_CLICKHOUSE_URL": url, "TICKWELL_CLICKHOUSE_CLUSTER": "pair"}
         node, plain = cluster.launch("relay,queries", env), cluster.launch("queries")
         api, expected = node.wait().api.of("acme"), plain.wait().api.of("acme")

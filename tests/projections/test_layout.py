@@ -4,7 +4,7 @@ from domain.times import DAY
 from infra.clickhouse.client import ClickHouse
 from infra.settings import Settings
 from projections import tables
-from projections.layout import Layout
+from projections.layout import Layout, Table
 from projections.views import create_views
 
 
@@ -19,4 +19,6 @@ def test_on_a_cluster_each_table_is_replicated_and_distributed_in_valid_sql(stor
         ]
     assert all(" ON CLUSTER east " in each for each in parsed)
     engines = [each.split("ENGINE = ")[1].split("(")[0] for each in parsed if "ENGINE" in each]
-    assert engines == ["ReplicatedReplacingMergeTree", "Distributed"] * 12
+    assert engines == ["ReplicatedReplacingMergeTree", "Distributed"] * sum(
+        isinstance(item, Table) for item in items
+    )

@@ -3,6 +3,7 @@ from contextlib import closing
 
 from domain.times import DAY, HOUR
 from infra.clickhouse import migrations
+from infra.clickhouse.client import ClickHouse
 from infra.settings import Settings
 from tests.support.history import History, a_job, finished, now
 from tests.support.node import Cluster
@@ -39,3 +40,29 @@ def test_a_shorter_history_hides_old_runs_at_once_and_frees_their_disk(stores, w
         assert history.column("SELECT id FROM jobs") == ["job"]
         for table, left in (("runs_by_time", 1), ("runs_by_job", 1), ("setbacks", 0)):
             wait_until(lambda t=table, n=left: history.column(f"SELECT count() FROM {t}") == [n])
+
+
+def test_an_unset_variable_leaves_the_stored_retention(clickhouse_url):
+    def days_after_migrate(value):
+        env = {"TICKWELL_CLICKHOUSE_URL": clickhouse_url, "TICKWELL_HISTORY_DAYS": value}
+        settings = Settings.from_env(env, roles=())
+        migrations.migrate(settings)
+        with closing(ClickHouse(settings)) as clickhouse:
+            return migrations.require_schema(clickhouse) / DAY
+
+    assert [days_after_migrate(value) for value in ("", "365", "")] == [90, 365, 365]
+
+
+def test_an_insert_is_on_disk_when_it_returns_and_is_seen_by_every_replica(stores):
+    with History.fresh(stores) as history:
+        assert history.column(
+            "SELECT name FROM system.tables WHERE database = currentDatabase()"
+            " AND engine LIKE '%MergeTree' AND NOT (engine_full LIKE '%fsync_after_insert = 1%'"
+            " AND (engine_full LIKE '%fsync_part_directory = 1%' OR data_paths[1] NOT LIKE '/%')"
+            " AND engine_full LIKE '%min_rows_to_fsync_after_merge = 1%')"
+        ) == ["marks"]
+        syncs = "SELECT sum(value) FROM system.events WHERE event = 'FileSync'"
+        before = history.column(syncs)
+        history.add(finished(a_job("acme"), now() - HOUR))
+        assert history.column(syncs) > before
+        assert history.column("SELECT getSetting('select_sequential_consistency')") == [1]

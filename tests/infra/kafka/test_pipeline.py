@@ -110,7 +110,7 @@ def test_a_projector_killed_before_its_commit_loses_and_doubles_nothing(kafka_cl
     assert count("runs") == count("attempts") == 20
 
 
-def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path, wait_until):
+def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path):
     kafka, clickhouse = Kafka(tmp_path / "kafka").launch(), ClickHouse(tmp_path / "clickhouse")
     with Cluster(tmp_path, {}) as cluster:
         cluster.callback(kafka.kill)
@@ -127,10 +127,10 @@ def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path,
         clickhouse.kill()
         node = cluster.launch("relay,projector,queries").wait("/healthz")
         cell.append(finished(job, now() - HOUR))
-        wait_until(lambda: cell.outbox_depth == 0)
         assert node.api.of("acme").get("/runs").status == 503
+        assert cell.outbox_depth == 1
         clickhouse.start()
-        node.wait_until(lambda: count_runs(node) == 1)
+        node.wait_until(lambda: count_runs(node) == 1 and not cell.outbox_depth)
 
         kafka.kill()
         cell.append(finished(job, now() - 2 * HOUR))

@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from infra.postgres import migrations
+from infra.relay.channel import DirectChannel
 from infra.relay.relay import Relay
 from infra.settings import Settings
 from tests.support.cell import Cell
@@ -24,5 +25,5 @@ def history(stores):
 @pytest.fixture
 def relay(cell, history):
     settings = Settings(cells={"main": cell.url})
-    with closing(Relay(settings, "main", history.projector.write)) as relay:
+    with closing(Relay(settings, "main", DirectChannel(history.projector.write))) as relay:
         yield relay

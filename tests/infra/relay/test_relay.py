@@ -5,6 +5,7 @@ import pytest
 
 from domain.refusals import Unavailable
 from domain.times import HOUR
+from infra.relay.channel import DirectChannel
 from infra.relay.relay import Relay
 from infra.settings import Settings
 from queries.freshness import freshness
@@ -53,8 +54,10 @@ def test_one_relay_leads_until_it_cannot_send_and_nothing_is_lost(cell):
         first_got.append(batch)
 
     with (
-        closing(Relay(settings, "main", send_once)) as first,
-        closing(Relay(replace(settings, port=1), "main", second_got.append)) as second,
+        closing(Relay(settings, "main", DirectChannel(send_once))) as first,
+        closing(
+            Relay(replace(settings, port=1), "main", DirectChannel(second_got.append))
+        ) as second,
     ):
         first.step()
         cell.append(a_job("acme"))

@@ -1,0 +1,26 @@
+"""Which cells hold a tenant's events, as one cell knows it."""
+
+from infra.postgres.store import PostgresStore
+from projections.batch import Home
+
+# Until a move is decided, the new cell has only copies.
+_UNDECIDED = ("copying", "frozen")
+
+
+def residents(store: PostgresStore) -> list[str]:
+    with store.session() as session:
+        return [name for (name,) in session.sql("SELECT name FROM tenants")]
+
+
+def of_moved_tenants(store: PostgresStore, cell: str) -> dict[str, tuple[Home, ...]]:
+    """A cell names the other cell of each move too, since that one's relay may be away."""
+    with store.session() as session:
+        moves = session.sql("SELECT tenant, number, stage, cell FROM moves")
+    homes: dict[str, tuple[Home, ...]] = {}
+    for tenant, number, stage, other in moves:
+        gone = stage == "gone"
+        here, there = Home(tenant, cell, 2 * number + gone, gone), Home(tenant, other, 2 * number)
+        homes[tenant] = (
+            () if stage == "arriving" else (here,) if stage in _UNDECIDED else (here, there)
+        )
+    return homes
