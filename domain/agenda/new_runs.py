@@ -60,7 +60,9 @@ def routed(run: Run, job: Job, target: Target) -> Run:
     """The run as the job's present definition would have it; the same object if nothing differs."""
     definition = job.definition
     route = type_of(target), _queue(target), definition.priority, run.start_by_under(definition)
-    if route == (run.target_type, run.queue, run.priority, run.start_by):
+    throttle = None if run.notice else definition.throttle
+    stored = run.target_type, run.queue, run.priority, run.start_by
+    if route == stored and throttle == run.throttle:
         return run
     return replace(
         run,
@@ -69,6 +71,7 @@ def routed(run: Run, job: Job, target: Target) -> Run:
         queue=route[1],
         priority=route[2],
         start_by=route[3],
+        throttle=throttle,
     )
 
 
@@ -98,6 +101,7 @@ def _new(
         job.definition.priority,
         following,
         trigger == "schedule" and due_at >= job.planned_at,
+        throttle=None if trigger == "notification" else job.definition.throttle,
     )
 
 

@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from domain.job.retry import RetryPolicy
 from domain.job.target import Target, unmask
@@ -40,10 +40,17 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
     on_failure: OnFailure | None = None
     description: str = ""
     labels: dict[str, str] = {}
+    throttle: str | None = None
 
     @property
     def notify(self) -> Target | None:
         return self.on_failure.notify if self.on_failure else None
+
+    @property
+    def fingerprinted(self) -> tuple[object, ...]:
+        """Its values, without an unset throttle, so that stored fingerprints still match."""
+        values = astuple(self)
+        return values[:-1] if self.throttle is None else values
 
     def unmasked(self, stored: "Definition | None") -> "Definition":
         """This definition, with each masked header value taken from the stored one."""

@@ -40,7 +40,8 @@ class Draft(Struct, frozen=True, gc=False):
     def fingerprint(self) -> bytes | None:
         if self.idempotency_key is None:
             return None
-        return _digest(msgpack.encode((self.definition, self.payload), order="sorted"))
+        asked = self.definition.fingerprinted, self.payload
+        return _digest(msgpack.encode(asked, order="sorted"))
 
 
 def create(

@@ -104,6 +104,8 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     idempotency_key: str | None = None
     # The time between its attempts, up to the latest that has ended.
     idle: Duration = 0
+    # The throttle that it waits under, or that its running attempt counts against.
+    throttle: str | None = None
 
     def __repr__(self) -> str:
         return f"Run({self.id}, {self.tenant}/{self.job_id}, {self.status}, v{self.version})"
