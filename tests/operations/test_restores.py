@@ -38,7 +38,11 @@ def rebuild(env, *options):
 
 
 def shown(history, sources=VIEWS):
-    return {source: sorted(history.rows(f"SELECT * FROM {source}"), key=str) for source in sources}
+    found = {source: history.rows(f"SELECT * FROM {source}") for source in sources}
+    for run in found.get("runs", ()):
+        if run["status"] == "waiting":
+            del run["lateness_seconds"]  # it grows with the clock
+    return {source: sorted(rows, key=str) for source, rows in found.items()}
 
 
 def test_runs_after_the_restored_moment_go_again_under_their_ids(cluster, stores, receiver):
