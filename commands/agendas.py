@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from commands.ports import Recall, Session
+from commands.ports import Recall, Session, Sweep, SweepPlace
 from domain.agenda import changing, overlap, settling
 from domain.agenda.agenda import Agenda, Cursor
 from domain.events import Event
@@ -22,11 +22,26 @@ from domain.times import MINUTE, Instant
 
 log = logging.getLogger(__name__)
 
+# The oldest open runs that a change rewrites itself: of one job, and of all in a transaction.
+_RUNS_OF_A_JOB = 200
+_RUNS_IN_ALL = 500
+
 
 def unreadable_job() -> Unavailable:
     return Unavailable(
         "the stored job cannot be read, and can only be deleted; the node's log has the cause"
     )
+
+
+def unreleased(session: Session, runs: Iterable[Run], *, lock: bool = False) -> list[Run]:
+    """Those whose claims no node has released. With `lock` that holds until the commit."""
+    claims = [
+        (run, run.claim.lease, run.attempt.started_at)
+        for run in runs
+        if run.claim and run.claim.lease is not None and run.attempt
+    ]
+    marks = session.leases.marks({lease for _, lease, _ in claims}, lock=lock)
+    return [run for run, lease, starts_at in claims if starts_at > marks.get(lease, starts_at)]
 
 
 class Agendas:
@@ -44,6 +59,12 @@ class Agendas:
         self._agendas = {stream: Agenda(job, cursors[stream]) for stream, job in jobs.items()}
         self._faulty = cursors.keys() - jobs.keys()
         self._whole: set[str] = set()
+        # The changed jobs of which not every open run was locked.
+        self.partly_locked: list[Job] = []
+        self._sweep_all: set[str] = set()
+        self._settle_again: set[str] = set()
+        self._swept: dict[str, Sweep] = {}
+        self._asked_for: list[Run] = []
         self._recalls: list[Recall] = []
         self._keys: dict[str, RequestKey] = {}
 
@@ -95,8 +116,9 @@ class Agendas:
         self, runs: Iterable[Run], *, review_by: Instant | None = None
     ) -> dict[str, Agenda]:
         """Put in hand, as they are now, those that are still open and whose jobs are locked."""
-        ids = [run.id for run in runs if self.has_locked(run.job_stream)]
-        return self.take(self._session.runs.lock(ids, review_by=review_by))
+        runs = [run for run in runs if self.has_locked(run.job_stream)]
+        self._asked_for += runs
+        return self.take(self._session.runs.lock([run.id for run in runs], review_by=review_by))
 
     def take(self, runs: Iterable[Run]) -> dict[str, Agenda]:
         """Put locked runs in hand. Gives the agenda of each, by the run's id."""
@@ -107,33 +129,51 @@ class Agendas:
                 taken[run.id] = agenda
         return taken
 
-    def take_all_runs(self, agendas: Collection[Agenda]) -> None:
-        """Before a change to a job: put all of its open runs in hand, with none claimed ahead."""
-        streams = {agenda.job.stream for agenda in agendas} - self._whole
-        self._whole |= streams
-        self.take(self._session.runs.lock_all_of(streams))
-        for agenda in agendas:
-            agenda.has_more_runs = False
+    def take_back_claims(self, agendas: Collection[Agenda]) -> None:
+        """Undo those jobs' claims that no node has released, whether or not they are in hand."""
+        claimed = self._session.runs.claimed_of([agenda.job for agenda in agendas])
+        self.lock_runs(unreleased(self._session, claimed))
         self.take_back_unreleased(agendas)
 
     def take_back_unreleased(self, agendas: Iterable[Agenda]) -> None:
         """Undo the claims in hand that their nodes have not released, and now cannot."""
-        claims = [
-            (agenda, run, run.claim.lease, run.attempt.started_at)
-            for agenda in agendas
-            for run in agenda.runs.values()
-            if run.claim and run.claim.lease is not None and run.attempt
-        ]
-        marks = self._session.leases.marks({lease for _, _, lease, _ in claims})
-        for agenda, run, lease, starts_at in claims:
-            if starts_at > marks.get(lease, starts_at):
-                self._recalls.append(Recall(lease, token_of(run), "taken_back"))
-                agenda.record(attempting.take_back(run, self.now))
+        in_hand = (run for agenda in agendas for run in agenda.runs.values())
+        # A locked lease holds up its process's dispatches. Marks only rise, so the first reading
+        # spares every lease that has nothing to take back.
+        for run in unreleased(self._session, unreleased(self._session, in_hand), lock=True):
+            assert run.claim and run.claim.lease is not None
+            self._recalls.append(Recall(run.claim.lease, token_of(run), "taken_back"))
+            self._agendas[run.job_stream].record(attempting.take_back(run, self.now))
 
     def change(self, changes: Sequence[tuple[Agenda, JobEvent]]) -> None:
-        self.take_all_runs([agenda for agenda, _ in changes])
+        """After the commit, pass `partly_locked` to `taking_back.take_back_of_jobs`."""
+        self._take_for_a_change([agenda for agenda, _ in changes])
         for agenda, event in changes:
+            if changing.affects_waiting_runs(agenda.job, event.job):
+                self._sweep_all.add(agenda.job.stream)
             changing.change(agenda, event, self.now)
+
+    def note_swept(self, job: Job, place: SweepPlace | None, checked_version: int) -> None:
+        """The page in hand ends at `place`, or with None is the job's last."""
+        is_done = place is None and job.version == checked_version
+        self._swept[job.stream] = Sweep(checked_version, place, is_done)
+
+    def _take_for_a_change(self, agendas: Collection[Agenda]) -> None:
+        """Put in hand each job's oldest runs and those not yet due, with none claimed ahead."""
+        runs = self._session.runs
+        streams = {agenda.job.stream for agenda in agendas} - self._whole
+        limit = min(_RUNS_OF_A_JOB, max(_RUNS_IN_ALL // max(len(streams), 1), 2))
+        oldest, longer = runs.lock_oldest_of(streams, limit)
+        self.take(oldest)
+        self._whole |= streams - longer
+        for stream in streams - longer:
+            self._agendas[stream].has_more_runs = self._agendas[stream].is_line_unknown = False
+        partial = [self._agendas[stream] for stream in longer]
+        self.take(runs.lock([id for a in partial for id in changing.latest_run_ids(a, self.now)]))
+        self.lock_runs(unreleased(self._session, runs.claimed_of([a.job for a in partial])))
+        self.take_back_unreleased(agendas)
+        self.partly_locked += [agenda.job for agenda in partial]
+        self._settle_again |= longer
 
     def for_each(
         self, rule: Callable[[Agenda], None], among: Iterable[Agenda] | None = None
@@ -152,14 +192,15 @@ class Agendas:
 
     def save(self) -> None:
         self._settle(list(self))
-        if more := [a for a in self if a.has_more_runs and overlap.nobody_has_the_turn(a)]:
-            self.take_all_runs(more)
-            self._settle(more)
         if failing := [agenda for agenda in self if agenda.pause_for]:
-            self.take_all_runs(failing)
+            self._take_for_a_change(failing)
             for agenda in failing:
                 changing.pause_for_failures(agenda, self.now)
+                self._sweep_all.add(agenda.job.stream)
             self._settle(failing)
+        self._settle_again.update(
+            a.job.stream for a in self if a.has_more_runs and overlap.must_look_further(a)
+        )
         self._store()
 
     def _settle(self, agendas: list[Agenda]) -> None:
@@ -170,8 +211,15 @@ class Agendas:
             {s: n for s, n in needed.items() if s not in self._whole}
         )
         self.take(lines)
+        fronts: dict[str, list[Run]] = {}
         for stream in longer:
             self._agendas[stream].has_more_runs = True
+        for run in lines if longer else ():
+            if run.job_stream in longer:
+                fronts.setdefault(run.job_stream, []).append(run)
+        for stream, front in fronts.items():
+            agenda = self._agendas[stream]
+            agenda.is_line_unknown = overlap.is_cut_short(agenda, front, needed[stream], self.now)
 
         def settle(agenda: Agenda) -> None:
             if agenda.wanted:
@@ -197,7 +245,13 @@ class Agendas:
                 if agenda.cursor != self._stored.get(stream) or agenda.job.planned_at == self.now
             ]
         )
-        session.jobs.postpone(self._faulty, self.now + MINUTE)
+        session.sweeps.store({s: sweep for s, sweep in self._swept.items() if s in self._agendas})
+        sweep_all = self._sweep_all - self._whole
+        session.sweeps.request(sweep_all, restart=True)
+        session.sweeps.request(self._settle_again - sweep_all, restart=False)
+        if faulty := self._faulty:
+            stuck = [run.id for run in self._asked_for if run.job_stream in faulty]
+            session.jobs.postpone(faulty, stuck, self.now + MINUTE)
         for event in events:
             if type(event) is CancelRequested and (claim := event.run.claim) and claim.lease:
                 self._recalls.append(Recall(claim.lease, token_of(event.run), "cancel"))

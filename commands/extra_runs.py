@@ -21,7 +21,9 @@ def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
         run = new_runs.triggered(agenda.job, secrets.token_hex(16), key, agendas.now)
         if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
             return session.runs.latest([earlier])[earlier]
-        _add(agendas, agenda, [run])
+        _free_the_turn(agendas, agenda)
+        agenda.wanted.append(run)
+        agendas.save()
         return agenda.runs[run.id]
 
     return transact(store, work)
@@ -43,7 +45,12 @@ def backfill(
         runs = new_runs.backfilled(agenda.job, start, end, secrets.token_hex(16), agendas.now)
         if not dry_run:
             agendas.changed_under(key, [run.id for run in runs])
-            _add(agendas, agenda, runs)
+            agenda.wanted += runs
+            agendas.save()
+            # Last, since taking a claim back holds up its process's dispatches until the commit.
+            agendas, agenda = _lock(session, tenant, job_id)
+            _free_the_turn(agendas, agenda)
+            agendas.save()
         return len(runs)
 
     return transact(store, work)
@@ -58,9 +65,7 @@ def _lock(session: Session, tenant: str, job_id: str) -> tuple[Agendas, Agenda]:
     return agendas, agenda
 
 
-def _add(agendas: Agendas, agenda: Agenda, runs: list[Run]) -> None:
+def _free_the_turn(agendas: Agendas, agenda: Agenda) -> None:
+    """A run that is claimed ahead must give up the turn to one that is due now."""
     if agenda.job.definition.overlap != "allow":
-        # A run that is claimed ahead must give up the turn.
-        agendas.take_all_runs([agenda])
-    agenda.wanted += runs
-    agendas.save()
+        agendas.take_back_claims([agenda])

@@ -8,6 +8,7 @@ from commands.agendas import Agendas
 from commands.job_writes import no_such_job, read_job
 from commands.ports import Session, Store
 from commands.requests import JobAction, JobFilter, Precondition, Written
+from commands.taking_back import take_back_of_jobs
 from commands.transactions import chunks, transact
 from domain.ids import FIRST_ID, job_stream
 from domain.job import lifecycle
@@ -30,6 +31,7 @@ def change_job(
     key: RequestKey | None = None,
 ) -> Written | None:
     """None after a delete."""
+    partly_locked: list[Job] = []
 
     def work(session: Session) -> Written | None:
         stream = job_stream(tenant, job_id)
@@ -50,13 +52,16 @@ def change_job(
             agendas.changed_under(key, [stream])
             agendas.change([(agenda, event)])
             agendas.save()
+            partly_locked[:] = agendas.partly_locked
         if action == "delete":
             return None
         job = event.job if event and dry_run else agenda.job
         payload = read_job(session, tenant, job_id, agendas.now).payload
         return Written(job, payload, False, job.next_run_at(agendas.now))
 
-    return transact(store, work)
+    written = transact(store, work)
+    take_back_of_jobs(store, partly_locked)
+    return written
 
 
 def change_jobs(
@@ -72,9 +77,13 @@ def change_jobs(
         if dry_run:
             count += len(jobs)
             continue
+        partly_locked: list[Job] = []
         for chunk in chunks(jobs, _CHUNK):
             change = partial(_change, jobs=chunk, filter=filter, action=action, key=key)
-            count += transact(store, change)
+            changed, some = transact(store, change)
+            count += changed
+            partly_locked += some
+        take_back_of_jobs(store, partly_locked)
     # A try whose answer was given up on may have been at work beside this one.
     return repeats.changes_so_far(store, key) if key and not dry_run else count
 
@@ -104,7 +113,8 @@ def _change(
     filter: JobFilter,
     action: JobAction,
     key: RequestKey | None,
-) -> int:
+) -> tuple[int, list[Job]]:
+    """Gives how many jobs it changed, and those of them whose runs it did not all lock."""
     streams = [job.stream for job in jobs]
     agendas = Agendas.lock(session, streams)
     done = repeats.already_changed(session, key, streams)
@@ -121,7 +131,7 @@ def _change(
     agendas.changed_under(key, [agenda.job.stream for agenda, _ in changes])
     agendas.change(changes)
     agendas.save()
-    return len(changes)
+    return len(changes), agendas.partly_locked
 
 
 def _salvaged(session: Session, tenant: str, job_id: str) -> Job:

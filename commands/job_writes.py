@@ -9,6 +9,7 @@ from commands import repeats
 from commands.agendas import Agendas, unreadable_job
 from commands.ports import Elsewhere, Session, Store
 from commands.requests import Internal, JobWrite, Written
+from commands.taking_back import take_back_of_jobs
 from commands.tenants import ensure_tenants
 from commands.transactions import transact
 from domain.agenda.agenda import Agenda
@@ -38,7 +39,7 @@ def write_jobs(
     while batches:
         batch = batches.pop()
         try:
-            results += transact(store, partial(_admit, writes=batch, memory=memory, away=away))
+            done = transact(store, partial(_admit, writes=batch, memory=memory, away=away))
         except Unavailable as outage:
             if not results:
                 raise
@@ -51,6 +52,20 @@ def write_jobs(
                 extra = {"tenant": batch[0].tenant, "job": batch[0].job_id}
                 log.exception("a job could not be written", extra=extra)
                 results.append(Internal())
+        else:
+            results += _take_back_claims(store, *done)
+    return results
+
+
+def _take_back_claims(
+    store: Store, results: list[Written | Refusal], partly_locked: list[Job]
+) -> list[Written | Refusal]:
+    """A write is acknowledged only once no claim of the job's former version can be sent."""
+    try:
+        take_back_of_jobs(store, partly_locked)
+    except Unavailable as outage:
+        unsure = {job.stream for job in partly_locked}
+        return [outage if isinstance(r, Written) and r.job.stream in unsure else r for r in results]
     return results
 
 
@@ -95,13 +110,17 @@ def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
 
 def _admit(
     session: Session, writes: list[JobWrite], memory: Duration, away: dict[str, Elsewhere]
-) -> list[Written | Refusal]:
+) -> tuple[list[Written | Refusal], list[Job]]:
     away |= session.fence.elsewhere({write.tenant for write in writes})
-    written = iter(_write(session, [w for w in writes if w.tenant not in away], memory))
-    return [away.get(write.tenant) or next(written) for write in writes]
+    results, partly_locked = _write(session, [w for w in writes if w.tenant not in away], memory)
+    written = iter(results)
+    return [away.get(write.tenant) or next(written) for write in writes], partly_locked
 
 
-def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[Written | Refusal]:
+def _write(
+    session: Session, writes: list[JobWrite], memory: Duration
+) -> tuple[list[Written | Refusal], list[Job]]:
+    """Gives each write's result, and the changed jobs whose runs it did not all lock."""
     ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
     named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
     agendas = Agendas.lock(session, named)
@@ -132,7 +151,7 @@ def _write(session: Session, writes: list[JobWrite], memory: Duration) -> list[W
             changes.append((agenda or agendas.add(job), event))
     agendas.change(changes)
     agendas.save()
-    return results
+    return results, agendas.partly_locked
 
 
 def _as_it_is_now(session: Session, tenant: str, job_id: str, now: Instant) -> Written:

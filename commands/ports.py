@@ -89,6 +89,24 @@ class Renewal(NamedTuple):
     recalls: Mapping[int, Recall]
 
 
+class SweepPlace(NamedTuple):
+    """The last run that a sweep has read, by its place among its job's open runs."""
+
+    standing: int
+    scheduled_at: Instant
+    run: str
+
+
+class Sweep(NamedTuple):
+    """How far a change of a job has been applied to the runs that the change left out."""
+
+    # The job's version when its undispatched claims were last taken back.
+    job_version: int | None
+    # None once every run has been read.
+    place: SweepPlace | None = None
+    is_done: bool = False
+
+
 class Jobs(Protocol):
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]: ...
     def lock_to_plan(self, shares: Sequence[Share], limit: int) -> list[tuple[Lane, str, Cursor]]:
@@ -112,8 +130,8 @@ class Jobs(Protocol):
         """The job from its latest event that can be read, and the stream's version."""
 
     def set_cursors(self, cursors: Sequence[tuple[Job, Cursor]]) -> None: ...
-    def postpone(self, streams: Collection[str], until: Instant) -> None:
-        """Keep those jobs and their runs out of every pass until then."""
+    def postpone(self, streams: Collection[str], runs: Collection[str], until: Instant) -> None:
+        """Keep those jobs and those runs out of every pass until then."""
 
 
 class Runs(Protocol):
@@ -122,7 +140,13 @@ class Runs(Protocol):
 
     def read(self, ids: Collection[str]) -> list[Run]: ...
     def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]: ...
-    def lock_all_of(self, streams: Collection[str]) -> list[Run]: ...
+    def lock_oldest_of(self, streams: Collection[str], limit: int) -> tuple[list[Run], set[str]]:
+        """Up to `limit` open runs of each job, and the jobs that may have more."""
+
+    def claimed_of(self, jobs: Collection[Job]) -> list[Run]:
+        """Their claimed runs, unlocked. It reads none of those that wait."""
+
+    def with_open_runs(self, streams: Collection[str]) -> set[str]: ...
     def lock_lines_of(self, lengths: Mapping[str, int]) -> tuple[list[Run], set[str]]:
         """So many of each job's oldest open runs of each kind, and the jobs that may have more."""
 
@@ -139,6 +163,26 @@ class Runs(Protocol):
     def renew(self, expiries: Mapping[str, Instant]) -> None: ...
     def open_page(self, tenant: str | None, after: str, most: int) -> list[Run]: ...
     def dead_letter_page(self, tenant: str | None, after: str, most: int) -> list[Run]: ...
+
+
+class Sweeps(Protocol):
+    """The jobs whose open runs are to be settled page by page. Writing needs the job's lock."""
+
+    def request(self, streams: Collection[str], *, restart: bool) -> None:
+        """Have the sweeper settle those jobs, and with `restart` every open run of theirs."""
+
+    def next_tenant(self, after: str) -> str | None:
+        """The first in order of name that has a sweep to do."""
+
+    def due(self, tenant: str, limit: int) -> dict[str, Sweep]:
+        """By job, for those that have waited longest."""
+
+    def lock_pages(
+        self, streams: Collection[str], limit: int
+    ) -> tuple[list[Run], dict[str, SweepPlace]]:
+        """The jobs' next runs, `limit` in all, and the end of each page that is full."""
+
+    def store(self, sweeps: Mapping[str, Sweep]) -> None: ...
 
 
 class Heads(Protocol):
@@ -192,8 +236,8 @@ class Leases(Protocol):
         """Renew, move the mark to now and drop the `seen` recalls. None if the lease is gone."""
 
     def recalls(self, lease: int) -> Mapping[int, Recall]: ...
-    def marks(self, leases: Collection[int]) -> dict[int, Instant]:
-        """How far each has released. None can release more until the transaction ends."""
+    def marks(self, leases: Collection[int], *, lock: bool) -> dict[int, Instant]:
+        """How far each has released. With `lock`, none releases more until the transaction ends."""
 
     def recall(self, recalls: Sequence[Recall]) -> None: ...
     def wait_for_claims(self) -> None:
@@ -236,6 +280,8 @@ class Session(Protocol):
     def jobs(self) -> Jobs: ...
     @property
     def runs(self) -> Runs: ...
+    @property
+    def sweeps(self) -> Sweeps: ...
     @property
     def heads(self) -> Heads: ...
     @property

@@ -1,22 +1,19 @@
 """A tenant's limits and signing secret."""
 
 import secrets
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from commands import repeats
-from commands.agendas import Agendas
 from commands.ports import Session, Store
-from commands.transactions import chunks, transact
+from commands.taking_back import take_back_of_tenant
+from commands.transactions import transact
 from domain.request_key import RequestKey
-from domain.run.run import Run, streams_of
 from domain.tenant import Limits, LimitsSet, SecretSet, Tenant, create_tenant, secret_from
 from domain.times import Instant
 
 _SECRET_BYTES = 32
-_CHUNK = 500
 
 
 def ensure_tenants(session: Session, names: Collection[str]) -> dict[str, Tenant]:
@@ -72,20 +69,8 @@ def _change(
 
     tenant = transact(store, work)
     # What was claimed ahead under the former limits or secret is claimed again.
-    with store.session() as session:
-        session.leases.wait_for_claims()
-        ahead = session.runs.starting_after(name, session.present().now)
-    for chunk in chunks(ahead, _CHUNK):
-        transact(store, partial(take_back, runs=chunk))
+    take_back_of_tenant(store, name)
     return tenant
-
-
-def take_back(session: Session, runs: Sequence[Run]) -> None:
-    """Undo the claims of those runs that no node has released yet."""
-    agendas = Agendas.lock(session, streams_of(runs))
-    agendas.lock_runs(runs)
-    agendas.take_back_unreleased(agendas)
-    agendas.save()
 
 
 def _entropy() -> bytes:

@@ -75,7 +75,7 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
 def _forget_jobs(session: Session, streams: Sequence[str], edge: Instant) -> int:
     jobs = session.jobs.read(session.jobs.lock(streams))
     jobs = {s: job for s, job in jobs.items() if job.tenant not in session.fence.moving}
-    busy = streams_of(session.runs.lock_all_of(jobs))
+    busy = session.runs.with_open_runs(jobs)
     gone = [s for s, job in jobs.items() if _ended_before(job.ended_at, edge) and s not in busy]
     session.archive.forget_jobs(gone)
     return len(gone)

@@ -40,6 +40,7 @@ class Agenda:
         "ended",
         "events",
         "has_more_runs",
+        "is_line_unknown",
         "job",
         "last_status",
         "pause_for",
@@ -53,6 +54,8 @@ class Agenda:
         self.runs: dict[str, Run] = {}
         # Whether open runs were left out because there were too many.
         self.has_more_runs = False
+        # Whether one of those may be running or have a better right to the turn.
+        self.is_line_unknown = False
         # New runs, to be staged unless a run of the same id stands.
         self.wanted: list[Run] = []
         self.events: list[JobEvent | RunEvent] = []

@@ -1,12 +1,16 @@
 """Which of a job's runs may be claimed: the rules of pause and of overlap.
 
 Under any overlap policy but `allow`, one run at a time has the turn. The others are marked with
-what they wait for, which keeps them out of every claim.
+what they wait for, which keeps them out of every claim. The run with the turn bears the job's
+present version, which tells it from runs that a change of the policy has not reached yet.
 """
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from domain.agenda.agenda import Agenda
+from domain.job.job import Job
 from domain.run import lifecycle
 from domain.run.run import CLAIMABLE, Run, WaitsFor
 from domain.times import Instant
@@ -24,30 +28,58 @@ def give_turns(agenda: Agenda, now: Instant) -> None:
         if run.status not in CLAIMABLE:
             continue
         waits_for: WaitsFor | None = None
-        if _is_held(agenda, run):
+        if _is_held(agenda.job, run):
             waits_for = "resume"
-        elif first and run is not first and not run.notice:
+        elif first and (run is not first or agenda.is_line_unknown) and not run.notice:
             waits_for = "time" if run.due_at > now else "turn"
         if waits_for != run.waits_for:
             agenda.revise(replace(run, waits_for=waits_for))
 
 
-def nobody_has_the_turn(agenda: Agenda) -> bool:
-    return agenda.job.status == "active" and not _line(agenda)
+def confirm_the_turn(agenda: Agenda) -> None:
+    """Call it after the job's last event of the transaction."""
+    job = agenda.job
+    for run in _line(agenda):
+        if run.status in CLAIMABLE and not run.waits_for and run.job_version != job.version:
+            agenda.revise(replace(run, job_version=job.version))
+
+
+def may_not_start(run: Run, job: Job) -> bool:
+    """For a run that was last settled under an earlier version of its job."""
+    return _is_held(job, run) or (job.definition.overlap != "allow" and not run.notice)
+
+
+def is_cut_short(agenda: Agenda, front: Sequence[Run], limit: int, now: Instant) -> bool:
+    """Whether `front`, with up to `limit` runs of each kind, is too little to give the turn by."""
+    policy = agenda.job.definition.overlap
+    if policy == "allow":
+        return False
+    if sum(not run.waits_for and not run.stretch for run in front) >= limit:
+        return True
+    in_line = [run for run in front if run.waits_for in ("time", "turn") and not run.background]
+    return policy == "replace" and sum(run.due_at <= now for run in in_line) >= limit
+
+
+def must_look_further(agenda: Agenda) -> bool:
+    """Whether the job would stand still, unless the runs behind those in hand are settled."""
+    line = _line(agenda)
+    if agenda.is_line_unknown:
+        return not any(run.status == "running" for run in line)
+    return not line and any(not run.is_open for run in agenda.runs.values())
 
 
 def _line(agenda: Agenda) -> list[Run]:
     return [
         run
         for run in agenda.runs.values()
-        if (run.status == "running" or (run.status in CLAIMABLE and not _is_held(agenda, run)))
+        if (run.status == "running" or (run.status in CLAIMABLE and not _is_held(agenda.job, run)))
         and not run.notice
         and agenda.owns(run)
     ]
 
 
-def _is_held(agenda: Agenda, run: Run) -> bool:
-    return agenda.job.status == "paused" and run.trigger not in ("manual", "notification")
+def _is_held(job: Job, run: Run) -> bool:
+    return job.status == "paused" and run.trigger not in ("manual", "notification")
 
 
 def _place(run: Run, now: Instant) -> tuple[bool, bool, bool, bool, Instant, Instant]:

@@ -12,7 +12,7 @@ _FOR_OVERLAP = 32
 
 
 def line_needed(agenda: Agenda) -> int:
-    """How many of the job's open runs settling must see. It asks for the rest if need be."""
+    """How many of the job's open runs settling must see. The sweeper sees to the rest."""
     job = agenda.job
     if job.status == "deleted":
         return 0
@@ -31,7 +31,16 @@ def must_be_settled_first(run: Run, job: Job, present: Present) -> bool:
         or catch_up.is_missed(run, job, present)
         or run.job_created_at != job.created_at
         or job.status == "deleted"
+        or (run.job_version != job.version and _is_out_of_date(run, job))
     )
+
+
+def _is_out_of_date(run: Run, job: Job) -> bool:
+    """Whether a change of the job that matters to the run has not reached it yet."""
+    target = new_runs.target_of(run, job)
+    if target is None or overlap.may_not_start(run, job):
+        return True
+    return new_runs.routed(run, job, target) is not run
 
 
 def stage_wanted(agenda: Agenda, stored: dict[str, Run]) -> None:
@@ -53,6 +62,8 @@ def settle(agenda: Agenda, present: Present) -> None:
         health.take_in_endings(agenda, present.now)
     if agenda.cursor.next_at is None:
         _complete_or_reopen(agenda, present)
+    if agenda.job.definition.overlap != "allow":
+        overlap.confirm_the_turn(agenda)
 
 
 def _review(agenda: Agenda, run: Run, present: Present) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from commands import moving, tenants
+from commands import moving, taking_back
 from commands.ports import STRETCH_LANE, Lane, Share
 from commands.transactions import chunks, transact
 from domain.ids import FIRST_ID
@@ -91,7 +91,7 @@ class Departure:
         with self._source.session() as session:
             claimed = session.runs.starting_after(self.move.tenant, 0)
         for chunk in chunks(sorted(claimed, key=lambda run: run.ready_at), _CHUNK):
-            stages.take_step(self._source, self.move, partial(tenants.take_back, runs=chunk))
+            stages.take_step(self._source, self.move, partial(taking_back.take_back, runs=chunk))
 
     def copy_the_rest(self) -> None:
         self.catch_up()

@@ -8,6 +8,7 @@ from time import monotonic
 
 from commands.duties import expander, planner, reaper
 from commands.duties.pruner import Pruner
+from commands.duties.sweeper import Sweeper
 from commands.store_outage import StoreOutageLog
 from domain.refusals import Unavailable
 from domain.times import DAY, SECOND
@@ -31,7 +32,7 @@ def main(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     stores = {
-        cell: PostgresStore(url, cell=cell, lease=settings.lease, connections=5)
+        cell: PostgresStore(url, cell=cell, lease=settings.lease, connections=6)
         for cell, url in settings.cells.items()
     }
     for cell in stores:
@@ -66,6 +67,7 @@ class _Duties:
             ("planner", self._plan, 0.9, 0),
             ("reaper", self._reap, 0.2, 0),
             ("expander", self._expand, 1, 2),
+            ("sweeper", Sweeper(self._store).sweep, 0.5, 1),
             ("pruner", self._prune, 5, 1),
             ("moves", self._mend_moves, 1, 0),
             ("vacuum", self._vacuum.run, 2, 0),

@@ -185,7 +185,7 @@ class Jobs:
         )
         Heads(self._sql).add(zip([PLAN_LANE] * len(times), tenants, times, strict=True))
 
-    def postpone(self, streams: Collection[str], until: Instant) -> None:
+    def postpone(self, streams: Collection[str], runs: Collection[str], until: Instant) -> None:
         # The heads stay as they are: a head may always be too early.
         if streams:
             self._sql(
@@ -193,12 +193,15 @@ class Jobs:
                 WITH runs AS (
                     UPDATE open_runs SET ready_at = greatest(ready_at, $2),
                         review_at = review_at + greatest($2 - review_at, 0)
-                    WHERE job = ANY($1::uuid[])
+                    WHERE id = ANY($3::uuid[])
                 )
-                UPDATE job_cursors SET plan_at = $2 WHERE job = ANY($1::uuid[]) AND plan_at < $2
+                UPDATE job_cursors SET plan_at = plan_at + greatest($2 - plan_at, 0),
+                    sweep_at = sweep_at + greatest($2 - sweep_at, 0)
+                WHERE job = ANY($1::uuid[])
                 """,
                 uuids(streams),
                 until,
+                uuids(runs),
             )
 
 

@@ -88,15 +88,11 @@ class Leases:
         rows = self._sql("SELECT id, token, reason FROM recalls WHERE lease = $1", lease)
         return {id: Recall(lease, token, reason) for id, token, reason in rows}
 
-    def marks(self, leases: Collection[int]) -> dict[int, Instant]:
+    def marks(self, leases: Collection[int], *, lock: bool) -> dict[int, Instant]:
         if not leases:
             return {}
-        return dict(
-            self._sql(
-                "SELECT id, released_to FROM leases WHERE id = ANY($1::bigint[]) FOR SHARE",
-                literals(leases),
-            )
-        )
+        statement = "SELECT id, released_to FROM leases WHERE id = ANY($1::bigint[])"
+        return dict(self._sql(statement + (" FOR SHARE" if lock else ""), literals(leases)))
 
     def recall(self, recalls: Sequence[Recall]) -> None:
         if recalls:

@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import DecodeError
 
 from commands.ports import Share
 from domain.ids import first_run_id
+from domain.job.job import Job
 from domain.run.events import RunEvent
 from domain.run.run import Run
 from domain.times import MINUTE, SECOND, Instant
@@ -67,12 +68,46 @@ class Runs:
             review_by,
         )
 
-    def lock_all_of(self, streams: Collection[str]) -> list[Run]:
+    def lock_oldest_of(self, streams: Collection[str], limit: int) -> tuple[list[Run], set[str]]:
         if not streams:
+            return [], set()
+        rows = self._sql(
+            """
+            SELECT whose::text, state FROM unnest($1::uuid[]) AS whose, LATERAL (
+                SELECT state FROM open_runs WHERE job = whose
+                ORDER BY standing, scheduled_at LIMIT $2 FOR UPDATE
+            ) AS oldest
+            """,
+            uuids(streams),
+            limit,
+        )
+        counts = Counter(stream for stream, _ in rows)
+        longer = {stream for stream, count in counts.items() if count == limit}
+        return self.decoded(state for _, state in rows), longer
+
+    def claimed_of(self, jobs: Collection[Job]) -> list[Run]:
+        if not jobs:
             return []
         return self._runs(
-            "SELECT state FROM open_runs WHERE job = ANY($1::uuid[]) FOR UPDATE", uuids(streams)
+            """
+            SELECT state FROM unnest($1, $2::uuid[]) AS asked (whose, stream), LATERAL (
+                SELECT state FROM open_runs
+                WHERE running AND tenant = whose AND uuid_send(job) = uuid_send(stream) OFFSET 0
+            ) AS claimed
+            """,
+            texts([job.tenant for job in jobs]),
+            uuids([job.stream for job in jobs]),
         )
+
+    def with_open_runs(self, streams: Collection[str]) -> set[str]:
+        rows = self._sql(
+            """
+            SELECT whose::text FROM unnest($1::uuid[]) AS whose,
+                LATERAL (SELECT FROM open_runs WHERE job = whose LIMIT 1) AS one
+            """,
+            uuids(streams),
+        )
+        return {stream for (stream,) in rows}
 
     def lock_lines_of(self, lengths: Mapping[str, int]) -> tuple[list[Run], set[str]]:
         if not lengths:
@@ -175,8 +210,12 @@ class Runs:
         )
 
     def _runs(self, statement: str, *params: object) -> list[Run]:
+        return self.decoded([state for (state,) in self._sql(statement, *params)])
+
+    def decoded(self, states: Iterable[bytes]) -> list[Run]:
+        """Leaves out a run that cannot be read, and one whose tenant is between cells."""
         runs = []
-        for (state,) in self._sql(statement, *params):
+        for state in states:
             try:
                 runs.append(decode_run(state))
             except DecodeError as error:

@@ -22,6 +22,7 @@ from infra.postgres.leases import Leases
 from infra.postgres.run_rows import store_runs
 from infra.postgres.runs import Runs
 from infra.postgres.sql import Sql
+from infra.postgres.sweeps import Sweeps
 from infra.postgres.tenants import Tenants
 
 # Keeps each statement far inside its timeout.
@@ -43,6 +44,7 @@ class PostgresSession:
         self._event_store = event_store
         self.jobs = Jobs(sql, self.fence.shut)
         self.runs = Runs(sql, self.fence.shut)
+        self.sweeps = Sweeps(sql, self.runs)
         self.heads = Heads(sql)
         self.tenants = Tenants(sql)
         self.keys = Keys(sql)

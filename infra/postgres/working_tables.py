@@ -40,6 +40,8 @@ def rebuild(store: PostgresStore) -> None:
             session.jobs.set_cursors(
                 [(job, planning.rebuilt_cursor(job, deciding.get(job.stream, ()))) for job in page]
             )
+        # How far a sweep had got is in no event.
+        session.sweeps.request_for_all()
 
 
 def _renew_workers_leases(session: PostgresSession, runs: list[Run]) -> None:

@@ -6,6 +6,7 @@ import psycopg
 
 from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
 from commands.duties import expander, planner, reaper
+from commands.duties.sweeper import Sweeper
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, Precondition
 from domain.job.definition import Definition
@@ -65,7 +66,7 @@ class SteppedCell(ExitStack):
     def reset(self):
         """Empty, at START, with one node."""
         self.sql("; ".join(f"DELETE FROM {table}" for table in self._tables))
-        self.now, self.nodes = START, []
+        self.now, self.nodes, self.sweeper = START, [], Sweeper(self.store)
         self.advance(0)
         self.node = self.start_node()
         return self
@@ -96,7 +97,7 @@ class SteppedCell(ExitStack):
         reaper.reap_leases(self.store)
         while planner.plan(self.store) | expander.expand(self.store):
             pass
-        while reaper.review_runs(self.store, running_too=True):
+        while reaper.review_runs(self.store, running_too=True) | self.sweeper.sweep():
             pass
 
     def deliver(self, milliseconds=0, lane=PUSH_LANE, room=100):

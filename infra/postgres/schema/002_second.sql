@@ -14,3 +14,14 @@ ALTER TABLE job_cursors ADD COLUMN former_streak integer NOT NULL DEFAULT 0;
 -- these two have no primary key.
 ALTER TABLE heads REPLICA IDENTITY FULL;
 ALTER TABLE this_cell REPLICA IDENTITY FULL;
+
+-- A job whose change left out some of its open runs needs a sweep (infra/postgres/sweeps.py).
+ALTER TABLE job_cursors ADD COLUMN sweep_at bigint, ADD COLUMN sweep_version integer,
+    ADD COLUMN sweep_standing smallint, ADD COLUMN sweep_scheduled_at bigint,
+    ADD COLUMN sweep_run uuid;
+CREATE INDEX job_cursors_to_sweep ON job_cursors (tenant, sweep_at) WHERE sweep_at IS NOT NULL;
+
+-- Finds a job's claimed runs without reading those that wait. On an expression, so that the planner
+-- cannot take `open_runs_of_job` for it.
+DROP INDEX open_runs_running;
+CREATE INDEX open_runs_running ON open_runs (tenant, uuid_send(job)) WHERE running;

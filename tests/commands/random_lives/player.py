@@ -122,7 +122,8 @@ class Player:
 
     def one_duty(self):
         if self.cell.nodes:
-            duty = self.random.choice([planner.plan, expander.expand, reaper.reap_leases, _review])
+            duties = [planner.plan, expander.expand, reaper.reap_leases, _review]
+            duty = self.random.choice([*duties, lambda _: self.cell.sweeper.sweep()])
             duty(self.cell.store)
 
     def serve(self):

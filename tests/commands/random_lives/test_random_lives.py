@@ -7,7 +7,9 @@ from contextlib import suppress
 
 import pytest
 
-from commands import tenants
+from commands import agendas, tenants
+from commands.duties import sweeper
+from domain.agenda import settling
 from domain.refusals import NotFound
 from domain.tenant import Limits
 from domain.times import SECOND
@@ -34,6 +36,8 @@ def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(random, "random", chance.random)
     monkeypatch.setattr(secrets, "token_hex", lambda size: chance.randbytes(size).hex())
+    if seed % 3:
+        shrink_the_limits(monkeypatch)
     referee = Referee(cell)
     player = Player(cell, referee, chance)
 
@@ -49,6 +53,13 @@ def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
     referee.check_that_nothing_vanished(until)
     check_rebuilding(cell)
     assert referee.seen["run.staged"]
+
+
+def shrink_the_limits(monkeypatch):
+    """So that a handful of runs is a backlog, which a change leaves to the sweeper."""
+    monkeypatch.setattr(agendas, "_RUNS_OF_A_JOB", 2)
+    monkeypatch.setattr(sweeper, "_RUNS", 4)
+    monkeypatch.setattr(settling, "_FOR_OVERLAP", 4)
 
 
 def calm_down(cell, player, referee):
@@ -95,12 +106,14 @@ def check_rebuilding(cell):
 
 
 def working_rows(cell):
-    """All but what heartbeats and rates leave, which is in no event."""
+    """All but what heartbeats, rates and sweeps leave, which is in no event."""
     rows = {}
     for table in working_tables.TABLES:
         found = [row for (row,) in cell.sql(f"SELECT to_jsonb(t) FROM {table} AS t")]
         for row in found:
             row.pop("next_start_at", None)
+            for column in [column for column in row if column.startswith("sweep_")]:
+                del row[column]
             if row.get("running"):
                 del row["review_at"]
         rows[table] = sorted(found, key=lambda row: [str(value) for value in row.values()])

@@ -1,0 +1,47 @@
+"""The sweeper applies a change of a job to the open runs that the change itself left out."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from commands.agendas import Agendas
+from commands.ports import Session, Store
+from commands.taking_back import take_back_of_jobs
+from commands.transactions import transact
+from domain.job.job import Job
+
+_JOBS = 20
+_RUNS = 1000
+
+
+class Sweeper:
+    """Each pass serves one tenant, and the next pass the tenant after it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._last_tenant = ""
+
+    def sweep(self) -> bool:
+        """One pass. True if more may be waiting."""
+        with self._store.session() as session:
+            next_tenant = session.sweeps.next_tenant
+            tenant = next_tenant(self._last_tenant) or (self._last_tenant and next_tenant(""))
+            self._last_tenant = tenant or ""
+            if not tenant:
+                return False
+            sweeps = session.sweeps.due(tenant, _JOBS)
+            jobs = session.jobs.read(sweeps)
+        changed = [job for stream, job in jobs.items() if job.version != sweeps[stream].job_version]
+        take_back_of_jobs(self._store, changed)
+        return transact(self._store, partial(_sweep, streams=list(sweeps), checked=jobs))
+
+
+def _sweep(session: Session, streams: list[str], checked: Mapping[str, Job]) -> bool:
+    """`checked` has each job as it was before its claims were taken back."""
+    agendas = Agendas.lock_free(session, streams)
+    locked = [agenda.job for agenda in agendas if agenda.job.stream in checked]
+    runs, places = session.sweeps.lock_pages([job.stream for job in locked], _RUNS)
+    agendas.take(runs)
+    for job in locked:
+        agendas.note_swept(job, places.get(job.stream), checked[job.stream].version)
+    agendas.save()
+    return any(map(agendas.has_locked, streams))
