@@ -3,6 +3,7 @@
 from collections import Counter
 
 from commands.dispatch.dispatch import Dispatch
+from domain.job.target import HttpTarget
 
 _UNIT_BYTES = 1024
 
@@ -37,4 +38,10 @@ class Capacity:
 
 
 def _units(dispatch: Dispatch) -> int:
-    return 1 + len(dispatch.payload) // _UNIT_BYTES
+    size, target = len(dispatch.payload), dispatch.target
+    if isinstance(target, HttpTarget):
+        # Each prepared request has its own copy of these, which can come to 20 KiB.
+        size += len(target.url)
+        for name, value in target.headers.items():
+            size += len(name) + len(value)
+    return 1 + size // _UNIT_BYTES
