@@ -50,6 +50,7 @@ class Settings:
     kafka_servers: tuple[str, ...] = ()
     kafka_prefix: str = "tickwell"
     kafka_partitions: int | None = None
+    kafka_topics_per_tenant: int = 100
     kafka_replication: int | None = None  # None leaves it to the brokers
     kafka_retention_days: float | None = None
     kafka_security_protocol: str = "PLAINTEXT"
@@ -99,6 +100,9 @@ class Settings:
             kafka_partitions=_count_if_set(env, "TICKWELL_KAFKA_PARTITIONS", most=1024),
             kafka_replication=_count_if_set(env, "TICKWELL_KAFKA_REPLICATION", most=15),
             kafka_retention_days=_days_if_set(env, "TICKWELL_KAFKA_RETENTION_DAYS"),
+            kafka_topics_per_tenant=env.count(
+                "TICKWELL_KAFKA_TOPICS_PER_TENANT", cls.kafka_topics_per_tenant, 100_000
+            ),
             kafka_security_protocol=_kafka_security_protocol(env),
             kafka_ca_file=env.file("TICKWELL_KAFKA_CA_FILE"),
             kafka_cert_file=env.file("TICKWELL_KAFKA_CERT_FILE"),
@@ -129,6 +133,10 @@ class Settings:
         if roles:
             settings._require_sound_tokens()
         return settings
+
+    def target_topic_prefix(self, tenant: str) -> str:
+        """How the names of the tenant's Kafka topics begin, and those of no other tenant."""
+        return f"{self.kafka_prefix}.out.{tenant}."
 
     @property
     def process_name(self) -> str:

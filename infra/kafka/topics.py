@@ -31,7 +31,7 @@ def projectors_group(settings: Settings) -> str:
 def migrate(settings: Settings) -> None:
     """Create the event topic, or give it the partitions and the retention that are set."""
     name = events_topic(settings)
-    with _admin(settings) as admin:
+    with admin_client(settings) as admin:
         if _create(admin, settings, name):
             return
         if days := settings.kafka_retention_days:
@@ -45,20 +45,17 @@ def migrate(settings: Settings) -> None:
                 admin.create_partitions({name: settings.kafka_partitions})
 
 
-def create_topic(settings: Settings, name: str) -> None:
-    """Create a topic of that full name, unless it exists."""
-    with _admin(settings) as admin:
-        _create(admin, settings, name)
-
-
-def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
-    options = {
+def new_topic_options(settings: Settings) -> dict[str, object]:
+    return {
         "num_partitions": settings.kafka_partitions or DEFAULT_KAFKA_PARTITIONS,
         "replication_factor": settings.kafka_replication or _BROKERS_DEFAULT,
         "configs": _configs(settings),
     }
+
+
+def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
     try:
-        admin.create_topics({name: options}, wait_for_metadata=True)
+        admin.create_topics({name: new_topic_options(settings)}, wait_for_metadata=True)
     except TopicAlreadyExistsError:
         admin.wait_for_topics([name])
         return False
@@ -79,7 +76,7 @@ def _configs(settings: Settings) -> dict[str, str]:
 
 
 @contextmanager
-def _admin(settings: Settings) -> Iterator[KafkaAdminClient]:
+def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
     try:
         with closing(KafkaAdminClient(**client_config(settings))) as admin:
             yield admin

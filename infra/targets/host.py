@@ -9,7 +9,7 @@ from domain.run.attempt import Result
 from infra.targets.calls import Call, Calls
 from infra.targets.canary import serves_new_clients
 from infra.targets.connection import Connection
-from infra.targets.dialer import Dialer, Unreachable
+from infra.targets.dialer import AHEAD, Dialer, Unreachable
 from infra.targets.reserve import Reserve
 from infra.targets.slots import Slots
 from infra.targets.traits import FEW, LONG_KEEP_ALIVE, Traits
@@ -24,8 +24,6 @@ _SLOW_ANSWER = 0.02
 _SLOW_OPENING = 0.1
 # After an answer only so many tenants are asked whether they have room; each tick asks all.
 _QUICK_LOOK = 8
-# Warm-ups hold slots as a tenant does, under a name that no tenant can have.
-_AHEAD = ""
 # Seconds until the next canary, when the connection that one was to check got used meanwhile.
 _CHECK_AGAIN = 10
 # A host whose connections have timed out so often is called regularly, and is worth observing.
@@ -83,8 +81,8 @@ class Host:
                 self._retire(connection)
         held = self._held()
         for _ in range(min(wanted, FEW) - self._ready() - held):
-            if self._slots.has_room(_AHEAD, len(self._slots.idle)):
-                self._slots.take(_AHEAD)
+            if self._slots.has_room(AHEAD, len(self._slots.idle)):
+                self._slots.take(AHEAD)
                 self._open(None)
         return self._held() - held
 
@@ -116,7 +114,7 @@ class Host:
             if not ready and self._held() >= self._width:
                 break
             has_room = self._has_room if ready else self._has_room_to_open
-            call = self.waiting.take(has_room, tries or len(lines))
+            call = self.waiting.take(has_room, tries)
             if call is None:
                 break
             started += 1
@@ -133,7 +131,7 @@ class Host:
     def withdraw(self, call: HttpCall) -> Result | None:
         via, call.via = call.via, None
         if via is None:
-            self.waiting.remove(call)
+            self.waiting.remove(call.dispatch.tenant, call)
             return None
         self._slots.give(call.dispatch.tenant)
         if isinstance(via, Connection):
@@ -182,15 +180,16 @@ class Host:
         return self._has_room(tenant) and self._slots.may_open(tenant)
 
     def _open(self, call: HttpCall | None) -> asyncio.Task[None]:
-        self._slots.opening(call.dispatch.tenant if call else _AHEAD)
+        self._slots.opening(call.dispatch.tenant if call else AHEAD)
         task = asyncio.create_task(self._connect(call))
         self._opening[task] = monotonic()
         return task
 
     async def _connect(self, call: HttpCall | None) -> None:
         connection, error = None, f"{self._origin.authority} closed the connection at once"
+        tenant = call.dispatch.tenant if call else AHEAD
         try:
-            connection = await self._dialer.dial(self._origin, self._new_connection)
+            connection = await self._dialer.dial(self._origin, self._new_connection, tenant)
         except Unreachable as unreachable:
             error = str(unreachable)
         except Exception as unexpected:
@@ -201,12 +200,12 @@ class Host:
         del self._opening[task]
         if connection is not None and connection.is_open():
             if call is None:
-                self._slots.give(_AHEAD)
+                self._slots.give(AHEAD)
                 self._keep(connection)
             else:
                 self._write(call, connection, monotonic())
         elif call is None:
-            self._slots.give(_AHEAD)
+            self._slots.give(AHEAD)
         else:
             call.via = None
             self._slots.give(call.dispatch.tenant)

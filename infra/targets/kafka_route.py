@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import Counter, deque
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -23,10 +25,13 @@ if TYPE_CHECKING:
 # that also keeps the queue in front of a newcomer short.
 _BUFFER = 32 * 1024 * 1024
 _RECORD_CHARGE = 16 * 1024
+# Tenants take turns at the threads that set up topics. A tenant has one turn at a time.
+_SET_UP_THREADS = 4
+_TOPICS_PER_TURN = 20
 
 
 class KafkaCall(Call, kw_only=True, eq=False, gc=False):
-    topic: str
+    topic: str  # its usual name
     await_report: bool
 
 
@@ -38,11 +43,16 @@ class KafkaRoute:
         self._free = _BUFFER
         self._held: Counter[str] = Counter()
         self._producer: asyncio.Future[Producer] | None = None
-        self._ready: dict[str, Producer] = {}
-        self._setting_up: dict[str, tuple[asyncio.Task[None], dict[KafkaCall, None]]] = {}
-        self._set_up_threads = ThreadPoolExecutor(4, thread_name_prefix="kafka-set-up")
+        # By usual name, the name in Kafka of each topic that is set up.
+        self._ready: dict[str, str] = {}
+        # By tenant, the topics to set up, oldest first, with the calls that wait for each.
+        self._pending: dict[str, dict[str, dict[KafkaCall, None]]] = {}
+        self._set_ups: dict[str, asyncio.Task[None]] = {}
+        self._set_up_threads = ThreadPoolExecutor(
+            _SET_UP_THREADS, thread_name_prefix="kafka-set-up"
+        )
         self._send_thread = ThreadPoolExecutor(1, thread_name_prefix="kafka-send")
-        self._outgoing: list[tuple[Producer, KafkaCall]] = []
+        self._outgoing: list[tuple[str, KafkaCall]] = []
         self._results: deque[tuple[KafkaCall, Result | None]] = deque()
         self._collecting = False
 
@@ -52,40 +62,41 @@ class KafkaRoute:
                 "the target is a Kafka topic, but this node has no Kafka:"
                 " the operator must set TICKWELL_KAFKA_SERVERS"
             )
-        topic = f"{self._settings.kafka_prefix}.out.{dispatch.tenant}.{target.topic}"
+        topic = self._settings.target_topic_prefix(dispatch.tenant) + target.topic
         if topic not in self._ready:
-            self._calls_awaiting(topic)
+            self._calls_awaiting(dispatch.tenant, topic)
         return KafkaCall(dispatch, listener, self, topic=topic, await_report=target.await_report)
 
     def enqueue(self, call: Call) -> None:
         assert isinstance(call, KafkaCall)
-        self._waiting.add(call)
+        self._waiting.add(call.dispatch.tenant, call)
 
     def serve(self) -> None:
         """Start as many waiting calls as the buffer has room for."""
-        while call := self._waiting.take(self._has_room, len(self._waiting.lines)):
+        while call := self._waiting.take(self._has_room):
             self._charge(call, 1)
             self._calls.start(call, monotonic())
             if call.topic in self._ready:
                 self._write(call, self._ready[call.topic])
             else:
-                self._calls_awaiting(call.topic)[call] = None
+                self._calls_awaiting(call.dispatch.tenant, call.topic)[call] = None
         if self._outgoing:
+            assert self._producer is not None
             outgoing, self._outgoing = self._outgoing, []
-            self._send_thread.submit(self._produce, outgoing, asyncio.get_running_loop())
+            loop = asyncio.get_running_loop()
+            self._send_thread.submit(self._produce, self._producer.result(), outgoing, loop)
 
     def withdraw(self, call: Call) -> None:
         # A written record keeps its room in the buffer until the client is done with it.
         assert isinstance(call, KafkaCall)
         if call.stage == "waiting":
-            self._waiting.remove(call)
+            self._waiting.remove(call.dispatch.tenant, call)
         elif call.stage == "started":
-            if call.topic in self._setting_up:
-                self._setting_up[call.topic][1].pop(call, None)
+            self._pending.get(call.dispatch.tenant, {}).get(call.topic, {}).pop(call, None)
             self._charge(call, -1)
 
     async def close(self) -> None:
-        for task, _ in self._setting_up.values():
+        for task in self._set_ups.values():
             task.cancel()
         for threads in (self._set_up_threads, self._send_thread):
             threads.shutdown(wait=False, cancel_futures=True)
@@ -105,38 +116,51 @@ class KafkaRoute:
         if not self._held[tenant]:
             del self._held[tenant]
 
-    def _calls_awaiting(self, topic: str) -> dict[KafkaCall, None]:
-        """Those that go once the topic is set up, which this begins if need be."""
-        if topic not in self._setting_up:
-            self._setting_up[topic] = asyncio.create_task(self._set_up(topic)), {}
-        return self._setting_up[topic][1]
+    def _calls_awaiting(self, tenant: str, topic: str) -> dict[KafkaCall, None]:
+        """The calls that go once the topic is set up, which this asks for if need be."""
+        if tenant not in self._pending:
+            self._pending[tenant] = {}
+            self._set_ups[tenant] = asyncio.create_task(self._set_up_pending(tenant))
+        return self._pending[tenant].setdefault(topic, {})
 
-    async def _set_up(self, topic: str) -> None:
+    async def _set_up_pending(self, tenant: str) -> None:
+        pending = self._pending[tenant]
+        while pending:
+            found = await self._set_up(tenant, list(islice(pending, _TOPICS_PER_TURN)))
+            for topic, name in found.items():
+                if isinstance(name, str):
+                    self._ready[topic] = name
+                self._continue_calls(list(pending.pop(topic)), name)
+            self.serve()
+        del self._pending[tenant], self._set_ups[tenant]
+
+    async def _set_up(self, tenant: str, topics: list[str]) -> Mapping[str, str | Exception]:
         loop = asyncio.get_running_loop()
         if self._producer is None or (self._producer.done() and self._producer.exception()):
             self._producer = loop.run_in_executor(self._set_up_threads, self._connect)
-        failure = None
         try:
             producer = await asyncio.shield(self._producer)
-            await loop.run_in_executor(self._set_up_threads, producer.set_up, topic)
-            self._ready[topic] = producer
+            return await loop.run_in_executor(self._set_up_threads, producer.set_up, tenant, topics)
         except Exception as error:
-            failure = Result("failed", storable(f"could not reach the topic {topic}: {error}"))
-        # A listener may withdraw or add calls while these are gone through.
-        for call in list(self._setting_up.pop(topic)[1]):
+            return dict.fromkeys(topics, error)
+
+    def _continue_calls(self, calls: list[KafkaCall], name: str | Exception) -> None:
+        """Write the calls that waited for a topic, or fail them if it could not be set up."""
+        for call in calls:
+            # A listener may withdraw calls while these are gone through.
             if call.stage != "started":
                 continue
-            if failure is None:
-                self._write(call, producer)
+            if isinstance(name, str):
+                self._write(call, name)
             else:
                 self._charge(call, -1)
-                self._calls.end(call, failure)
-        self.serve()
+                error = storable(f"could not reach the topic {call.topic}: {name}")
+                self._calls.end(call, Result("failed", error))
 
-    def _write(self, call: KafkaCall, producer: "Producer") -> None:
+    def _write(self, call: KafkaCall, name: str) -> None:
         if call.may_be_written():
             call.stage = "written"
-            self._outgoing.append((producer, call))
+            self._outgoing.append((name, call))
         else:
             self._charge(call, -1)
             self._calls.unsent(call)
@@ -166,13 +190,22 @@ class KafkaRoute:
         return Producer(self._settings)
 
     def _produce(
-        self, outgoing: list[tuple["Producer", KafkaCall]], loop: asyncio.AbstractEventLoop
+        self,
+        producer: "Producer",
+        outgoing: list[tuple[str, KafkaCall]],
+        loop: asyncio.AbstractEventLoop,
     ) -> None:
-        for producer, call in outgoing:
+        for name, call in outgoing:
             done = partial(self._done, loop, call)
-            # For a topic that has gone, each `send` would block the thread that all tenants share.
+            # After one record has failed, the topic's others go back until it is set up again.
             if call.stage == "written" and call.topic in self._ready:
-                producer.send(call.topic, call.dispatch, call.await_report, done)
+                producer.send(
+                    name,
+                    call.dispatch,
+                    done,
+                    await_report=call.await_report,
+                    is_renamed=name != call.topic,
+                )
             else:
                 done(None)
 

@@ -1,41 +1,40 @@
-"""A queue in which tenants take turns, however many calls each has waiting."""
+"""A queue in which tenants take turns, however much each has waiting."""
 
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from infra.targets.calls import Call
-
-C = TypeVar("C", bound=Call)
+T = TypeVar("T")
 
 
-class Turns(Generic[C]):
+class Turns(Generic[T]):
     __slots__ = ("lines",)
 
     def __init__(self) -> None:
-        self.lines: OrderedDict[str, OrderedDict[C, None]] = OrderedDict()
+        self.lines: OrderedDict[str, OrderedDict[T, None]] = OrderedDict()
 
-    def add(self, call: C) -> None:
-        tenant = call.dispatch.tenant
+    def add(self, tenant: str, item: T) -> None:
+        """An item that is already in the tenant's line keeps its place."""
         line = self.lines.get(tenant)
         if line is None:
             line = self.lines[tenant] = OrderedDict()
-        line[call] = None
+        line[item] = None
 
-    def remove(self, call: C) -> None:
-        tenant = call.dispatch.tenant
-        del self.lines[tenant][call]
+    def remove(self, tenant: str, item: T) -> None:
+        del self.lines[tenant][item]
         if not self.lines[tenant]:
             del self.lines[tenant]
 
-    def take(self, has_room: Callable[[str], bool], tries: int) -> C | None:
-        """The oldest call of the next tenant that has room, looking at up to `tries` tenants."""
+    def take(
+        self, has_room: Callable[[str], bool] = lambda _: True, tries: int | None = None
+    ) -> T | None:
+        """The oldest item of the next tenant that has room, looking at up to `tries` tenants."""
         lines = self.lines
-        for _ in range(min(tries, len(lines))):
+        for _ in range(len(lines) if tries is None else min(tries, len(lines))):
             tenant, line = lines.popitem(last=False)
-            call = line.popitem(last=False)[0] if has_room(tenant) else None
+            item = line.popitem(last=False)[0] if has_room(tenant) else None
             if line:
                 lines[tenant] = line
-            if call is not None:
-                return call
+            if item is not None:
+                return item
         return None

@@ -1,0 +1,110 @@
+"""The topics that tenants' Kafka targets write to: their names, and their creation."""
+
+import logging
+from hashlib import sha256
+from time import monotonic
+
+from kafka import KafkaAdminClient
+from kafka.errors import InvalidTopicError, NoError, TopicAlreadyExistsError, for_code
+
+from domain.refusals import Unavailable
+from infra.kafka.topics import admin_client, new_topic_options
+from infra.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LONGEST_NAME = 249
+# Counting lists every topic in Kafka, so a tenant at its limit is counted only this often.
+_RECOUNT_SECONDS = 10
+
+
+def alternative_name(usual_name: str) -> str:
+    """For when Kafka refuses the usual name, as it does if another differs only in `.` and `_`.
+
+    The last part has 65 characters and neither of those two. A tenant's own names have at most
+    64, so no usual name can clash with this one.
+    """
+    suffix = f".h{sha256(usual_name.encode()).hexdigest()}"
+    return usual_name[: _LONGEST_NAME - len(suffix)] + suffix
+
+
+class TargetTopics:
+    """It blocks. Several threads may call it at once, for different tenants."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._full_until: dict[str, float] = {}
+
+    def find_or_create(self, tenant: str, usual_names: list[str]) -> dict[str, str | Unavailable]:
+        """For each usual name, the name of the topic to write to, or why there is none."""
+        with admin_client(self._settings) as admin:
+            topics: dict[str, str | Unavailable] = {**_find(admin, usual_names)}
+            if missing := [name for name in usual_names if name not in topics]:
+                room = self._room(admin, tenant)
+                topics |= self._create(admin, missing[:room])
+                # Another process may have created some of the rest meanwhile.
+                rest = missing[room:]
+                topics |= dict.fromkeys(rest, self._over_the_limit()) | _find(admin, rest)
+            admin.wait_for_topics([name for name in topics.values() if isinstance(name, str)])
+        return topics
+
+    def _room(self, admin: KafkaAdminClient, tenant: str) -> int:
+        """How many more topics the tenant may have."""
+        if monotonic() < self._full_until.get(tenant, 0):
+            return 0
+        prefix = self._settings.target_topic_prefix(tenant)
+        count = sum(name.startswith(prefix) for name in admin.list_topics())
+        room = max(self._settings.kafka_topics_per_tenant - count, 0)
+        if not room:
+            self._full_until[tenant] = monotonic() + _RECOUNT_SECONDS
+        return room
+
+    def _over_the_limit(self) -> Unavailable:
+        return Unavailable(
+            f"a tenant may have {self._settings.kafka_topics_per_tenant} topics, and this would be"
+            " one more; use one that exists, or ask the operator to delete some or to raise"
+            " TICKWELL_KAFKA_TOPICS_PER_TENANT"
+        )
+
+    def _create(
+        self, admin: KafkaAdminClient, usual_names: list[str]
+    ) -> dict[str, str | Unavailable]:
+        errors = self._request_creation(admin, usual_names)
+        renamed = {
+            name: alternative_name(name) for name in errors if errors[name] is InvalidTopicError
+        }
+        errors |= self._request_creation(admin, list(renamed.values()))
+        topics: dict[str, str | Unavailable] = {}
+        for usual_name in usual_names:
+            name = renamed.get(usual_name, usual_name)
+            if errors[name] in (NoError, TopicAlreadyExistsError):
+                topics[usual_name] = name
+            else:
+                topics[usual_name] = Unavailable(
+                    f"Kafka refused to create it ({errors[name].__name__});"
+                    " the node's log has the reason"
+                )
+        return topics
+
+    def _request_creation(self, admin: KafkaAdminClient, names: list[str]) -> dict[str, type]:
+        """Kafka's error for each name. Its messages can name others' topics, so they are logged."""
+        if not names:
+            return {}
+        wanted = dict.fromkeys(names, new_topic_options(self._settings))
+        errors = {}
+        for topic in admin.create_topics(wanted, raise_errors=False)["topics"]:
+            error = errors[topic["name"]] = for_code(topic["error_code"])
+            if error not in (NoError, TopicAlreadyExistsError):
+                log.warning("Kafka did not create %s: %s", topic["name"], topic["error_message"])
+        return errors
+
+
+def _find(admin: KafkaAdminClient, usual_names: list[str]) -> dict[str, str]:
+    """The topics that exist, by usual name. An alternative stays in use once it was created."""
+    if not usual_names:
+        return {}
+    candidates = {name: name for name in usual_names}
+    candidates |= {alternative_name(name): name for name in usual_names}
+    described = admin.describe_topics(list(candidates))
+    existing = {topic["name"] for topic in described if not topic["error_code"]}
+    return {usual_name: name for name, usual_name in candidates.items() if name in existing}
