@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from commands import repeats
+from commands import repeats, throttles
 from commands.agendas import Agendas, unreadable_job
 from commands.ports import Elsewhere, Session, Store
 from commands.requests import Internal, JobWrite, Written
@@ -124,6 +124,7 @@ def _write(
     ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
     named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
     agendas = Agendas.lock(session, named)
+    kept = throttles.keep_named(session, writes)
     owners = _key_owners(session, writes)
     uses = session.keys.uses([write.request_key for write in writes if write.request_key])
     now = agendas.now
@@ -138,6 +139,7 @@ def _write(
             if owner and _is_a_repeat(write, owner):
                 results.append(read_job(session, owner.tenant, owner.id, now))
                 continue
+            throttles.require_named(write, kept)
             job_id = write.job_id or secrets.token_hex(12)
             agenda = agendas.to_change(job_stream(write.tenant, job_id))
             job, event = _decide(write, job_id, agenda.job if agenda else None, now, memory)

@@ -1,7 +1,7 @@
 """What the write side needs of its store.
 
-Lock order: tenant, job, run, lease. A job is locked through its cursor. Only a claim locks runs
-without their job, and a claim never waits for a lock.
+Lock order: tenant, job, throttle, run, lease. A job is locked through its cursor. Only a claim
+locks runs without their job, and a claim never waits for a lock.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -13,10 +13,12 @@ from domain.agenda.catch_up import Outage, Present
 from domain.events import Event
 from domain.job.definition import Payload
 from domain.job.job import Job
+from domain.limits import Limits, Meter
 from domain.refusals import Unavailable
 from domain.request_key import RequestKey
 from domain.run.run import Run
 from domain.tenant import Tenant
+from domain.throttle import Throttle
 from domain.times import Instant
 
 # Work waits in lanes. A queue's lane has the queue's name, which cannot begin with "@".
@@ -43,6 +45,13 @@ class Lane(NamedTuple):
 
     name: str
     tenant: str
+
+
+class Limiter(NamedTuple):
+    """One of a tenant's throttles, or with None the tenant's own limits."""
+
+    tenant: str
+    throttle: str | None = None
 
 
 class Head(NamedTuple):
@@ -159,7 +168,6 @@ class Runs(Protocol):
     def to_review(self, most: int, *, running_too: bool) -> list[Run]: ...
     def held_under(self, lease: int) -> list[Run]: ...
     def starting_after(self, tenant: str, after: Instant) -> list[Run]: ...
-    def in_flight(self, tenants: Collection[str]) -> dict[str, int]: ...
     def renew(self, expiries: Mapping[str, Instant]) -> None: ...
     def open_page(self, tenant: str | None, after: str, most: int) -> list[Run]: ...
     def dead_letter_page(self, tenant: str | None, after: str, most: int) -> list[Run]: ...
@@ -197,7 +205,10 @@ class Heads(Protocol):
         """
 
     def added_after(self, position: str | None, *, queues: bool) -> NewHeads:
-        """The heads of queues, or else of the push lanes. With no position, all of them."""
+        """The heads of queues, or else of the push lanes. With no position, all of them.
+
+        Either way it gives those of throttled lanes, and those that stand for a change of limits.
+        """
 
     def current(self, lanes: Mapping[Lane, Head]) -> dict[Lane, Head]:
         """The present heads of lanes whose earlier ones are known. An empty lane is left out."""
@@ -208,10 +219,30 @@ class Heads(Protocol):
 
 class Tenants(Protocol):
     def read(self, names: Collection[str]) -> dict[str, Tenant]: ...
-    def lock_rates(self, names: Collection[str]) -> dict[str, float]:
-        """When each one's rate next allows a start. Skips what is locked."""
+    def lock(self, name: str) -> None: ...
 
-    def set_rates(self, rates: Mapping[str, float]) -> None: ...
+
+class Throttles(Protocol):
+    def read(self, stream: str, *, lock: bool = False) -> Throttle | None: ...
+    def keep(self, streams: Collection[str]) -> set[str]:
+        """Those that exist. They cannot be deleted until the transaction ends."""
+
+    def page(self, tenant: str, after: str, limit: int) -> list[Throttle]:
+        """In the order of their names."""
+
+    def count(self, tenant: str) -> int: ...
+    def version(self, stream: str) -> int:
+        """Of a deleted one too, and 0 for one that never existed."""
+
+    def jobs_naming(self, stream: str, limit: int) -> list[str]: ...
+
+
+class Limiters(Protocol):
+    def lock(self, limiters: Collection[Limiter]) -> dict[Limiter, tuple[Limits, Meter]]:
+        """Skips what is locked. One that does not exist has no limits."""
+
+    def set_meters(self, meters: Mapping[Limiter, Meter]) -> None: ...
+    def in_flight(self, limiters: Collection[Limiter]) -> dict[Limiter, int]: ...
 
 
 class Keys(Protocol):
@@ -286,6 +317,10 @@ class Session(Protocol):
     def heads(self) -> Heads: ...
     @property
     def tenants(self) -> Tenants: ...
+    @property
+    def throttles(self) -> Throttles: ...
+    @property
+    def limiters(self) -> Limiters: ...
     @property
     def keys(self) -> Keys: ...
     @property

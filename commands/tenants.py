@@ -9,8 +9,9 @@ from commands import repeats
 from commands.ports import Session, Store
 from commands.taking_back import take_back_of_tenant
 from commands.transactions import transact
+from domain.limits import Limits
 from domain.request_key import RequestKey
-from domain.tenant import Limits, LimitsSet, SecretSet, Tenant, create_tenant, secret_from
+from domain.tenant import LimitsSet, SecretSet, Tenant, create_tenant, secret_from
 from domain.times import Instant
 
 _SECRET_BYTES = 32

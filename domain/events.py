@@ -5,11 +5,11 @@ Fields are stored by position: add new ones last, with a default.
 
 from typing import TypeAlias
 
-from domain import tenant
+from domain import tenant, throttle
 from domain.job import events as job
 from domain.run import events as run
 
-Event: TypeAlias = job.JobEvent | run.RunEvent | tenant.TenantEvent
+Event: TypeAlias = job.JobEvent | run.RunEvent | tenant.TenantEvent | throttle.ThrottleEvent
 
 STORED_NAMES: dict[type[Event], str] = {
     job.JobCreated: "job.created",
@@ -34,10 +34,14 @@ STORED_NAMES: dict[type[Event], str] = {
     tenant.TenantCreated: "tenant.created",
     tenant.LimitsSet: "tenant.limits_set",
     tenant.SecretSet: "tenant.secret_set",
+    throttle.ThrottleSet: "throttle.set",
+    throttle.ThrottleDeleted: "throttle.deleted",
 }
 
 
 def tenant_of(event: Event) -> str:
     if isinstance(event, run.RunEvent):
         return event.run.tenant
+    if isinstance(event, throttle.ThrottleEvent):
+        return event.throttle.tenant
     return event.job.tenant if isinstance(event, job.JobEvent) else event.tenant.name

@@ -2,7 +2,7 @@
 
 A run's id begins with its time, so new events land at the end of the index and old ones are
 pruned by range. A job's begins with `ff` and a digest of its tenant, so a tenant's jobs are one
-range. A tenant's begins with `fe`.
+range. A tenant's begins with `fe`, and so do those of its throttles.
 """
 
 import re
@@ -50,6 +50,11 @@ def job_streams_of(tenant: str) -> tuple[str, str]:
 
 def tenant_stream(tenant: str) -> str:
     return _uuid("fe" + _digest(tenant, 15))
+
+
+@lru_cache(maxsize=16_384)
+def throttle_stream(tenant: str, name: str) -> str:
+    return _uuid("fe" + _digest(f"{tenant}/throttles/{name}", 15))
 
 
 def is_tenant_stream(stream: str) -> bool:

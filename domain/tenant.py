@@ -2,47 +2,19 @@
 
 import base64
 import binascii
-import math
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from domain.ids import tenant_stream
+from domain.limits import Limits
 from domain.refusals import Invalid
 from domain.request_key import RequestKey
-from domain.times import DAY, SECOND, Duration, Instant
+from domain.times import DAY, Duration, Instant
 
 FORMER_SECRET_SIGNS_FOR: Duration = DAY
 
 _SECRET_PREFIX = "whsec_"
-# Claims come in passes, so a rate must be allowed to build up between two of them.
-_BURST: Duration = 100
-
-
-class Limits(Struct, frozen=True, array_like=True, gc=False):
-    max_in_flight: int | None = None
-    max_starts_per_second: float | None = None
-
-    @property
-    def any(self) -> bool:
-        return self.max_in_flight is not None or self.max_starts_per_second is not None
-
-    def allowance(self, most: int, in_flight: int, next_start_at: float, now: Instant) -> int:
-        """How many attempts may start now, up to `most`."""
-        if self.max_in_flight is not None:
-            most = min(most, self.max_in_flight - in_flight)
-        if self.max_starts_per_second == 0:
-            return 0
-        if self.max_starts_per_second is not None:
-            saved = min(now - next_start_at, _BURST)
-            most = min(most, math.floor(saved * self.max_starts_per_second / SECOND) + 1)
-        return max(most, 0)
-
-    def next_start_at(self, former: float, started: int, now: Instant) -> float:
-        """When the rate next allows a start, once that many have been made."""
-        if not self.max_starts_per_second:
-            return former
-        return max(former, now - _BURST) + started * SECOND / self.max_starts_per_second
 
 
 class Tenant(Struct, frozen=True, array_like=True, gc=False):

@@ -70,6 +70,8 @@ class _JobFields(Struct, frozen=True, kw_only=True):
     overlap: str
     delivery: str
     expires_after_seconds: int | float | None
+    # A node of the first release leaves it out.
+    throttle: str | None = None
     on_failure: dict[str, Any] | None
     description: str
     labels: dict[str, str]

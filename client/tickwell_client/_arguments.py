@@ -19,6 +19,7 @@ class JobDefinition(TypedDict, total=False):
     overlap: Literal["allow", "skip", "queue", "replace"] | None
     delivery: Literal["at_least_once", "at_most_once"] | None
     expires_after_seconds: float | None
+    throttle: str | None
     on_failure: Mapping[str, Any] | None
     idempotency_key: str | None
     description: str | None

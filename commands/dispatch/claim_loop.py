@@ -127,6 +127,9 @@ class ClaimLoop:
 
     async def _claim(self) -> float:
         held = self._held
+        if held.permits:
+            self._busy_at = self._clock()
+            await held.permits.report_if_due()
         if not (held.is_claiming and held.lease.is_live() and self._delivery.wants_runs()):
             return _BETWEEN_RECALL_CHECKS
         seconds, count = self._next_start()

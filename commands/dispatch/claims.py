@@ -1,30 +1,37 @@
 """The claim transaction: takes runs from many lanes at once, for a process or for its workers."""
 
 import secrets
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from commands.dispatch import run_order
+from commands.dispatch.allowances import Allowances, Wait
 from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.lanes import lane_of
 from commands.fairness import take_fairly
-from commands.ports import PUSH_LANE, Head, Lane, Session, Share, Store
+from commands.ports import Head, Lane, Session, Share, Store
 from domain.agenda import new_runs, settling
 from domain.agenda.catch_up import Present
+from domain.limits import PERMIT_LASTS
 from domain.run import attempting
 from domain.run.attempting import Holder
 from domain.run.events import AttemptClaimed
 from domain.run.run import Run
 from domain.run.token import token_of
 from domain.tenant import Tenant
-from domain.times import Instant
+from domain.times import SECOND, Duration, Instant
 
 # Other tenants' due runs wait for the claim in progress, so it must be short.
 MAX_RUNS = 1000
 _MAX_BYTES = 8 << 20
 _SECRET_DIGITS = 24
+# A lane that may start nothing keeps its heads for so long. A new head would wake it in every
+# other process, whose claims would in turn wake it here.
+_KEEP_HEADS: Duration = 10 * SECOND
 
 
 class LeaseLost(Exception):
@@ -65,6 +72,8 @@ class Claimed(Struct):
     served: dict[Lane, Head | None] = {}
     # The lanes that gave at least one run.
     yielded: set[Lane] = set()
+    # The lanes that a limit keeps from starting more.
+    blocked: dict[Lane, Wait] = {}
     now: Instant = 0
 
 
@@ -76,49 +85,34 @@ def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
         claimed.now = present.now
         names = {lane.tenant for lane in request.demands}.difference(session.fence.shut)
         tenants = session.tenants.read(names)
-        rates = session.tenants.lock_rates([n for n, t in tenants.items() if t.limits.any])
-        allowances = _allowances(session, tenants, rates, request.limit, present.now)
-        runs, served = take_fairly(
-            _offers(request, tenants, allowances, present.now),
-            request.limit,
-            partial(session.runs.pick, lock=True),
-            _lane_of,
-        )
+        allowances = Allowances(session, tenants, request.demands, request.limit, present.now)
+        offers = _offers(request, tenants, allowances, present.now)
+        pick = partial(session.runs.pick, lock=True)
+        runs, served = take_fairly(offers, request.limit, pick, lane_of)
+        if allowances.limited and (groups := run_order.rivals(offers, tenants)):
+            # If the claim is full, a lane may have better runs than those that it gave.
+            further = MAX_RUNS if len(runs) == request.limit else 0
+            runs, claimed.yielded = run_order.in_usual_order(runs, groups, further, pick)
         _claim(session, runs, request, tenants, allowances, present, claimed)
         heads = {lane: request.demands[lane].head for lane in served}
+        if allowances.limited:
+            claimed.blocked = allowances.save()
+            for lane in allowances.limited.keys() & heads.keys() - claimed.yielded:
+                if not allowances.left(lane) and heads[lane].turn_at > present.now - _KEEP_HEADS:
+                    claimed.served[lane] = heads.pop(lane)
         session.heads.pass_turn(heads)
-        claimed.served = dict.fromkeys(served) | session.heads.current(heads)
-        if rates:
-            started = Counter(dispatch.tenant for _, dispatch in claimed.dispatches)
-            session.tenants.set_rates(
-                {
-                    name: tenants[name].limits.next_start_at(rate, started[name], present.now)
-                    for name, rate in rates.items()
-                    if started[name]
-                }
-            )
-
-
-def _allowances(
-    session: Session, tenants: dict[str, Tenant], rates: dict[str, float], limit: int, now: Instant
-) -> dict[str, int]:
-    """How many runs each tenant may start. `rates` has those with limits that are locked here."""
-    in_flight = session.runs.in_flight(rates)
-    allowances = {name: 0 if tenant.limits.any else limit for name, tenant in tenants.items()}
-    for name, rate in rates.items():
-        allowances[name] = tenants[name].limits.allowance(limit, in_flight[name], rate, now)
-    return allowances
+        claimed.served |= dict.fromkeys(heads) | session.heads.current(heads)
 
 
 def _offers(
-    request: ClaimRequest, tenants: dict[str, Tenant], allowances: dict[str, int], now: Instant
+    request: ClaimRequest, tenants: dict[str, Tenant], allowances: Allowances, now: Instant
 ) -> list[Share]:
     offers = []
     for lane, (head, takers, until) in request.demands.items():
-        limit = min(allowances.get(lane.tenant, 0), sum(taker.room for taker in takers))
+        limit = sum(taker.room for taker in takers) if lane.tenant in tenants else 0
         # No version check guards a limit, so runs under one are claimed when due, under a lock.
-        ahead = limit and not tenants[lane.tenant].limits.any
-        offers.append(Share(lane, limit, head.ready_at, max(until, now) if ahead else now))
+        until = now if lane in allowances.limited else max(until, now)
+        offers.append(Share(lane, min(limit, allowances.left(lane)), head.ready_at, until))
     return offers
 
 
@@ -127,7 +121,7 @@ def _claim(
     runs: list[Run],
     request: ClaimRequest,
     tenants: dict[str, Tenant],
-    allowances: dict[str, int],
+    allowances: Allowances,
     present: Present,
     claimed: Claimed,
 ) -> None:
@@ -138,7 +132,7 @@ def _claim(
     events: list[AttemptClaimed] = []
     budget = _MAX_BYTES
     for number, (run, stream) in enumerate(zip(runs, streams, strict=True)):
-        claimed.yielded.add(lane := _lane_of(run))
+        claimed.yielded.add(lane := lane_of(run))
         job, payload = jobs.get(stream, (None, None))
         target = job and new_runs.target_of(run, job)
         if not job or not target or settling.must_be_settled_first(run, job, present):
@@ -148,10 +142,14 @@ def _claim(
         if payload is None or len(payload) > max(budget, _MAX_BYTES // MAX_RUNS):
             continue
         takers = request.demands[lane].takers
-        if not takers or not allowances[run.tenant]:
+        is_limited = lane in allowances.limited
+        if not takers or (is_limited and not allowances.left(lane)):
             continue
         budget -= len(payload)
-        allowances[run.tenant] -= 1
+        start_by = run.start_by
+        if permit := allowances.take(lane) if is_limited else None:
+            permit_ends = present.now + PERMIT_LASTS
+            start_by = min(start_by or permit_ends, permit_ends)
         taker = takers[0]
         taker.room -= 1
         if not taker.room:
@@ -173,18 +171,15 @@ def _claim(
             target,
             payload,
             tenant.signing_secrets(present.now),
-            run.start_by,
+            start_by,
             run.ready_at,
-            job.definition.overlap != "allow" or tenant.limits.any,
+            job.definition.overlap != "allow" or is_limited,
             "at_least_once" if run.notice else job.definition.delivery,
             "allow" if run.notice else job.definition.overlap,
+            permit,
         )
         claimed.dispatches.append((taker, dispatch))
     won = session.append(events)
     if len(won) < len(events):
         ids = {event.originator_id for event in won}
         claimed.dispatches = [pair for pair in claimed.dispatches if pair[1].run_id in ids]
-
-
-def _lane_of(run: Run) -> Lane:
-    return Lane(run.queue or PUSH_LANE, run.tenant)

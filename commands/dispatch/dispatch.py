@@ -2,9 +2,18 @@
 
 from msgspec import Struct
 
+from commands.ports import Limiter
 from domain.job.definition import Delivery, Overlap, Payload
 from domain.job.target import Target
 from domain.times import Duration, Instant
+
+
+class Permit(Struct, gc=False):
+    """An attempt's place under the rates of these limiters. One claim's permits share an id."""
+
+    id: int
+    limiters: tuple[Limiter, ...]
+    is_noted: bool = False
 
 
 class Dispatch(Struct, frozen=True, gc=False):
@@ -20,7 +29,7 @@ class Dispatch(Struct, frozen=True, gc=False):
     payload: Payload
     # `whsec_…` secrets, the current one first.
     signing_secrets: tuple[str, ...]
-    # The run expires after this: it must go back unsent.
+    # The run or its permit expires after this: it must go back unsent.
     start_by: Instant | None = None
     # What lateness counts from. `starts_at` is later if the claim itself was late.
     ready_at: Instant = 0
@@ -29,6 +38,7 @@ class Dispatch(Struct, frozen=True, gc=False):
     # The job's policies, as they apply to this run.
     delivery: Delivery = "at_least_once"
     overlap: Overlap = "allow"
+    permit: Permit | None = None
 
     def __repr__(self) -> str:
         # The payload, the token and the secrets must not reach a log.

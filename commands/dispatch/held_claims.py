@@ -12,6 +12,7 @@ from typing import Protocol
 from commands.dispatch import claims
 from commands.dispatch.claims import Claimed, ClaimRequest, LeaseLost
 from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.permits import PermitReporter
 from commands.dispatch.ports import Cell, Process
 from commands.dispatch.process_lease import ProcessLease
 from commands.dispatch.recorder import OutcomeRecorder
@@ -45,6 +46,7 @@ class HeldClaims:
     ) -> None:
         self.lease = ProcessLease(cell.renewals, process)
         self.recorder = recorder
+        self.permits = PermitReporter(cell.claims, process.clock)
         self.timeline = Timeline()
         self.is_claiming = True
         self._cell = cell
@@ -130,6 +132,7 @@ class HeldClaims:
 
     async def end_lease(self) -> None:
         await self.recorder.flush()
+        await self.permits.report()
         self._is_abandoned = True
         await self.lease.end()
 
@@ -149,10 +152,12 @@ class HeldClaims:
 
     def _drop(self, dispatch: Dispatch) -> None:
         self.timeline.remove(dispatch)
+        self.permits.note(dispatch, None)
         self._destination.drop(dispatch)
 
     def _report_unsent(self, dispatches: Iterable[Dispatch]) -> None:
         for dispatch in dispatches:
+            self.permits.note(dispatch, None)
             self.recorder.add(dispatch.tenant, Unsent(split_token(dispatch.token)), urgent=True)
 
 

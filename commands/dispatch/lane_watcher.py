@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from commands.dispatch.lanes import CHANGE_LANE, is_throttled, throttle_of, unthrottled
 from commands.dispatch.ports import AsyncStore, Clock
 from commands.dispatch.ready_lanes import ReadyLanes
-from commands.ports import Head, Lane, NewHeads, Store
+from commands.ports import Head, Lane, Limiter, NewHeads, Store
 from domain.times import Instant
 
 # Starting over forgets the lanes that nobody asks for any more. It also brings the index back
@@ -15,7 +16,7 @@ _UNKNOWN = Head(0, 0)
 
 
 class Subscription(NamedTuple):
-    """The lanes of one name: one tenant's, or with None those of all tenants."""
+    """The lanes of one destination, throttled or not: one tenant's, or with None all tenants'."""
 
     name: str
     tenant: str | None
@@ -38,6 +39,8 @@ class LaneWatcher:
         self._position: str | None = None
         self._start_over_at = float("-inf")
         self._watched: set[Lane] = set()
+        # Queues' throttled lanes that are out of line until a worker asks, by unthrottled lane.
+        self._parked: dict[Lane, dict[Lane, Head]] = {}
         # The lanes that single tenants' workers ask for, together.
         self.of_single_tenants = ReadyLanes(store, clock)
         # For each name that is asked for on behalf of all tenants, its lanes.
@@ -55,8 +58,19 @@ class LaneWatcher:
             self._watched.add(lane)
             self.of_single_tenants.add(lane, _UNKNOWN)
         else:
+            # A worker that asks may have ended an attempt, and so made room under a limit.
+            self.of_single_tenants.wake_for_slots(tenant, None)
             self.of_single_tenants.requeue(lane)
+        for throttled, head in self._parked.pop(lane, {}).items():
+            self.of_single_tenants.add(throttled, head)
+            self.of_single_tenants.requeue(throttled)
         return is_new
+
+    def park(self, lane: Lane, head: Head) -> None:
+        """Leave a single tenant's lane out of line until its queue is watched again."""
+        if is_throttled(lane):
+            parked = self._parked.setdefault(unthrottled(lane), {})
+            parked[lane] = head.earliest(parked.get(lane))
 
     def has_due(self, subscription: Subscription, now: Instant) -> bool:
         """True also while it is not yet known."""
@@ -76,15 +90,29 @@ class LaneWatcher:
         new = await self._store.call(_added_after, self._position, self._queues)
         self._position = new.position
         for lane, head in new.heads:
-            if lane in self._watched:
+            plain = unthrottled(lane)
+            if plain is not lane or lane.name == CHANGE_LANE:
+                self._wake(lane, is_a_change=plain.name == CHANGE_LANE)
+            if plain in self._watched:
                 self.of_single_tenants.add(lane, head)
-            if lanes := self.of_all_tenants.get(lane.name):
+            elif plain is not lane and self._queues and not lane.name.startswith("@"):
+                self.park(lane, head)
+            if lanes := self.of_all_tenants.get(plain.name):
                 lanes.add(lane, head)
         return new.now
+
+    def _wake(self, lane: Lane, *, is_a_change: bool) -> None:
+        """A head in any of a throttle's lanes may stand for the end of one of its attempts."""
+        for lanes in (self.of_single_tenants, *self.of_all_tenants.values()):
+            if is_a_change:
+                lanes.wake_after_change(Limiter(lane.tenant, throttle_of(lane)))
+            else:
+                lanes.wake_for_slots(lane.tenant, throttle_of(lane))
 
     def _clear(self) -> None:
         wanted = list(self._subscriptions())
         self._position = None
+        self._parked = {}
         self._start_over_at = self._clock() + _START_OVER_SECONDS
         self._watched = {Lane(name, tenant) for name, tenant in wanted if tenant is not None}
         self.of_single_tenants = ReadyLanes(self._store, self._clock)

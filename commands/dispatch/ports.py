@@ -68,6 +68,9 @@ class Listener(Protocol):
     def may_send(self) -> bool:
         """Asked before each write."""
 
+    def starting(self, dispatch: Dispatch) -> None:
+        """This attempt, which has a permit, is written now."""
+
     def now(self) -> Instant:
         """Postgres's time. The node's own may be minutes off."""
 

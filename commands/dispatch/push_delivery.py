@@ -98,11 +98,17 @@ class PushDelivery:
         self.held.stop_claiming()
         self._sender.give_back(self)
 
+    def starting(self, dispatch: Dispatch) -> None:
+        self.held.permits.note(dispatch, self.now())
+
     def ended(
         self, dispatch: Dispatch, result: Result, started_at: Instant, ended_at: Instant
     ) -> None:
         token, target = split_token(dispatch.token), dispatch.target
         assert not isinstance(target, QueueTarget)
+        if dispatch.permit:
+            # An attempt that ends before it is written, as with no connection, is a start too.
+            self.starting(dispatch)
         report: AttemptReport
         if target.await_report and result.outcome == "succeeded":
             report = Accepted(token, result, started_at)
@@ -114,6 +120,7 @@ class PushDelivery:
         self._forget(dispatch)
 
     def unsent(self, dispatch: Dispatch) -> None:
+        self.held.permits.note(dispatch, None)
         has_waited = self.now() - dispatch.starts_at > _POSTPONE and self.may_send()
         report = Unsent(split_token(dispatch.token), _POSTPONE if has_waited else 0)
         self._recorder.add(dispatch.tenant, report, urgent=True)

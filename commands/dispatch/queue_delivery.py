@@ -15,6 +15,7 @@ from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.held_claims import HeldClaims
 from commands.dispatch.horizon import Horizon
 from commands.dispatch.lane_watcher import LaneWatcher, Subscription
+from commands.dispatch.lanes import unthrottled
 from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.ports import Cell, Process
 from commands.dispatch.ready_lanes import ReadyLanes
@@ -128,6 +129,8 @@ class QueueDelivery:
             if request and not request.answer.done() and now - dispatch.starts_at <= DISPATCH_SLACK:
                 del self._holders[dispatch.run_id], request.held[dispatch.run_id]
                 answers.setdefault(request, []).append(dispatch)
+                if dispatch.permit:
+                    self.held.permits.note(dispatch, self.held.lease.now())
             else:
                 unwanted.append(dispatch)
         # Each answer is written in the next turn of the event loop, before any new request is read.
@@ -164,9 +167,10 @@ class QueueDelivery:
         heads = await lanes.take_due(now)
         takers, unwanted = self._match(pool, heads, partial(self._for_due, now=now))
         for lane in unwanted:
-            # With no request at all, it stays out of line until the next one is admitted.
-            if shared or self._requests.waiting_for(Subscription(*lane), self._cell):
+            if shared or self._requests.waiting_for(Subscription(*unthrottled(lane)), self._cell):
                 lanes.rest(lane)
+            else:
+                self._watcher.park(lane, heads[lane])
         if takers.demands:
             await self._claim(lanes, takers, ahead=False)
             # A worker that was given all it could take gets more as soon as it asks.
@@ -235,7 +239,7 @@ class QueueDelivery:
         takers, unwanted = _Takers(lease, {}, {}), []
         lines: dict[Subscription, deque[Taker]] = {}
         for lane, head in heads.items():
-            subscription = pool.shared or Subscription(*lane)
+            subscription = pool.shared or Subscription(*unthrottled(lane))
             if (line := lines.get(subscription)) is None:
                 line = lines[subscription] = deque()
                 total = 0

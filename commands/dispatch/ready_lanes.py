@@ -5,19 +5,23 @@ raises it. So a lane may be looked at in vain, as when another process has serve
 missed.
 """
 
-import heapq
-import random
+from collections import Counter
 from collections.abc import Callable, Mapping
 
+from commands.dispatch.blocked_lanes import BlockedLanes
 from commands.dispatch.claims import MAX_RUNS, Claimed, Demand
+from commands.dispatch.lanes import is_throttled, unthrottled
+from commands.dispatch.lanes_by_time import LanesByTime
 from commands.dispatch.ports import AsyncStore, Clock
 from commands.fair_queue import FairQueue
-from commands.ports import Head, Lane, Store
+from commands.ports import Head, Lane, Limiter, Store
 from domain.times import Instant
 
-# A due lane that gave no run, as under a limit, is tried again after this many seconds.
+# A due lane that gave no run, as when its runs are locked, is tried again after this many seconds.
 _REST = 0.02
 _MIN_BATCH = 32
+# In one claim, so that it stays short and has room for the runs that have no throttle.
+_MAX_THROTTLED = 200
 
 
 class ReadyLanes:
@@ -28,10 +32,13 @@ class ReadyLanes:
         self._clock = clock
         self._heads: dict[Lane, Head] = {}
         # A lane waits in `_not_due` and then in `_due`. Meanwhile it is in `_to_claim_ahead` too.
-        self._not_due = _LanesByTime()
-        self._to_claim_ahead = _LanesByTime()
+        self._not_due = LanesByTime()
+        self._to_claim_ahead = LanesByTime()
         self._due: FairQueue[Lane] = FairQueue()
         self._in_due: set[Lane] = set()
+        # How many throttled lanes are in `_due`, by their unthrottled lane.
+        self._throttled_in_due: Counter[Lane] = Counter()
+        self._blocked = BlockedLanes(clock)
         self._resting: list[Lane] = []
         self._rest_ends = 0.0
         # How many lanes to take at once: about twice as many as fill a claim.
@@ -44,11 +51,21 @@ class ReadyLanes:
             self.requeue(lane)
 
     def requeue(self, lane: Lane) -> None:
-        """Put a lane back in line, if it has any work."""
-        if head := self._heads.get(lane):
-            self._to_claim_ahead.put(lane, head.turn_at)
+        """Put a lane back in line, if it has any work and no limit blocks it."""
+        if (head := self._heads.get(lane)) and lane not in self._blocked:
+            if not is_throttled(lane):
+                self._to_claim_ahead.put(lane, head.turn_at)
             if lane not in self._in_due:
                 self._not_due.put(lane, head.turn_at)
+
+    def wake_after_change(self, limiter: Limiter) -> None:
+        for lane in self._blocked.take_after_change(limiter):
+            self.requeue(lane)
+
+    def wake_for_slots(self, tenant: str, throttle: str | None) -> None:
+        """An attempt may have ended, of those that have that throttle or that have none."""
+        for lane in self._blocked.take_waiting_for_slots(tenant, throttle):
+            self.requeue(lane)
 
     def rest(self, lane: Lane) -> None:
         """Put a lane back in line after a moment."""
@@ -57,10 +74,11 @@ class ReadyLanes:
         self._resting.append(lane)
 
     def has_due(self, now: Instant, lane: Lane | None = None) -> bool:
-        """Whether that lane, or any, is in line for a claim of due runs."""
+        """Whether any lane, or any of that unthrottled lane's queue, is in line for due runs."""
         if lane is None:
             return bool(self._due) or self._not_due.has_any_by(now)
-        return lane in self._in_due or self._not_due.has(lane, by=now)
+        is_in_due = lane in self._in_due or self._throttled_in_due[lane] > 0
+        return is_in_due or self._not_due.has(lane, by=now)
 
     def next_ahead(self, until: Instant) -> Instant | None:
         """The first time, up to `until`, for which runs may be claimed ahead."""
@@ -72,9 +90,17 @@ class ReadyLanes:
             resting, self._resting = self._resting, []
             for lane in resting:
                 self.requeue(lane)
+        for lane in self._blocked.take_due(now):
+            self.requeue(lane)
         for lane in self._not_due.take_until(now):
             self._make_due(lane, self._due.put)
-        lanes = self._due.take_up_to(self._batch)
+        lanes: list[Lane] = []
+        throttled = 0
+        while self._due and len(lanes) < self._batch and throttled < _MAX_THROTTLED:
+            lanes.append(lane := self._due.take())
+            if is_throttled(lane):
+                throttled += 1
+                self._throttled_in_due[unthrottled(lane)] -= 1
         self._in_due.difference_update(lanes)
         return await self._confirm(lanes, now)
 
@@ -89,10 +115,16 @@ class ReadyLanes:
         is_progress = claimed.dispatches or len(claimed.unsettled) > MAX_RUNS // 2
         for lane, head in claimed.served.items():
             self._set(lane, head)
+            if lane in claimed.yielded:
+                self._blocked.note_start(lane.tenant)
             if head is None:
                 continue
             has_moved = head.ready_at > demands[lane].head.ready_at
-            if has_moved or (is_progress and lane in claimed.yielded):
+            if not ahead and lane in claimed.blocked:
+                self._not_due.discard(lane)
+                self._to_claim_ahead.discard(lane)
+                self._blocked.add(lane, claimed.blocked[lane], claimed.now)
+            elif has_moved or (is_progress and lane in claimed.yielded):
                 self.requeue(lane)
                 if head.ready_at <= claimed.now:
                     self._make_due(lane, self._due.put)
@@ -126,7 +158,12 @@ class ReadyLanes:
         self._not_due.discard(lane)
         if lane not in self._in_due:
             self._in_due.add(lane)
-            put(lane.tenant, lane)
+            if is_throttled(lane):
+                self._throttled_in_due[unthrottled(lane)] += 1
+                # In a line of their own, so that the tenant's other lanes wait for none of them.
+                put(f"{lane.tenant}/throttled", lane)
+            else:
+                put(lane.tenant, lane)
 
     def _set(self, lane: Lane, head: Head | None) -> None:
         if head is None:
@@ -135,43 +172,6 @@ class ReadyLanes:
             self._to_claim_ahead.discard(lane)
         else:
             self._heads[lane] = head
-
-
-class _LanesByTime:
-    """A priority queue in which a lane stands once, at the time that it was last given."""
-
-    def __init__(self) -> None:
-        self._times: dict[Lane, Instant] = {}
-        self._heap: list[tuple[Instant, float, Lane]] = []
-
-    def put(self, lane: Lane, time: Instant) -> None:
-        if self._times.get(lane) != time:
-            self._times[lane] = time
-            # Ties fall at random, so that processes do not all reach for the same lanes of a herd.
-            heapq.heappush(self._heap, (time, random.random(), lane))
-
-    def discard(self, lane: Lane) -> None:
-        self._times.pop(lane, None)
-
-    def has(self, lane: Lane, by: Instant) -> bool:
-        return lane in self._times and self._times[lane] <= by
-
-    def has_any_by(self, time: Instant) -> bool:
-        heap = self._heap
-        while heap and self._times.get(heap[0][2]) != heap[0][0]:
-            heapq.heappop(heap)
-        return bool(heap) and heap[0][0] <= time
-
-    def first(self) -> Instant:
-        """Valid once `has_any_by` has found a lane."""
-        return self._heap[0][0]
-
-    def take_until(self, time: Instant, limit: int | None = None) -> list[Lane]:
-        lanes: list[Lane] = []
-        while len(lanes) != limit and self.has_any_by(time):
-            lanes.append(lane := heapq.heappop(self._heap)[2])
-            del self._times[lane]
-        return lanes
 
 
 def _current_heads(store: Store, known: Mapping[Lane, Head]) -> dict[Lane, Head]:

@@ -36,6 +36,7 @@ OPEN: frozenset[Status] = CLAIMABLE | {"running", "stretch"}
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "skipped")
 # Those that users see. Stored sums count them by position.
 PUBLIC_STATUSES: tuple[Status, ...] = ("waiting", "running", "retrying", *ENDED)
+_RANKS = {"high": 0, "medium": 2, "low": 4}
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False):
@@ -119,6 +120,11 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         if self.idempotency_key is None:
             return None
         return key_id(self.tenant, self.idempotency_key, f"{self.job_id}/{self.job_created_at}")
+
+    @property
+    def rank(self) -> int:
+        """Among due runs, the lowest goes first."""
+        return _RANKS[self.priority] + self.background
 
     @property
     def is_open(self) -> bool:

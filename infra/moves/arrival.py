@@ -65,7 +65,7 @@ def _add_heads(session: PostgresSession, tenant: str) -> None:
         session.sql(
             """
             SELECT lane, $1::text, min(ready_at) FROM open_runs
-            WHERE lane IS NOT NULL AND tenant = $1 GROUP BY lane
+            WHERE lane IS NOT NULL AND NOT running AND tenant = $1 GROUP BY lane
             UNION ALL SELECT $2, $1, min(plan_at) FROM job_cursors WHERE tenant = $1
             """,
             tenant,

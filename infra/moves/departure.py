@@ -103,7 +103,7 @@ class Departure:
             stages.step(self._target, self._arriving) as target,
             self._source.transaction() as source,
         ):
-            rows.copy_tenant_row(source, target, self.move.tenant)
+            rows.copy_limiters(source, target, self.move.tenant)
         self._require_holders({lease for run in running if (lease := moving.node_lease(run))})
 
     def leave(self) -> None:

@@ -19,6 +19,8 @@ _TABLES = {
     "open_runs": "id",
     "dead_letters": "id",
     "idempotency_keys": "stream",
+    "throttles": "stream",
+    "throttled_jobs": "job",
 }
 
 
@@ -79,9 +81,12 @@ def copy(source: PostgresSession, target: PostgresSession, streams: Collection[s
         _pipe(source, target, table, f"SELECT * FROM {table} WHERE {column} = ANY(%s::uuid[])", ids)
 
 
-def copy_tenant_row(source: PostgresSession, target: PostgresSession, tenant: str) -> None:
+def copy_limiters(source: PostgresSession, target: PostgresSession, tenant: str) -> None:
+    """The rows of the tenant and its throttles, whose records of starts change with no event."""
     target.sql("DELETE FROM tenants WHERE name = $1", tenant)
     _pipe(source, target, "tenants", "SELECT * FROM tenants WHERE name = %s", tenant)
+    target.sql("DELETE FROM throttles WHERE tenant = $1", tenant)
+    _pipe(source, target, "throttles", "SELECT * FROM throttles WHERE tenant = %s", tenant)
 
 
 def delete(session: PostgresSession, streams: Collection[str]) -> None:

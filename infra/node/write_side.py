@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from commands import extra_runs, job_actions, job_writes, repeats, run_actions, tenants
+from commands import extra_runs, job_actions, job_writes, repeats, run_actions, tenants, throttles
 from commands.ports import Elsewhere, Store
 from commands.requests import JobAction, JobFilter, JobWrite, Precondition, RunFilter, Written
+from domain.limits import Limits
 from domain.refusals import Refusal, Unavailable
 from domain.request_key import RequestKey
 from domain.run.run import Run
-from domain.tenant import Limits, Tenant
+from domain.tenant import Tenant
+from domain.throttle import Throttle
 from domain.times import DAY, SECOND, Instant
 from infra.node.batcher import Batcher
 from infra.node.cells import Cells
@@ -150,6 +152,23 @@ class WriteSide:
     async def set_secret(self, tenant: str, secret: str | None, key: RequestKey | None) -> Tenant:
         await self._cells.name_for(tenant, place=True)
         return await self._call(tenants.set_secret, tenant, secret, key)
+
+    async def get_throttle(self, tenant: str, name: str) -> Throttle:
+        return await self._call(throttles.get_throttle, tenant, name)
+
+    async def list_throttles(self, tenant: str, after: str, limit: int) -> list[Throttle]:
+        return await self._call(throttles.list_throttles, tenant, after, limit)
+
+    async def put_throttle(
+        self, tenant: str, name: str, limits: Limits, dry_run: bool, key: RequestKey | None
+    ) -> tuple[Throttle, bool]:
+        await self._cells.name_for(tenant, place=not dry_run)
+        return await self._call(throttles.put_throttle, tenant, name, limits, dry_run, key)
+
+    async def delete_throttle(
+        self, tenant: str, name: str, dry_run: bool, key: RequestKey | None
+    ) -> None:
+        await self._call(throttles.delete_throttle, tenant, name, dry_run, key)
 
     async def _call(
         self,

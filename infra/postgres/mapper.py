@@ -9,11 +9,13 @@ from domain.events import STORED_NAMES, Event
 from domain.job.job import Job
 from domain.run.run import Run
 from domain.tenant import Tenant
+from domain.throttle import Throttle
 
 encode = msgpack.Encoder().encode
 decode_job = msgpack.Decoder(Job).decode
 decode_run = msgpack.Decoder(Run).decode
 decode_tenant = msgpack.Decoder(Tenant).decode
+decode_throttle = msgpack.Decoder(Throttle).decode
 
 _DECODERS = {name: msgpack.Decoder(kind).decode for kind, name in STORED_NAMES.items()}
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+from commands.dispatch.lanes import lane_name
 from commands.ports import PUSH_LANE, STRETCH_LANE
-from domain.run.events import RunEvent, RunRetried
+from domain.run.events import AttemptEnded, RunEvent, RunRetried
 from domain.run.run import Run
 from infra.postgres.heads import Heads
 from infra.postgres.mapper import encode
 from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 
-_RANKS = {"high": 0, "medium": 2, "low": 4}
+# With a throttle's name, this is the `lane` of its running attempts, so that the index of lanes
+# counts them. It has no heads, and nothing is claimed from it.
+IN_FLIGHT_LANE = "@running"
 # A job's open runs in groups, so that the front of each can be read however long another is.
 _FREE, _ON_TIME_IN_LINE, _BACKGROUND_IN_LINE, _ASIDE, _NOTICE = range(5)
 STANDINGS_IN_LINE = f"generate_series({_FREE}, {_ASIDE})"
@@ -39,6 +42,12 @@ def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
         _keep_open(sql, _UPSERT, changed)
     if ended := [run.id for run in runs if run.ended_at is not None]:
         sql("DELETE FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ended))
+    # These heads wake the lanes that wait for a throttle's slot, as that of a run taken back does.
+    Heads(sql).add(
+        (lane_name(run.queue or PUSH_LANE, run.throttle), run.tenant, run.attempt.ended_at)
+        for event in events
+        if (run := event.run).throttle and run.attempt and type(event) is AttemptEnded
+    )
     if retried := [event.run.id for event in events if type(event) is RunRetried]:
         sql("DELETE FROM dead_letters WHERE id = ANY($1::uuid[])", uuids(retried))
     if failed := [run for run in runs if run.status == "failed"]:
@@ -53,30 +62,34 @@ def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
 
 def _keep_open(sql: Sql, statement: str, runs: list[Run]) -> None:
     lanes = [_lane(run) for run in runs]
-    tenants = [run.tenant for run in runs]
-    times = [run.ready_at for run in runs]
     sql(
         statement,
         uuids([run.id for run in runs]),
         uuids([run.job_stream for run in runs]),
         literals([run.scheduled_at for run in runs]),
-        literals(times),
+        literals([run.ready_at for run in runs]),
         literals([run.review_at for run in runs]),
         literals([run.claim.lease if run.claim else None for run in runs]),
-        literals([_RANKS[run.priority] + run.background for run in runs]),
+        literals([run.rank for run in runs]),
         literals([_standing(run) for run in runs]),
         literals([run.claim is not None for run in runs]),
-        texts(tenants),
+        texts([run.tenant for run in runs]),
         texts(lanes),
         blobs([encode(run) for run in runs]),
     )
-    Heads(sql).add(zip(lanes, tenants, times, strict=True))
+    Heads(sql).add(
+        (lane, run.tenant, run.ready_at)
+        for lane, run in zip(lanes, runs, strict=True)
+        if not run.claim
+    )
 
 
 def _lane(run: Run) -> str | None:
     if run.stretch:
         return STRETCH_LANE
-    return None if run.claim or run.waits_for else run.queue or PUSH_LANE
+    if run.claim:
+        return run.throttle and lane_name(IN_FLIGHT_LANE, run.throttle)
+    return None if run.waits_for else lane_name(run.queue or PUSH_LANE, run.throttle)
 
 
 def _standing(run: Run) -> int:

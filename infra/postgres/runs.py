@@ -170,19 +170,6 @@ class Runs:
             after,
         )
 
-    def in_flight(self, tenants: Collection[str]) -> dict[str, int]:
-        if not tenants:
-            return {}
-        return dict(
-            self._sql(
-                """
-                SELECT whose, (SELECT count(*) FROM open_runs WHERE running AND tenant = whose)
-                FROM unnest($1) AS whose
-                """,
-                texts(tenants),
-            )
-        )
-
     def renew(self, expiries: Mapping[str, Instant]) -> None:
         by_time: dict[Instant, list[str]] = {}
         for id, time in expiries.items():

@@ -10,6 +10,7 @@ from domain.job.events import JobEvent
 from domain.run.attempt import Outcome
 from domain.run.events import AttemptEnded, RunEvent
 from domain.tenant import TenantEvent
+from domain.throttle import ThrottleEvent
 from domain.times import Duration
 from infra.postgres.archive import Archive
 from infra.postgres.connection import Connection
@@ -19,11 +20,13 @@ from infra.postgres.heads import Heads
 from infra.postgres.jobs import Jobs
 from infra.postgres.keys import Keys
 from infra.postgres.leases import Leases
+from infra.postgres.limiters import Limiters
 from infra.postgres.run_rows import store_runs
 from infra.postgres.runs import Runs
 from infra.postgres.sql import Sql
 from infra.postgres.sweeps import Sweeps
 from infra.postgres.tenants import Tenants
+from infra.postgres.throttles import Throttles
 
 # Keeps each statement far inside its timeout.
 _MOST_EVENTS = 5000
@@ -47,6 +50,8 @@ class PostgresSession:
         self.sweeps = Sweeps(sql, self.runs)
         self.heads = Heads(sql)
         self.tenants = Tenants(sql)
+        self.throttles = Throttles(sql)
+        self.limiters = Limiters(sql)
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)
         self.archive = Archive(sql)
@@ -81,8 +86,11 @@ class PostgresSession:
         jobs = [event for event in events if isinstance(event, JobEvent)]
         if tenants := [event for event in events if isinstance(event, TenantEvent)]:
             self.tenants.store(tenants)
+        if throttles := [event for event in events if isinstance(event, ThrottleEvent)]:
+            self.throttles.store(throttles)
         if jobs:
             self.jobs.store(jobs)
+            self.throttles.store_jobs(jobs)
         store_runs(self.sql, runs)
         self.keys.store(jobs, runs)
         self.keys.store_uses(events)

@@ -13,7 +13,7 @@ def backlog(store: PostgresStore) -> tuple[int, float]:
         ((count, oldest),) = session.sql(
             f"""
             SELECT count(*), coalesce(now_ms() - min(ready_at), 0) FROM open_runs
-            WHERE lane IS NOT NULL AND ready_at <= (SELECT now_ms())
+            WHERE lane IS NOT NULL AND NOT running AND ready_at <= (SELECT now_ms())
                 AND tenant <> ALL({SHUT_TENANTS})
             """
         )

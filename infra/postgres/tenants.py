@@ -1,10 +1,12 @@
 """The table `tenants`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
-from domain.tenant import Tenant, TenantEvent
+from commands.dispatch.lanes import CHANGE_LANE
+from domain.tenant import LimitsSet, Tenant, TenantEvent
+from infra.postgres.heads import Heads
 from infra.postgres.mapper import decode_tenant, encode
-from infra.postgres.sql import Sql, blobs, literals, texts
+from infra.postgres.sql import Sql, blobs, texts
 
 
 class Tenants:
@@ -17,27 +19,8 @@ class Tenants:
         rows = self._sql("SELECT name, state FROM tenants WHERE name = ANY($1)", texts(names))
         return {name: decode_tenant(state) for name, state in rows}
 
-    def lock_rates(self, names: Collection[str]) -> dict[str, float]:
-        if not names:
-            return {}
-        return dict(
-            self._sql(
-                "SELECT name, next_start_at FROM tenants WHERE name = ANY($1)"
-                " FOR UPDATE SKIP LOCKED",
-                texts(names),
-            )
-        )
-
-    def set_rates(self, rates: Mapping[str, float]) -> None:
-        if rates:
-            self._sql(
-                """
-                UPDATE tenants SET next_start_at = ($2::float8[])[array_position($1, name)]
-                WHERE name = ANY($1)
-                """,
-                texts(rates),
-                literals(rates.values()),
-            )
+    def lock(self, name: str) -> None:
+        self._sql("SELECT FROM tenants WHERE name = $1 FOR UPDATE", name)
 
     def store(self, events: Sequence[TenantEvent]) -> None:
         tenants = {event.tenant.name: event.tenant for event in events}
@@ -51,3 +34,5 @@ class Tenants:
             texts(tenants),
             blobs([encode(tenant) for tenant in tenants.values()]),
         )
+        changed = [event.tenant.name for event in events if isinstance(event, LimitsSet)]
+        Heads(self._sql).add((CHANGE_LANE, name, 0) for name in changed)

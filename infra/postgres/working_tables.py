@@ -12,7 +12,16 @@ from infra.postgres.mapper import decode
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
 
-TABLES = ("tenants", "jobs", "job_cursors", "open_runs", "dead_letters", "idempotency_keys")
+TABLES = (
+    "tenants",
+    "jobs",
+    "job_cursors",
+    "open_runs",
+    "dead_letters",
+    "idempotency_keys",
+    "throttles",
+    "throttled_jobs",
+)
 
 _PAGE = 5000
 

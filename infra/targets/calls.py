@@ -37,6 +37,9 @@ class Listener(Protocol):
     def may_send(self) -> bool:
         """Asked before each write."""
 
+    def starting(self, dispatch: Dispatch) -> None:
+        """This attempt, which has a permit, is written now."""
+
     def now(self) -> Instant:
         """The database's time. The node's own may be minutes off."""
 
@@ -60,8 +63,12 @@ class Call(Struct, eq=False, gc=False):
     deadline: float = 0  # on the monotonic clock
 
     def may_be_written(self) -> bool:
+        """Asked just before the write, so a yes is the attempt's start."""
         start_by = self.dispatch.start_by
-        return self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
+        may = self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
+        if may and self.dispatch.permit:
+            self.listener.starting(self.dispatch)
+        return may
 
 
 class _Release(Struct):

@@ -54,6 +54,7 @@ def definition_form(definition: Definition) -> dict[str, Any]:
         "overlap": definition.overlap,
         "delivery": definition.delivery,
         "expires_after_seconds": None if expires is None else seconds(expires),
+        "throttle": definition.throttle,
         "on_failure": on_failure
         and {
             "notify": on_failure.notify and _target_form(on_failure.notify),

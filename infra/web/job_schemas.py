@@ -147,6 +147,7 @@ class JobDefinitionSchema(Schema):
         most=YEAR_SECONDS,
         allow_none=True,
     )
+    throttle = Name("One of the tenant's throttles, which holds its runs.", allow_none=True)
     on_failure = Inner(OnFailureSchema, allow_none=True)
     idempotency_key = Text("Makes a repeat harmless.", least=1, most=LONGEST_KEY, allow_none=True)
     description = Text(most=4096)

@@ -11,6 +11,7 @@ PARAMETERS = {
     "tenant": Name("A tenant exists once it is used.", examples=["acme"]),
     "job_id": JobId(examples=["nightly"]),
     "queue": Name(examples=["reports"]),
+    "name": Name(examples=["partner"]),
     "run_id": Text("A UUID."),
 }
 _PATTERNS = {name: field.pattern for name, field in PARAMETERS.items() if isinstance(field, Name)}

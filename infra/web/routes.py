@@ -8,7 +8,7 @@
 
 A new module's `routes` goes into `table.py`. Every node imports that, so a module of routes
 reaches what is heavy or needs a store only through `call.node`. A path's parameters are
-`{job_id}`, `{run_id}` and `{queue}`; they are checked before the handler runs.
+`{job_id}`, `{run_id}`, `{queue}` and `{name}`; they are checked before the handler runs.
 """
 
 import asyncio

@@ -10,6 +10,7 @@ from infra.web import (
     run_routes,
     schedule_routes,
     tenant_routes,
+    throttle_routes,
     worker_routes,
 )
 from infra.web.routes import Route
@@ -20,6 +21,7 @@ ROUTES: list[Route] = [
     *run_routes.routes,
     *query_routes.routes,
     *worker_routes.routes,
+    *throttle_routes.routes,
     *tenant_routes.routes,
     *schedule_routes.routes,
     *node_routes.routes,

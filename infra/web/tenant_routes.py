@@ -2,7 +2,8 @@
 
 from msgspec.structs import asdict
 
-from domain.tenant import Limits, Tenant
+from domain.limits import Limits
+from domain.tenant import Tenant
 from infra.web.fields import Number, Text, Whole
 from infra.web.headers import IDEMPOTENCY_KEY, request_key
 from infra.web.routes import Answer, Call, Routes
@@ -15,7 +16,9 @@ class LimitsSchema(Schema):
     """Across the cluster. `null` is no limit, and 0 holds every run. Runs wait; none is dropped."""
 
     max_in_flight = Whole(most=10**9, allow_none=True)
-    max_starts_per_second = Number(most=10**9, allow_none=True)
+    max_starts_per_second = Number(
+        "No second holds more, rounded up. It may be below 1.", most=10**9, allow_none=True
+    )
 
 
 class SigningSecretSchema(Schema):

@@ -12,6 +12,7 @@ from domain.events import STORED_NAMES
 from domain.job.events import JobDefined, JobEvent
 from domain.run.events import RunEvent
 from domain.tenant import TenantEvent
+from domain.throttle import ThrottleEvent
 from infra.postgres.mapper import decode
 
 LINES = Path(__file__).with_name("stored-events.jsonl").read_text().splitlines()
@@ -40,7 +41,9 @@ def test_every_event_has_a_stored_name_and_a_sample():
     def kinds_of(kind):
         return {each for child in kind.__subclasses__() for each in {child} | kinds_of(child)}
 
-    kinds = kinds_of(JobEvent) | kinds_of(RunEvent) | kinds_of(TenantEvent)
+    kinds = (
+        kinds_of(JobEvent) | kinds_of(RunEvent) | kinds_of(TenantEvent) | kinds_of(ThrottleEvent)
+    )
     assert kinds - {JobDefined} == set(STORED_NAMES)
     assert sorted({sample["topic"] for sample in SAMPLES}) == sorted(STORED_NAMES.values())
 
@@ -50,6 +53,7 @@ def test_ids_keep_their_values():
     job = event_of(SAMPLES[0]).job
     assert ids.tenant_stream("acme") == "fe7f732b-37ac-4102-97be-75aedec9f17e"
     assert ids.job_stream("acme", "nightly") == "ffc27a50-c5ff-15b8-b017-9a2c81fc2ffa"
+    assert ids.throttle_stream("acme", "partner") == "fe413b84-1bf4-ba9b-a15e-cf4f709bf02e"
     assert ids.key_id("acme", "key") == "d35c1cf0-3061-4731-d08e-808233038597"
     assert (
         new_runs.occurrence(job, 1_800_000_000_000, 0, None).id

@@ -102,6 +102,7 @@ class SteppedNode:
         """Gives the attempts that may be sent now."""
         step(self.claims.dispatch_due())
         step(self._recorder.flush())
+        step(self.claims.permits.report())
         delivered, self._delivered = self._delivered, []
         return delivered
 
@@ -120,6 +121,8 @@ class SteppedNode:
 
     def deliver(self, dispatches, now):
         self._delivered += dispatches
+        for dispatch in dispatches:
+            self.claims.permits.note(dispatch, now)
 
     def drop(self, dispatch):
         pass

@@ -25,3 +25,23 @@ CREATE INDEX job_cursors_to_sweep ON job_cursors (tenant, sweep_at) WHERE sweep_
 -- cannot take `open_runs_of_job` for it.
 DROP INDEX open_runs_running;
 CREATE INDEX open_runs_running ON open_runs (tenant, uuid_send(job)) WHERE running;
+
+-- The starts that still count against max_starts_per_second (domain/limits.py).
+ALTER TABLE tenants ADD COLUMN recent_starts bytea;
+
+CREATE TABLE throttles (
+    stream uuid PRIMARY KEY,
+    next_start_at double precision NOT NULL DEFAULT 0,
+    tenant text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    state bytea NOT NULL,
+    recent_starts bytea
+) WITH (fillfactor = 50);
+CREATE INDEX throttles_of_tenant ON throttles (tenant, name);
+
+-- The jobs that name a throttle, both by their streams.
+CREATE TABLE throttled_jobs (
+    job uuid PRIMARY KEY,
+    throttle uuid NOT NULL
+);
+CREATE INDEX throttled_jobs_of_throttle ON throttled_jobs (throttle);

@@ -22,7 +22,7 @@ _STEPS = 250
 
 _WITHOUT_A_HEAD = """
 SELECT * FROM (
-    SELECT lane, tenant, ready_at FROM open_runs WHERE lane IS NOT NULL
+    SELECT lane, tenant, ready_at FROM open_runs WHERE lane IS NOT NULL AND NOT running
     UNION ALL SELECT '@plan', tenant, plan_at FROM job_cursors WHERE plan_at IS NOT NULL
 ) AS ready WHERE NOT EXISTS (
     SELECT FROM heads WHERE (lane, tenant) = (ready.lane, ready.tenant)
@@ -112,6 +112,7 @@ def working_rows(cell):
         found = [row for (row,) in cell.sql(f"SELECT to_jsonb(t) FROM {table} AS t")]
         for row in found:
             row.pop("next_start_at", None)
+            row.pop("recent_starts", None)
             for column in [column for column in row if column.startswith("sweep_")]:
                 del row[column]
             if row.get("running"):

@@ -46,9 +46,10 @@ def call(node, route, tenant, headers, job_id="none", run_id=None, token="none")
         "HeartbeatsSchema": {"tokens": [token]},
         "ReportsSchema": {"reports": [{"token": token, "outcome": "failed"}]},
         "LimitsSchema": {"max_in_flight": 0},
+        "ThrottleLimitsSchema": {"max_in_flight": 0},
         "SigningSecretSchema": {},
     }
-    path = route.path.format(tenant=tenant, job_id=job_id, run_id=run_id, queue="q")
+    path = route.path.format(tenant=tenant, job_id=job_id, run_id=run_id, queue="q", name="partner")
     body = bodies[route.body.__name__] if route.body else None
     return node.api.request(route.method, path, body, headers=headers)
 
@@ -87,6 +88,7 @@ def test_every_route_needs_its_tenants_token_and_its_scope(guarded, route, tenan
 
 def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
     owner = guarded.api.of(tenant, **bearer(tenant))
+    owner.put("/throttles/partner", {"max_in_flight": 9}).expect(201)
     owner.put("/jobs/theirs", {**JOB, "retry": {"max_attempts": 1}}).expect(201)
     for _ in range(2):
         owner.post("/jobs/theirs/trigger").expect(202)
@@ -98,7 +100,8 @@ def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
     def state():
         runs = owner.get("/runs", fresh=True).expect(200)["items"]
         return runs, [
-            owner.get(path).json for path in ("/jobs/theirs", "/limits", "/signing-secret")
+            owner.get(path).json
+            for path in ("/jobs/theirs", "/limits", "/signing-secret", "/throttles/partner")
         ]
 
     before = state()
@@ -117,7 +120,7 @@ def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
             assert b"theirs" not in said, route.path
             assert (
                 route.method == "GET"
-                or route.path.endswith(("jobs", "secret"))
+                or route.path.endswith(("jobs", "secret", "{name}"))
                 or (said == absent.body)
             ), route.path
     assert state() == before

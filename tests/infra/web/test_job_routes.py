@@ -73,6 +73,7 @@ def test_a_new_job_has_the_documented_defaults(api):
         "overlap": "allow",
         "delivery": "at_least_once",
         "expires_after_seconds": None,
+        "throttle": None,
         "on_failure": None,
         "idempotency_key": None,
         "description": "",

@@ -22,6 +22,7 @@ BODIES = {
     **dict.fromkeys(["pause_jobs", "resume_jobs", "delete_jobs"], (ALL, {"ids": ["a"]})),
     **dict.fromkeys(["cancel_runs", "retry_runs"], (ALL, {"job_id": "a"})),
     "put_limits": ({"max_in_flight": 5}, {"max_in_flight": 6}),
+    "put_throttle": ({"max_in_flight": 5}, {"max_in_flight": 6}),
     "put_signing_secret": ({}, {"secret": "whsec_" + "A" * 32}),
     "lease_runs": ({"wait_seconds": 0}, None),
     "send_heartbeats": ({"tokens": []}, None),
@@ -56,6 +57,8 @@ class Scene:
         api, name = self.api, name_of(self.route)
         assert api.put("/jobs/a", JOB).status in (200, 201)
         api.post("/jobs/a/pause" if name.startswith("resume") else "/jobs/a/resume").expect(200)
+        if "throttle" in name:
+            assert api.put("/throttles/t", {}).status in (200, 201)
         if name.startswith("cancel"):
             api.post(f"/runs/{self.run}/retry")
         if name.startswith("retry"):
@@ -72,7 +75,7 @@ class Scene:
 
     def send(self, body=None, **options):
         names = {"tenant": self.api.tenant, "job_id": "a", "run_id": self.run, "queue": "q"}
-        path = self.route.path.format(**names)
+        path = self.route.path.format(**names, name="t")
         body = self.body if body is None else body
         return self.node.api.request(self.route.method, path, body, **options)
 
