@@ -29,15 +29,19 @@ class Client(asyncio.Protocol):
         return self.request("POST", path, body if isinstance(body, bytes) else json.encode(body))
 
     async def request(self, method, path, body):
+        status, answer = await self.exchange(method, path, body)
+        assert status < 300, (status, answer[:1000])
+        return answer
+
+    async def exchange(self, method, path, body):
+        """The answer's status and body."""
         loop = asyncio.get_running_loop()
         if self.transport is None:
             await loop.create_connection(lambda: self, "127.0.0.1", self.port)
         self.answer = loop.create_future()
         head = f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n\r\n"
-        self.transport.write(head.encode() + body)
-        status, answer = await self.answer
-        assert status < 300, (status, answer[:1000])
-        return answer
+        self.transport.writelines((head.encode(), body))
+        return await self.answer
 
     def connection_made(self, transport):
         self.transport = transport

@@ -55,7 +55,7 @@ class Usage:
         used = Counter()
         for process in self.family("node")[1:]:
             with suppress(psutil.NoSuchProcess):
-                used[_program(process), process.pid] = sum(process.cpu_times()[:2])
+                used[program_of(process), process.pid] = sum(process.cpu_times()[:2])
         return used
 
     def family(self, name):
@@ -82,7 +82,7 @@ class Usage:
         return f"{parts}; node memory {self.node_megabytes():.0f} MB\n    in the node: {programs}"
 
 
-def _program(process):
+def program_of(process):
     """The module that a child of the node runs, such as "dispatcher"."""
     modules = [word for word in process.cmdline() if word.startswith("infra.")]
     name = modules[-1].rpartition(".")[2] if modules else process.name()

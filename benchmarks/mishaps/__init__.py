@@ -1,0 +1,1 @@
+"""One tenant's mishaps, and what they cost the others."""
