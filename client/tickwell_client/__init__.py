@@ -1,6 +1,14 @@
 """The Python client of Tickwell. Only the names here are public."""
 
-from tickwell_client._answers import Attempt, Job, ListedJob, Occurrence, Run, RunWithAttempts
+from tickwell_client._answers import (
+    Attempt,
+    Job,
+    ListedJob,
+    Occurrence,
+    Run,
+    RunWithAttempts,
+    Throttle,
+)
 from tickwell_client._arguments import JobDefinition
 from tickwell_client._client import Client
 from tickwell_client._errors import (
@@ -31,6 +39,7 @@ __all__ = [
     "RunCancelled",
     "RunFailed",
     "RunWithAttempts",
+    "Throttle",
     "TickwellError",
     "Unavailable",
     "Worker",

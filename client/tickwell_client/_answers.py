@@ -52,6 +52,15 @@ class Occurrence(Struct, frozen=True, kw_only=True):
     local_time: datetime
 
 
+class Throttle(Struct, frozen=True, kw_only=True):
+    """Limits on the jobs that name it. None is no limit."""
+
+    tenant: str
+    name: str
+    max_in_flight: int | None
+    max_starts_per_second: int | float | None
+
+
 class _JobFields(Struct, frozen=True, kw_only=True):
     tenant: str
     id: str

@@ -1,4 +1,4 @@
-"""Calls for jobs and runs."""
+"""Calls for jobs, runs and throttles."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from tickwell_client._answers import Job, ListedJob, Occurrence, Run, RunWithAttempts
+from tickwell_client._answers import Job, ListedJob, Occurrence, Run, RunWithAttempts, Throttle
 from tickwell_client._arguments import JobDefinition, JobFilter, RunFilter
 from tickwell_client._reports import report_form
 from tickwell_client._transport import Transport
@@ -208,6 +208,31 @@ class Client:
 
     def retry_runs(self, *, dry_run: bool = False, **matching: Unpack[RunFilter]) -> int:
         return self._count(["batch", "runs", "retry"], matching, dry_run)["runs"]
+
+    def put_throttle(
+        self,
+        name: str,
+        *,
+        max_in_flight: int | None = None,
+        max_starts_per_second: float | None = None,
+        dry_run: bool = False,
+    ) -> Throttle:
+        """Create or replace a throttle. None is no limit, and 0 holds every run."""
+        body = {"max_in_flight": max_in_flight, "max_starts_per_second": max_starts_per_second}
+        query = {"dry_run": dry_run}
+        return self._call("PUT", ["throttles", name], Throttle, body, query, headers=_key())
+
+    def get_throttle(self, name: str) -> Throttle:
+        return self._call("GET", ["throttles", name], Throttle)
+
+    def list_throttles(self, *, limit: int | None = None) -> Iterator[Throttle]:
+        """By name."""
+        return self._list(["throttles"], _Page[Throttle], {}, limit, fresh=False)
+
+    def delete_throttle(self, name: str, *, dry_run: bool = False) -> None:
+        """Refused while a job names it. Harmless if there is no such throttle."""
+        query = {"dry_run": dry_run}
+        self._call("DELETE", ["throttles", name], object, query=query, headers=_key())
 
     def report(
         self,

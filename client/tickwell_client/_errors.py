@@ -17,7 +17,7 @@ class ApiError(TickwellError):
 
 
 class NotFound(ApiError):
-    """There is no such job or run."""
+    """There is no such job, run or throttle."""
 
 
 class Unavailable(TickwellError):

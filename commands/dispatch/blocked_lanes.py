@@ -24,6 +24,7 @@ class BlockedLanes:
         # By the process's clock.
         self._for_slots = LanesByTime()
         self._by_tenant: dict[str, dict[str | None, set[Lane]]] = {}
+        self._by_full: dict[Limiter, set[Lane]] = {}
         # For each tenant that is at its limit: since when, and the time of its next poll.
         self._full: dict[str, tuple[Instant, Instant]] = {}
 
@@ -36,7 +37,9 @@ class BlockedLanes:
         self._by_tenant.setdefault(lane.tenant, {}).setdefault(throttle_of(lane), set()).add(lane)
         if wait.full is None or wait.until > now:
             self._for_rates.put(lane, wait.until)
-        elif wait.full.throttle:
+            return
+        self._by_full.setdefault(wait.full, set()).add(lane)
+        if wait.full.throttle:
             self._for_slots.put(lane, self._time() + _THROTTLE_POLL)
         else:
             self._for_slots.put(lane, self._next_poll(lane.tenant))
@@ -54,9 +57,8 @@ class BlockedLanes:
             return self._take(list(own.get(limiter.throttle, ())))
         return self._take([lane for lanes in own.values() for lane in lanes])
 
-    def take_waiting_for_slots(self, tenant: str, throttle: str | None) -> list[Lane]:
-        """Of the tenant's lanes that have that throttle, or that have none."""
-        lanes = self._by_tenant.get(tenant, {}).get(throttle, ())
+    def take_waiting_for_slots(self, limiter: Limiter) -> list[Lane]:
+        lanes = self._by_full.pop(limiter, ())
         return self._take([lane for lane in lanes if lane in self._for_slots])
 
     def _take(self, lanes: list[Lane]) -> list[Lane]:

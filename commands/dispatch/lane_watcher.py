@@ -59,7 +59,7 @@ class LaneWatcher:
             self.of_single_tenants.add(lane, _UNKNOWN)
         else:
             # A worker that asks may have ended an attempt, and so made room under a limit.
-            self.of_single_tenants.wake_for_slots(tenant, None)
+            self.of_single_tenants.wake_for_slots(Limiter(tenant))
             self.of_single_tenants.requeue(lane)
         for throttled, head in self._parked.pop(lane, {}).items():
             self.of_single_tenants.add(throttled, head)
@@ -103,11 +103,12 @@ class LaneWatcher:
 
     def _wake(self, lane: Lane, *, is_a_change: bool) -> None:
         """A head in any of a throttle's lanes may stand for the end of one of its attempts."""
+        limiter = Limiter(lane.tenant, throttle_of(lane))
         for lanes in (self.of_single_tenants, *self.of_all_tenants.values()):
             if is_a_change:
-                lanes.wake_after_change(Limiter(lane.tenant, throttle_of(lane)))
+                lanes.wake_after_change(limiter)
             else:
-                lanes.wake_for_slots(lane.tenant, throttle_of(lane))
+                lanes.wake_for_slots(limiter)
 
     def _clear(self) -> None:
         wanted = list(self._subscriptions())

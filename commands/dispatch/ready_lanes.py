@@ -62,9 +62,9 @@ class ReadyLanes:
         for lane in self._blocked.take_after_change(limiter):
             self.requeue(lane)
 
-    def wake_for_slots(self, tenant: str, throttle: str | None) -> None:
-        """An attempt may have ended, of those that have that throttle or that have none."""
-        for lane in self._blocked.take_waiting_for_slots(tenant, throttle):
+    def wake_for_slots(self, limiter: Limiter) -> None:
+        """An attempt under that limiter may have ended."""
+        for lane in self._blocked.take_waiting_for_slots(limiter):
             self.requeue(lane)
 
     def rest(self, lane: Lane) -> None:

@@ -15,6 +15,7 @@ from infra.settings import SettingsError
 _COMMANDS = {
     "jobs": ("infra.cli.jobs:jobs", "Add, inspect and change jobs."),
     "runs": ("infra.cli.runs:runs", "Read history, and cancel or retry runs."),
+    "throttles": ("infra.cli.throttles:throttles", "Limit the jobs that name a throttle."),
     "upcoming": ("infra.cli.upcoming:upcoming", "List what runs next."),
     "preview": ("infra.cli.preview:preview", "Show when a cron expression fires."),
     "apply": ("infra.cli.apply:apply", "Make a tenant's jobs match a file."),

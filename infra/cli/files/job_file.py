@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Raw
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
@@ -19,18 +19,37 @@ _WORDS = {
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?P<fraction>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]+)?")
 # These fields take only text, so `version: 1.10` there is the text "1.10".
 _TEXT_FIELD = re.compile(
-    r"id|description|idempotency_key|labels\..*"
+    r"id|name|throttle|description|idempotency_key|labels\..*"
     r"|(target|on_failure\.notify)\.(queue|topic|headers\..*)"
 )
 # In these, a key is the user's own, and null is a value and not a field that was left empty.
 _DATA = re.compile(r"payload(\..*)?|labels\..*|(target|on_failure\.notify)\.headers\..*", re.DOTALL)
 # A payload of the largest size has fewer. Aliases of aliases could make billions.
 _MOST_VALUES = 200_000
-_SHAPE = "write `jobs:`, and under it each job's id with its fields"
+
+
+class _Kind(NamedTuple):
+    """What a section holds, in the words of its errors."""
+
+    noun: str
+    key: str
+    a_key: str
+    fields: str
+
+    @property
+    def shape(self) -> str:
+        return f"write `{self.noun}s:`, and under it each {self.noun}'s {self.key} with its fields"
+
+
+_JOB = _Kind("job", "id", "an `id`", "`schedule` and `target`")
+_THROTTLE = _Kind("throttle", "name", "a `name`", "`max_in_flight` or `max_starts_per_second`")
+_SECTIONS = {"jobs": _JOB, "throttles": _THROTTLE}
 
 
 @dataclass
-class WantedJob:
+class Wanted:
+    """A job or a throttle, as a file has it."""
+
     id: str
     line: int
     definition: dict[str, Any]
@@ -49,58 +68,77 @@ class _Wrong(Exception):
         self.fault = Fault(line_of(node), message)
 
 
-def read_jobs(source: Source) -> list[WantedJob]:
-    jobs: dict[str, WantedJob] = {}
-    faults = []
+@dataclass
+class JobFile:
+    """A section that the file does not have is None."""
+
+    jobs: list[Wanted] | None
+    throttles: list[Wanted] | None
+
+
+def read_file(source: Source) -> JobFile:
     try:
-        entries = _entries(read_tree(source), source)
+        sections = _sections(read_tree(source), source)
+        entries = {kind: _entries(node, kind) for kind, node in sections.items()}
     except _Wrong as wrong:
         raise source.refusal(wrong.fault) from None
     except RecursionError:
         raise source.refusal(Fault(1, TOO_DEEP)) from None
-    for name, node in entries:
-        try:
-            job = _job(name, node)
-            if (first := jobs.setdefault(job.id, job)) is not job:
-                raise _Wrong(node, f"the id {job.id!r} is also on line {first.line}; keep one")
-        except _Wrong as wrong:
-            faults.append(wrong.fault)
-        except RecursionError:
-            faults.append(Fault(line_of(node), TOO_DEEP))
+    found: dict[_Kind, list[Wanted]] = {}
+    faults = []
+    for kind, own in entries.items():
+        by_id: dict[str, Wanted] = {}
+        for name, node in own:
+            try:
+                wanted = _wanted(name, node, kind)
+                if (first := by_id.setdefault(wanted.id, wanted)) is not wanted:
+                    message = f"the {kind.key} {wanted.id!r} is also on line {first.line}; keep one"
+                    raise _Wrong(node, message)
+            except _Wrong as wrong:
+                faults.append(wrong.fault)
+            except RecursionError:
+                faults.append(Fault(line_of(node), TOO_DEEP))
+        found[kind] = list(by_id.values())
     if faults:
         raise source.refusal(*set(faults))
-    return list(jobs.values())
+    return JobFile(found.get(_JOB), found.get(_THROTTLE))
 
 
-def _entries(root: Node | None, source: Source) -> list[tuple[Node | None, Node]]:
+def _sections(root: Node | None, source: Source) -> dict[_Kind, Node]:
     if root is None:
-        raise source.refusal(Fault(1, f"the file is empty; {_SHAPE}, or `jobs: []` for none"))
-    if isinstance(root, MappingNode):
-        members = _members(root)
-        for name, (key, _) in members.items():
-            if name != "jobs" and not name.startswith("x-"):
-                raise _Wrong(key, f"{name!r} is not known here; {_SHAPE}")
-        if "jobs" not in members:
-            raise _Wrong(root, f"there are no jobs; {_SHAPE}")
-        root = members["jobs"][1]
-    if isinstance(root, MappingNode):
-        return list(_members(root).values())
-    if isinstance(root, SequenceNode):
-        return [(None, node) for node in root.value]
-    raise _Wrong(root, f"there are no jobs; {_SHAPE}, or `jobs: []` for none")
+        raise source.refusal(Fault(1, f"the file is empty; {_JOB.shape}, or `jobs: []` for none"))
+    if not isinstance(root, MappingNode):
+        return {_JOB: root}
+    sections = {}
+    for name, (key, node) in _members(root).items():
+        if name in _SECTIONS:
+            sections[_SECTIONS[name]] = node
+        elif not name.startswith("x-"):
+            raise _Wrong(key, f"{name!r} is not known here; {_JOB.shape}")
+    if not sections:
+        raise _Wrong(root, f"there are no jobs; {_JOB.shape}")
+    return sections
 
 
-def _job(name: Node | None, node: Node) -> WantedJob:
+def _entries(node: Node, kind: _Kind) -> list[tuple[Node | None, Node]]:
+    if isinstance(node, MappingNode):
+        return list(_members(node).values())
+    if isinstance(node, SequenceNode):
+        return [(None, item) for item in node.value]
+    raise _Wrong(node, f"there are no {kind.noun}s; {kind.shape}, or `{kind.noun}s: []` for none")
+
+
+def _wanted(name: Node | None, node: Node, kind: _Kind) -> Wanted:
     if not isinstance(node, MappingNode):
-        raise _Wrong(name or node, "this is not a job; write its `schedule` and `target` under it")
+        raise _Wrong(name or node, f"this is not a {kind.noun}; write its {kind.fields} under it")
     lines: dict[str, int] = {}
     definition = _value(node, "", lines)
-    job_id = definition.pop("id", name and name.value)
-    if not isinstance(job_id, str) or not job_id.strip(".") or "/" in job_id:
-        raise _Wrong(name or node, "this job needs an `id`, as text with no slash")
-    if name and job_id != name.value:
-        raise _Wrong(node, f"this job is named both {name.value!r} and {job_id!r}; keep one")
-    return WantedJob(job_id, line_of(name or node), definition, lines)
+    id = definition.pop(kind.key, name and name.value)
+    if not isinstance(id, str) or not id.strip(".") or "/" in id:
+        raise _Wrong(name or node, f"this {kind.noun} needs {kind.a_key}, as text with no slash")
+    if name and id != name.value:
+        raise _Wrong(node, f"this {kind.noun} is named both {name.value!r} and {id!r}; keep one")
+    return Wanted(id, line_of(name or node), definition, lines)
 
 
 def _members(node: MappingNode) -> dict[str, tuple[Node, Node]]:

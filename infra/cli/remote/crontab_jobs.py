@@ -12,7 +12,7 @@ from typing import Any, cast
 from domain.schedule.cron_fields import MINUTES
 from infra.cli import terminal
 from infra.cli.files.crontab import Crontab, Entry
-from infra.cli.files.job_file import WantedJob
+from infra.cli.files.job_file import Wanted
 from tickwell_client import Client, Job, JobDefinition, NotFound
 
 _HOUR = 3600
@@ -48,7 +48,7 @@ def stored_jobs(client: Client, name: str) -> list[Job]:
 
 def wanted_jobs(
     entries: Sequence[Entry], stored: Sequence[Job], queue: str, name: str, zone: str
-) -> list[WantedJob]:
+) -> list[Wanted]:
     owned = _jobs_by_line(entries, stored, zone)
     taken = {job.id for job in stored}
     wanted = []
@@ -57,11 +57,11 @@ def wanted_jobs(
         job_id = job.id if job else _new_id(name, entry, taken)
         taken.add(job_id)
         definition = _definition(entry, job, queue, name, zone)
-        wanted.append(WantedJob(job_id, entry.line, definition))
+        wanted.append(Wanted(job_id, entry.line, definition))
     return wanted
 
 
-def gone_ids(crontab: Crontab, wanted: Sequence[WantedJob], stored: Sequence[Job]) -> list[str]:
+def gone_ids(crontab: Crontab, wanted: Sequence[Wanted], stored: Sequence[Job]) -> list[str]:
     """The stored jobs that belong to no line, not even to one that was left out."""
     kept = {job.id for job in wanted}
     spared = set(map(_digest, crontab.left_out_payloads))

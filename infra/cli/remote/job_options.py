@@ -41,6 +41,7 @@ _FIELDS: list[tuple[str, str, Any, str]] = [
     ("catch-up", "catch_up", _words(CatchUp), "Which occurrences run after an outage."),
     ("delivery", "delivery", _words(Delivery), "Whether an unknown outcome is retried."),
     ("expires-after", "expires_after_seconds", Duration(), "Start no attempt later than this."),
+    ("throttle", "throttle", "NAME", "Hold its runs to this throttle's limits."),
     ("description", "description", "TEXT", "Your own words."),
 ]
 _OTHERS = [

@@ -58,6 +58,7 @@ def print_job(job: Job) -> None:
             "Catch-up": job.catch_up,
             "Delivery": job.delivery,
             "Expires after": expires and duration_words(expires),
+            "Throttle": job.throttle,
             "On failure": job.on_failure and compact(job.on_failure),
             "Version": f"{job.version}, of {moment(job.updated_at)}",
         }

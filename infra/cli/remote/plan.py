@@ -1,6 +1,6 @@
 """What it takes to make a tenant's jobs match a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,9 +8,10 @@ from os.path import commonprefix
 from typing import Any, cast
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from infra.cli import terminal
-from infra.cli.files.job_file import WantedJob
+from infra.cli.files.job_file import Wanted
 from infra.cli.files.source import Fault
 from infra.cli.remote.job_views import schedule_words, target_words
 from tickwell_client import ApiError, Client, Job, JobDefinition, NotFound
@@ -27,7 +28,7 @@ _OPTIONS = {"job_id", "if_version", "paused", "dry_run", "self"}
 class Step:
     action: str
     id: str
-    wanted: WantedJob | None = None
+    wanted: Wanted | None = None
     summary: str = ""
     # A field's dotted path, and its value before and after.
     changes: dict[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -42,11 +43,14 @@ class Plan:
         return [step for step in self.steps if step.action in actions]
 
 
-def make_plan(client: Client, jobs: Sequence[WantedJob]) -> Plan:
-    """A node checks each job in a dry run, so its rules and defaults need no copy here."""
+def make_plan(client: Client, jobs: Sequence[Wanted], new_throttles: Collection[str] = ()) -> Plan:
+    """A node checks each job in a dry run, so its rules and defaults need no copy here.
+
+    `new_throttles` do not exist yet, and will before the jobs are written.
+    """
     threads = ThreadPoolExecutor(_AT_ONCE)
     try:
-        outcomes = list(threads.map(partial(_step, client), jobs))
+        outcomes = list(threads.map(partial(_step, client, new_throttles), jobs))
     finally:
         threads.shutdown(cancel_futures=True)
     faults = [fault for outcome in outcomes if isinstance(outcome, list) for fault in outcome]
@@ -78,18 +82,22 @@ def carry_out(client: Client, plan: Plan, *, paused: bool = False) -> list[Fault
     return faults
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: Plan, prefix: str = "") -> None:
     for step in plan.taking(*_MARKS):
         mark, colour = _MARKS[step.action]
-        terminal.say(f"{mark} {step.id}  {step.summary}".rstrip(), colour)
+        terminal.say(f"{mark} {prefix}{step.id}  {step.summary}".rstrip(), colour)
         for path, (before, after) in step.changes.items():
             terminal.say(f"    {path}: {_contrast(before, after)}")
 
 
 def plan_form(plan: Plan, dry_run: bool) -> dict[str, Any]:
-    jobs = [
+    return {"dry_run": dry_run, "jobs": step_forms(plan, "id")}
+
+
+def step_forms(plan: Plan, key: str) -> list[dict[str, Any]]:
+    return [
         {
-            "id": step.id,
+            key: step.id,
             "action": step.action,
             "changes": [
                 {"field": path, "before": before, "after": after}
@@ -98,32 +106,49 @@ def plan_form(plan: Plan, dry_run: bool) -> dict[str, Any]:
         }
         for step in plan.steps
     ]
-    return {"dry_run": dry_run, "jobs": jobs}
 
 
-def tally(plan: Plan, tenant: str, dry_run: bool) -> str:
+def tally(plan: Plan, tenant: str, dry_run: bool, throttles: Plan | None = None) -> str:
+    text = f"Tenant {tenant}: {_counts(plan, dry_run)}."
+    if throttles and throttles.steps:
+        text += f" Throttles: {_counts(throttles, dry_run)}."
+    return f"{text} This was a dry run." if dry_run else text
+
+
+def faults_of(wanted: Wanted, error: ApiError) -> list[Fault]:
+    """Raises an error that is not about what the file says."""
+    if error.status not in (400, 404, 409, 413, 414, 422) or "tenant" in error.errors:
+        raise error
+    return [
+        Fault(wanted.line_of(path), ": ".join(filter(None, (wanted.id, path, message))))
+        for path, message in (error.errors or {"": error.detail}).items()
+    ]
+
+
+def _counts(plan: Plan, dry_run: bool) -> str:
     counts = [
         f"{count:,} {f'to {action}' if dry_run else f'{action}d'}"
         for action in _MARKS
         if (count := len(plan.taking(action)))
     ]
     counts.append(f"{len(plan.taking('keep')):,} unchanged")
-    return f"Tenant {tenant}: {', '.join(counts)}.{' This was a dry run.' if dry_run else ''}"
+    return ", ".join(counts)
 
 
-def _step(client: Client, wanted: WantedJob) -> Step | list[Fault]:
+def _step(client: Client, new_throttles: Collection[str], wanted: Wanted) -> Step | list[Fault]:
     # The client would take these for its own arguments.
     if misplaced := _OPTIONS & wanted.definition.keys():
         return [Fault(wanted.line_of(name), f"{name} is not a job's field") for name in misplaced]
+    definition = dict(wanted.definition)
+    throttle = definition.get("throttle")
+    if is_new := isinstance(throttle, str) and throttle in new_throttles:
+        del definition["throttle"]
     try:
-        after = client.put_job(wanted.id, dry_run=True, **wanted.definition)
+        after = client.put_job(wanted.id, dry_run=True, **definition)
     except ApiError as error:
-        if error.status not in (400, 404, 409, 413, 414, 422) or "tenant" in error.errors:
-            raise
-        return [
-            Fault(wanted.line_of(path), ": ".join(filter(None, (wanted.id, path, message))))
-            for path, message in (error.errors or {"": error.detail}).items()
-        ]
+        return faults_of(wanted, error)
+    if is_new:
+        after = replace(after, throttle=throttle)
     try:
         before = client.get_job(wanted.id)
     except NotFound:

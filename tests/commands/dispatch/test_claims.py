@@ -7,7 +7,7 @@ from commands.dispatch.push_delivery import AHEAD
 from commands.requests import JobWrite
 from domain.ids import job_stream
 from domain.job.definition import Definition
-from domain.tenant import Limits
+from domain.limits import Limits
 from domain.times import DAY, SECOND
 from tests.support.stepped import HOOK, MEMORY, START, after, every
 

@@ -13,8 +13,8 @@ from commands.dispatch.queue_delivery import QueueDelivery
 from commands.requests import JobWrite
 from domain.job.definition import Definition
 from domain.job.target import QueueTarget
+from domain.limits import Limits
 from domain.refusals import Unavailable
-from domain.tenant import Limits
 from domain.times import SECOND
 from tests.support.stepped import LEASE, MEMORY, QUEUE, after
 from tests.support.stepped_node import WORKER_LEASE, SteppedPorts, step

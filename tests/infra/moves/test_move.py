@@ -6,15 +6,15 @@ from itertools import count, islice
 
 import pytest
 
-from commands import extra_runs, job_writes, tenants
+from commands import extra_runs, job_writes, tenants, throttles
 from commands.duties.pruner import Pruner
 from commands.ports import Elsewhere
 from commands.requests import JobWrite
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy
+from domain.limits import Limits
 from domain.refusals import Unavailable, WrongState
 from domain.request_key import RequestKey
-from domain.tenant import Limits
 from domain.times import DAY, MINUTE, SECOND
 from infra.moves import arrival, stages
 from infra.moves.move import move_tenant
@@ -23,7 +23,15 @@ from infra.postgres.tenant_store import PartlyDone, TenantStore
 from tests.support.stepped import FAILED, HOOK, LEASE, MEMORY, QUEUE, after, every, seconds
 from tests.support.waiting import wait_until
 
-TABLES = ("events", "jobs", "job_cursors", "open_runs", "dead_letters", "idempotency_keys")
+TABLES = (
+    "events",
+    "jobs",
+    "job_cursors",
+    "open_runs",
+    "dead_letters",
+    "idempotency_keys",
+    "throttles",
+)
 
 
 def stores_of(cells):
@@ -75,7 +83,8 @@ def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypa
     monkeypatch.setattr("infra.moves.rows._SCANNED_AT_ONCE", 7)
     monkeypatch.setattr("infra.moves.rows.PAGE", 2)
     main, east = cells["main"], cells["east"]
-    main.put(every(1), retry=RetryPolicy(max_attempts=1))
+    throttles.put_throttle(main.store, "acme", "partner", Limits(None, 50))
+    main.put(every(1), retry=RetryPolicy(max_attempts=1), throttle="partner")
     main.put(every(1), tenant="other")
     secret = tenants.set_limits(main.store, "acme", Limits(max_in_flight=9)).secret
     triggered = main.trigger(key="once")
@@ -93,6 +102,9 @@ def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypa
     assert east.trigger(key="once").id == triggered.id
     tenant = tenants.get_tenant(east.store, "acme")
     assert (tenant.secret, tenant.limits.max_in_flight, home(cells)) == (secret, 9, "east")
+    with pytest.raises(WrongState, match="the job job names"):
+        throttles.delete_throttle(east.store, "acme", "partner")
+    assert [attempt.job_id for attempt in east.work(1)] == ["job", "job"]
 
 
 @pytest.mark.parametrize("again", ["east", "west", "main"])

@@ -2,12 +2,12 @@ import msgspec
 import pytest
 
 from infra.cli.exits import Failure
-from infra.cli.files.job_file import read_jobs
+from infra.cli.files.job_file import read_file
 from infra.cli.files.source import Source, read_source
 
 
 def as_sent(text, name="f.yaml"):
-    (job,) = read_jobs(Source(name, text))
+    (job,) = read_file(Source(name, text)).jobs
     return msgspec.json.encode(job.definition).decode()
 
 
@@ -36,13 +36,13 @@ def test_merged_keys_yield_to_a_jobs_own():
 def test_json_may_have_what_yaml_may_not():
     text = '{\n\t"jobs": {"a": {\n\t"payload"\n: ["\\ud83d\\ude00", "\u2028\x7f", 1e3, {}]}}}'
     assert as_sent(text, "<stdin>") == '{"payload":["😀","\u2028\x7f",1e3,{}]}'
-    assert read_jobs(Source("f.json", text))[0].line_of("payload[1].deeper") == 4
+    assert read_file(Source("f.json", text)).jobs[0].line_of("payload[1].deeper") == 4
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_are_read_as_editors_save_them(tmp_path, encoding):
     (tmp_path / "f").write_bytes("jobs:\r\n a:\r\n  description: é".encode(encoding))
-    assert read_jobs(read_source(str(tmp_path / "f")))[0].definition == {"description": "é"}
+    assert read_file(read_source(str(tmp_path / "f"))).jobs[0].definition == {"description": "é"}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_files_are_read_as_editors_save_them(tmp_path, encoding):
 )
 def test_a_fault_names_its_line(text, error):
     with pytest.raises(Failure, match=error):
-        read_jobs(Source("f.yaml", text))
+        read_file(Source("f.yaml", text))
 
 
 def test_a_field_that_is_left_empty_has_its_default_but_data_keeps_its_nulls():
