@@ -23,6 +23,8 @@ from domain.times import Duration, Instant
 log = logging.getLogger(__name__)
 
 _WHOLE = 1 << 40
+_MAX_WRITES = 250
+_MAX_PAYLOAD_BYTES = 1 << 20
 
 
 def write_jobs(
@@ -88,17 +90,36 @@ def no_such_job(job_id: str) -> NotFound:
     return NotFound(f"there is no job {job_id}")
 
 
+def portions(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
+    """Cuts one request's writes into parts that each take one short transaction."""
+    for batch in _without_repeats(writes):
+        portion: list[JobWrite] = []
+        size = 0
+        for write in batch:
+            if len(portion) == _MAX_WRITES or size >= _MAX_PAYLOAD_BYTES:
+                yield portion
+                portion, size = [], 0
+            portion.append(write)
+            size += len(write.payload)
+        yield portion
+
+
+def subjects_of(write: JobWrite) -> set[tuple[str, str, str | bytes]]:
+    """The job and the keys that it names. Writes that share one cannot share a transaction."""
+    names = (
+        ("id", write.job_id),
+        ("key", write.idempotency_key),
+        ("request", write.request_key.id if write.request_key else None),
+    )
+    return {(write.tenant, kind, name) for kind, name in names if name is not None}
+
+
 def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
     """A write must see an earlier one of the same job or key, so it starts a new transaction."""
     batch: list[JobWrite] = []
     seen: set[tuple[str, str, str | bytes]] = set()
     for write in writes:
-        names = (
-            ("id", write.job_id),
-            ("key", write.idempotency_key),
-            ("request", write.request_key.id if write.request_key else None),
-        )
-        subjects = {(write.tenant, kind, name) for kind, name in names if name is not None}
+        subjects = subjects_of(write)
         if seen & subjects:
             yield batch
             batch, seen = [], set()

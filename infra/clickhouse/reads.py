@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
-from weakref import WeakValueDictionary
 
+from commands.shares import Shares
 from domain.refusals import Refusal, Unavailable
 from domain.times import SECOND, Duration, Instant, format_instant
 from infra.clickhouse.client import ClickHouse
@@ -63,7 +63,7 @@ class Reads:
     def __init__(self, settings: Settings) -> None:
         self._clickhouse = ClickHouse(settings, _PATIENCE_SECONDS)
         self._threads = ThreadPoolExecutor(_THREADS, "query")
-        self._turns: WeakValueDictionary[str | None, asyncio.Semaphore] = WeakValueDictionary()
+        self._turns = Shares("queries", _THREADS, _THREADS_PER_TENANT)
         self._looking: asyncio.Future[_Look] | None = None
         self._last: _Look | None = None
         self._history: Duration = 0
@@ -121,21 +121,12 @@ class Reads:
         return max(own, look.as_of)
 
     async def _in_turn(self, tenant: str | None, query: Callable[[], Result]) -> Result:
-        turn = self._turns.setdefault(tenant, asyncio.Semaphore(_THREADS_PER_TENANT))
-        try:
-            await asyncio.wait_for(turn.acquire(), _PATIENCE_SECONDS)
-        except TimeoutError:
-            raise Unavailable("too many of this tenant's queries are waiting; send fewer") from None
-        running = asyncio.get_running_loop().run_in_executor(self._threads, query)
-        # The query goes on if its caller hangs up, so it keeps its turn until it has ended.
-        running.add_done_callback(lambda _: turn.release())
-        return await asyncio.shield(running)
-
-    async def _keep_gauge(self) -> None:
-        gauge = LagGauge(self._clickhouse)
-        while True:
-            pause = await asyncio.to_thread(gauge.step)
-            await asyncio.sleep(pause)
+        reading = Reading(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
+        loop = asyncio.get_running_loop()
+        result = await self._turns.run(
+            tenant, lambda: loop.run_in_executor(self._threads, query, reading)
+        )
+        return Answered(result, look.as_of, reading.now)
 
     async def _look(self, deadline: float) -> _Look:
         """A look that is a little old is used while the next is being taken."""

@@ -7,10 +7,12 @@ command's own transaction, and says where to go.
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import TypeVar
 
 from commands.ports import Elsewhere, Store
+from commands.shares import Shares
 from domain.refusals import Unavailable
 from infra.node.store_threads import StoreThreads
 from infra.postgres import placements
@@ -22,6 +24,8 @@ T = TypeVar("T")
 
 _FOR_COMMANDS = 5
 _FOR_FILTERS = 2
+# Single commands leave one of their threads to batches of writes and reports.
+_COMMANDS_AT_ONCE, _COMMANDS_PER_TENANT = _FOR_COMMANDS - 1, 2
 # In seconds: how long a request waits for a tenant that is between two cells, and how it asks.
 _PATIENCE, _RETRY = 10, 0.1
 
@@ -32,6 +36,12 @@ class Cells:
         self.threads = {name: StoreThreads(settings, name, _FOR_COMMANDS) for name in names}
         # A filtered action may take a minute, which no other command should wait for.
         self.filter_threads = {name: StoreThreads(settings, name, _FOR_FILTERS) for name in names}
+        self._command_turns = {
+            name: Shares("commands", _COMMANDS_AT_ONCE, _COMMANDS_PER_TENANT) for name in names
+        }
+        self._filter_turns = {
+            name: Shares("filtered actions and backfills", _FOR_FILTERS, 1) for name in names
+        }
         self._known: dict[str, str] = {}
 
     async def name_for(self, tenant: str, *, place: bool = False) -> str:
@@ -79,19 +89,24 @@ class Cells:
         return await self.call_from(await self.name_for(tenant), tenant, command)
 
     async def call_from(self, cell: str, tenant: str, command: Callable[[Store], T]) -> T:
-        return await self.follow(
-            cell, tenant, lambda at: self.threads[at].call(_fenced, tenant, command)
-        )
+        def ask(at: str) -> Awaitable[T]:
+            start = partial(self.threads[at].call, _fenced, tenant, command)
+            return self._command_turns[at].run(tenant, start)
+
+        return await self.follow(cell, tenant, ask)
 
     async def count(self, tenant: str | None, command: Callable[[Store], int]) -> int:
         """A filtered action, for one tenant or in every cell."""
+
+        def ask(at: str) -> Awaitable[int]:
+            start = partial(self.filter_threads[at].call, _fenced, tenant, command)
+            return self._filter_turns[at].run(tenant, start)
+
         if tenant is None:
             await self.require_all()
         count = 0
         for cell in self.threads if tenant is None else [await self.name_for(tenant)]:
-            count += await self.follow(
-                cell, tenant, lambda at: self.filter_threads[at].call(_fenced, tenant, command)
-            )
+            count += await self.follow(cell, tenant, ask)
         return count
 
     async def follow(self, cell: str, tenant: str | None, ask: Callable[[str], Awaitable[T]]) -> T:

@@ -5,15 +5,18 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from commands.ports import Store
+from commands.transactions import chunks
 from domain.refusals import Unavailable
-from infra.node.batcher import Batcher
 from infra.node.cells import Cells
+from infra.node.shared_batches import batcher_on
 
 T = TypeVar("T")
 A = TypeVar("A", bound=str)
 
 # A transaction for a few reports costs as much as fifty more in it.
 _GATHER_SECONDS = 0.05
+# A token that the batch passed over may cost a query, so they go this many to a turn.
+_STALE_PER_TURN = 100
 
 
 class Reports(Generic[T, A]):
@@ -23,15 +26,17 @@ class Reports(Generic[T, A]):
         self,
         cells: Cells,
         command: Callable[[Store, list[T]], list[A]],
+        recheck: Callable[[Store, list[T]], list[A]],
         run_id_of: Callable[[T], str],
         stale: A,
     ) -> None:
+        """`command` takes a shared batch, and `recheck` one tenant's items that it found stale."""
         self._cells = cells
-        self._command = command
+        self._recheck = recheck
         self._run_id_of = run_id_of
         self._stale = stale
         self._batchers = {
-            cell: Batcher[T, A](threads.bind(self._ask), _GATHER_SECONDS)
+            cell: batcher_on(threads, command, _GATHER_SECONDS)
             for cell, threads in cells.threads.items()
         }
 
@@ -57,13 +62,15 @@ class Reports(Generic[T, A]):
         # A batch of many tenants passes over one that is moving, so these are asked for by name.
         owned = {tenant: unknown} if tenant else await self._by_owner(unknown)
         for owner, own in owned.items():
-            said = await self._cells.call(owner, partial(self._ask, items=list(own.values())))
-            for index, answer in zip(own, said, strict=True):
-                answers[index] = answer
+            for indexes in chunks(list(own), _STALE_PER_TURN):
+                recheck = partial(self._ask, items=[own[index] for index in indexes])
+                said = await self._cells.call(owner, recheck)
+                for index, answer in zip(indexes, said, strict=True):
+                    answers[index] = answer
         return answers
 
     def _ask(self, store: Store, items: list[T]) -> list[A]:
-        return self._command(store, items)
+        return self._recheck(store, items)
 
     async def _by_owner(self, items: dict[int, T]) -> dict[str, dict[int, T]]:
         ids = {self._run_id_of(item) for item in items.values()}

@@ -23,10 +23,10 @@ class Workers:
     def __init__(self, cells: Cells, leasing: Leasing) -> None:
         self._leasing = leasing
         self._reports = Reports[Ended, Receipt](
-            cells, _record, lambda report: report.token.run_id, "stale"
+            cells, _record_shared, _record, lambda report: report.token.run_id, "stale"
         )
         self._beats = Reports[tuple[str | None, Token], HeartbeatState](
-            cells, outcomes.heartbeat, lambda beat: beat[1].run_id, "stale"
+            cells, outcomes.heartbeat, outcomes.heartbeat, lambda beat: beat[1].run_id, "stale"
         )
 
     async def heartbeat(self, tenant: str | None, tokens: Sequence[str]) -> list[HeartbeatState]:
@@ -56,6 +56,20 @@ class Workers:
         while leasing.is_serving_a_herd() and (leasing.now() or until) < until:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         return [report and replace(report, ended_at=arrival) for report in reports]
+
+
+def _record_shared(store: Store, reports: list[Ended]) -> list[Receipt]:
+    """A tenant's late reports cost a query each, and are left to its own turn.
+
+    The operator's are not, so that a repeat is answered while another cell is away.
+    """
+    receipts: list[Receipt] = []
+    for report, changed in zip(reports, outcomes.record(store, reports), strict=True):
+        if changed:
+            receipts.append("recorded")
+        else:
+            receipts.append("stale" if report.tenant else outcomes.receive_late(store, report))
+    return receipts
 
 
 def _record(store: Store, reports: list[Ended]) -> list[Receipt]:

@@ -15,10 +15,10 @@ from domain.run.run import Run
 from domain.tenant import Tenant
 from domain.throttle import Throttle
 from domain.times import DAY, SECOND, Instant
-from infra.node.batcher import Batcher
 from infra.node.cells import Cells
 from infra.node.interpreter import tune_interpreter
 from infra.node.leasing import Leasing
+from infra.node.shared_batches import batcher_on
 from infra.node.store_threads import why_all_are_away
 from infra.node.workers import Workers
 from infra.postgres.status import cell_status
@@ -34,8 +34,7 @@ class WriteSide:
         self._cells = Cells(settings)
         write = partial(job_writes.write_jobs, memory=round(settings.event_days * DAY))
         self._writes = {
-            name: Batcher[JobWrite, Written | Refusal](threads.bind(write))
-            for name, threads in self._cells.threads.items()
+            name: batcher_on(threads, write) for name, threads in self._cells.threads.items()
         }
 
     async def start(self) -> None:
@@ -69,20 +68,27 @@ class WriteSide:
         return {"cells": cells}
 
     async def write_jobs(self, tenant: str, writes: Sequence[JobWrite]) -> list[Written | Refusal]:
-        results: dict[int, Written | Refusal] = {}
+        results: list[Written | Refusal] = []
 
         async def write_the_rest(cell: str) -> None:
-            rest = [index for index in range(len(writes)) if index not in results]
-            said = await self._writes[cell].submit(tenant, [writes[index] for index in rest])
-            for index, result in zip(rest, said, strict=True):
-                if isinstance(result, Elsewhere):
-                    raise result
-                results[index] = result
+            for portion in job_writes.portions(writes[len(results) :]):
+                size = sum(len(write.payload) for write in portion)
+                subjects = {each for write in portion for each in job_writes.subjects_of(write)}
+                for result in await self._writes[cell].submit(tenant, portion, size, subjects):
+                    if isinstance(result, Elsewhere):
+                        raise result
+                    results.append(result)
 
         place = not all(write.dry_run for write in writes)
         cell = await self._cells.name_for(tenant, place=place)
-        await self._cells.follow(cell, tenant, write_the_rest)
-        return list(results.values())
+        try:
+            await self._cells.follow(cell, tenant, write_the_rest)
+        except Unavailable as outage:
+            if not results:
+                raise
+            # The caller must learn which writes were stored, or it would send them again.
+            results += [outage] * (len(writes) - len(results))
+        return results
 
     async def get_job(self, tenant: str, job_id: str) -> Written:
         return await self._call(job_writes.get_job, tenant, job_id)

@@ -13,10 +13,12 @@ import msgspec
 from marshmallow import ValidationError
 
 from commands.requests import Internal
+from commands.shares import TooBusy
 from domain.refusals import Refusal
 from infra import metrics
 from infra.web.access import Access
-from infra.web.bodies import decode, read_body, refuse_fields
+from infra.web.admission import Admission, Ticket
+from infra.web.bodies import decode, discard, read_body, refuse_fields
 from infra.web.fields import shown
 from infra.web.headers import refuse_unhonoured
 from infra.web.node import Node
@@ -41,12 +43,12 @@ class _Request(falcon.asgi.Request):
         super().__init__(scope, receive, first_event, options)
 
 
-def application(node: Node) -> falcon.asgi.App[Any, Any]:
-    access = Access(node.settings)
+def application(node: Node, connections: int) -> falcon.asgi.App[Any, Any]:
+    access, admission = Access(node.settings), Admission(connections)
     resources: dict[str, dict[str, object]] = defaultdict(dict)
     for route in ROUTES:
         for method in ("get", "head") if route.method == "GET" else (route.method.lower(),):
-            resources[route.path][f"on_{method}"] = _responder(route, node, access)
+            resources[route.path][f"on_{method}"] = _responder(route, node, access, admission)
     app = falcon.asgi.App(request_type=_Request)
     app.req_options.strip_url_path_trailing_slash = True
     for path, responders in resources.items():
@@ -55,13 +57,23 @@ def application(node: Node) -> falcon.asgi.App[Any, Any]:
     return app
 
 
-def _responder(route: Route, node: Node, access: Access) -> Callable[..., Awaitable[None]]:
+def _responder(
+    route: Route, node: Node, access: Access, admission: Admission
+) -> Callable[..., Awaitable[None]]:
     counter_of = cache(partial(metrics.REQUESTS.labels, route.method, route.path))
 
     async def respond(request: _Request, response: falcon.asgi.Response, **path: str) -> None:
         try:
             await access.check(route, request, path.get("tenant"))
-            answer = await route.handler(await _load(route, node, request, path))
+            try:
+                ticket = admission.enter(path.get("tenant"))
+            except TooBusy:
+                await discard(request)
+                raise
+            try:
+                answer = await route.handler(await _load(route, node, request, path, ticket))
+            finally:
+                ticket.close()
         except (Refusal, ValidationError) as refusal:
             answer = answer_to(refusal)
         except falcon.HTTPBadRequest as error:
@@ -75,7 +87,9 @@ def _responder(route: Route, node: Node, access: Access) -> Callable[..., Awaita
     return respond
 
 
-async def _load(route: Route, node: Node, request: _Request, path: dict[str, str]) -> Call:
+async def _load(
+    route: Route, node: Node, request: _Request, path: dict[str, str], ticket: Ticket
+) -> Call:
     roles = node.settings.roles
     if route.roles and route.roles.isdisjoint(roles):
         raise RoleMissing(
@@ -93,11 +107,11 @@ async def _load(route: Route, node: Node, request: _Request, path: dict[str, str
         query = instance(route.query or Query).load(request.params)
     body = None
     if route.body:
-        text = await read_body(request, route.body_limit)
+        text = await read_body(request, route.body_limit, ticket)
         body = route.read(text) if route.read else instance(route.body).load(decode(text))
     elif is_api:
-        refuse_fields(await read_body(request, route.body_limit), route)
-    return Call(node, request, path, query, body)
+        refuse_fields(await read_body(request, route.body_limit, ticket), route)
+    return Call(node, request, path, query, body, ticket.release_body)
 
 
 def _log_fields(path: dict[str, str]) -> dict[str, str]:

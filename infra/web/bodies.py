@@ -1,5 +1,6 @@
 """Reading a request's body as JSON, whatever its `Content-Type` says."""
 
+import asyncio
 import codecs
 import re
 from itertools import accumulate
@@ -8,7 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 from falcon.asgi import Request
 
+from commands.shares import TooBusy
 from domain.refusals import Invalid
+from infra.web.admission import Ticket
 from infra.web.fields import shown
 from infra.web.problems import TooLarge, Unreadable
 from infra.web.routes import MIB, Route
@@ -16,6 +19,9 @@ from infra.web.schema import Query, instance
 
 LARGEST_PAYLOAD = 256 * 1024
 DEEPEST_PAYLOAD = 100
+# A body of up to this many bytes is read without waiting for a turn.
+_SMALL_BODY = 16 * 1024
+_SECONDS_TO_SEND = 60
 
 T = TypeVar("T")
 
@@ -26,16 +32,36 @@ _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 
 
-async def read_body(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int, ticket: Ticket) -> bytes:
     """With no byte-order mark. An empty body is an empty object."""
-    body = await request.stream.read(limit + 1)
-    if len(body) > limit:
-        await _discard(request)
-        raise TooLarge("", f"the body is over this route's limit of {limit // MIB} MiB; send less")
+    body = await request.stream.read(_SMALL_BODY + 1)
+    if len(body) > _SMALL_BODY:
+        try:
+            body = await _read_large(request, body, limit, ticket)
+        except (TooBusy, TooLarge):
+            ticket.release_body()
+            await discard(request)
+            raise
     if len(body) < (request.content_length or 0):
         raise Unreadable("the body ended before its Content-Length; send the request again")
     body = body.removeprefix(codecs.BOM_UTF8)
     return b"{}" if not body or body.isspace() else body
+
+
+async def _read_large(request: Request, start: bytes, limit: int, ticket: Ticket) -> bytes:
+    size = request.content_length or limit
+    if size <= limit:
+        await ticket.reserve_body(size)
+        try:
+            async with asyncio.timeout(_SECONDS_TO_SEND):
+                body = start + await request.stream.read(limit + 1 - len(start))
+        except TimeoutError:
+            raise Unreadable(
+                f"the body took over {_SECONDS_TO_SEND} seconds to arrive; send less at a time"
+            ) from None
+        if len(body) <= limit:
+            return body
+    raise TooLarge("", f"the body is over this route's limit of {limit // MIB} MiB; send less")
 
 
 def refuse_fields(text: bytes, route: Route) -> None:
@@ -52,10 +78,10 @@ def refuse_fields(text: bytes, route: Route) -> None:
     raise Invalid(name, f"{shown(name)} is not known here, as this route takes no body; {advice}")
 
 
-async def _discard(request: Request) -> None:
+async def discard(request: Request) -> None:
     # Most clients read nothing until they have sent all, and would see a reset, not the refusal.
-    for _ in range(64):
-        if not await request.stream.read(MIB):
+    for _ in range(1024):
+        if not await request.stream.read(MIB // 16):
             return
 
 

@@ -20,7 +20,7 @@ from infra.web.routes import ALL_TENANTS, Route
 _INTRODUCTION = """\
 Bodies are JSON, whatever `Content-Type` says. An unknown field or parameter is refused.
 Enumerated words are read in any letter case. Errors are RFC 9457 problems.
-Later releases may add fields, enumerated values and 429 answers.
+Later releases may add fields and enumerated values.
 """
 
 
@@ -79,7 +79,8 @@ def _operation(route: Route, converter: OpenAPIConverter) -> dict[str, Any]:
         "responses": {
             **{str(status): _response(status, body) for status, body in route.answers.items()},
             "4XX": _problem("The request is refused. `detail` says why."),
-            "503": _problem("A store is away. Try again after `Retry-After` seconds."),
+            "429": _try_again("Too many requests are waiting."),
+            "503": _try_again("A store is away."),
         },
         # A node with no tokens set up asks for none.
         "security": [{"token": [route.scope]}, {}] if route.scope else [],
@@ -123,6 +124,11 @@ def _response(status: int, body: type[marshmallow.Schema] | str | None) -> dict[
     elif body:
         response["content"] = {"application/json": {"schema": body}}
     return response
+
+
+def _try_again(why: str) -> dict[str, Any]:
+    headers = {"Retry-After": {"schema": {"type": "integer"}}}
+    return _problem(f"{why} Try again after `Retry-After` seconds.") | {"headers": headers}
 
 
 def _problem(description: str) -> dict[str, Any]:

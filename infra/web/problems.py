@@ -29,10 +29,15 @@ CAUSES = {
     "precondition-failed": (412, "The precondition does not hold"),
     "too-large": (413, "The request is too large"),
     "invalid": (422, "The request is invalid"),
+    "too-many-requests": (429, "Too many requests are waiting"),
     "internal": (500, "The server failed"),
     "unavailable": (503, "Try again shortly"),
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
 
 
 class Unreadable(Refusal):

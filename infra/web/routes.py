@@ -41,6 +41,8 @@ class Call:
     path: dict[str, str]
     query: dict[str, Any]
     body: Any
+    # Gives back the room that the body took, for a handler that drops it and then waits.
+    release_body: Callable[[], None]
 
     @property
     def hung_up(self) -> asyncio.Future[None]:

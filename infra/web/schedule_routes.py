@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from commands.shares import Shares
 from domain.schedule.preview import preview
 from domain.schedule.words import describe
 from domain.times import SECOND, format_instant
@@ -11,6 +12,9 @@ from infra.web.headers import KEY_NOT_NEEDED
 from infra.web.routes import Answer, Call, Routes
 from infra.web.schedule_schemas import ScheduleSchema
 from infra.web.schema import Schema
+
+# Anyone may ask for a preview, so all of them get one thread, and client addresses take turns.
+_TURNS = Shares("previews", total=1, per_tenant=1, max_waiting=100)
 
 routes = Routes("Schedules", prefix="/v1/schedules")
 
@@ -42,5 +46,9 @@ async def preview_schedule(call: Call) -> Answer:
     if after is None:
         after = int(time.time() * SECOND)
     # A thousand rare occurrences take long enough to make a waiting lease request late.
-    times = await asyncio.to_thread(preview, schedule, after, call.body["count"])
+    loop, count = asyncio.get_running_loop(), call.body["count"]
+    times = await _TURNS.run(
+        call.request.remote_addr,
+        lambda: loop.run_in_executor(None, preview, schedule, after, count),
+    )
     return Answer({"times": list(map(format_instant, times)), "description": describe(schedule)})

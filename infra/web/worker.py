@@ -35,6 +35,8 @@ BACKLOG = 4096
 
 _MOST_CONNECTIONS = 20_000
 _SPARE_FILES = 128
+# Bytes of a body that are taken off the socket while its request waits for a turn.
+_READ_AHEAD = 128 * 1024
 # Seconds for which a stopping node still takes requests, while `/readyz` fails.
 _LINGER = 0.5
 _WELL_FORMED_HEADERS = re.compile(rb"(?:[-\w]++:[\t -~]*+\r\n)++\r\n")
@@ -43,11 +45,11 @@ _WELL_FORMED_HEADERS = re.compile(rb"(?:[-\w]++:[\t -~]*+\r\n)++\r\n")
 class Worker(ASGIWorker):  # type: ignore[misc]
     def load_wsgi(self) -> None:
         self.node = Node(self.app.settings)
-        self.asgi = application(self.node)
         self.connections: set[_Connection] = set()
         # When each connection began to wait for a request, the earliest first.
         self.idle_since: dict[_Connection, float] = {}
         self.most_connections = _make_room_for_connections()
+        self.asgi = application(self.node, self.most_connections)
         self._drain: float = self.node.settings.drain / SECOND
 
     def init_signals(self) -> None:
@@ -95,6 +97,14 @@ class Worker(ASGIWorker):  # type: ignore[misc]
             await asyncio.sleep(1)
         self._stopping.set()
 
+    def close_longest_idle(self) -> bool:
+        """Make room for a new connection. False if every other one has a request open."""
+        connection = next((each for each in self.idle_since if each.is_idle()), None)
+        if connection:
+            del self.idle_since[connection]
+            connection.close_if_idle()
+        return connection is not None
+
     def _close_long_idle(self) -> None:
         cutoff = self.loop.time() - self.cfg.keepalive
         idle_since = self.idle_since
@@ -129,7 +139,9 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
         self._hung_up: asyncio.Future[None] = self.worker.loop.create_future()
         super().connection_made(transport)
         self.worker.connections.add(self)
-        if len(self.worker.connections) > self.worker.most_connections:
+        self._max_buffer_size = _READ_AHEAD
+        is_full = len(self.worker.connections) > self.worker.most_connections
+        if is_full and not self.worker.close_longest_idle():
             transport.abort()
         else:
             self._arm_keepalive_timer()
@@ -185,8 +197,11 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
         )
         self._safe_write(head.encode() + body)
 
+    def is_idle(self) -> bool:
+        return self._awaiting_request and not self._request_ready.is_set()
+
     def close_if_idle(self) -> None:
-        if self._awaiting_request and not self._request_ready.is_set():
+        if self.is_idle():
             self._keepalive_timeout()
 
 

@@ -33,6 +33,9 @@ async def lease_runs(call: Call) -> Answer:
     """
     asked: schemas.LeaseRequest = call.body
     answer = {} if asked.reports is None else await _record(call, asked.reports)
+    if asked.reports:
+        asked.reports.clear()
+    call.release_body()
     leased = await call.node.writes.lease(
         call.tenant_or_all,
         call.path["queue"],

@@ -1,0 +1,48 @@
+import asyncio
+
+import pytest
+
+from commands.shares import Shares, TooBusy
+
+
+async def settle():
+    for _ in range(5):
+        await asyncio.sleep(0)
+
+
+def test_a_tenant_holds_only_its_share_and_tenants_take_turns():
+    async def scenario():
+        shares, served = Shares("bodies", total=20, per_tenant=10), []
+
+        async def ask(tenant):
+            await shares.acquire(tenant, 10)
+            served.append(tenant)
+
+        tasks = [asyncio.create_task(ask(tenant)) for tenant in "aaabc"]
+        await settle()
+        assert served == ["a", "b"]
+        for tenant in "aca":
+            shares.release(tenant, 10)
+            await settle()
+        assert served == list("abcaa")
+        await asyncio.gather(*tasks)
+
+    asyncio.run(scenario())
+
+
+def test_a_full_line_or_a_long_wait_is_refused_and_leaves_nothing_held():
+    async def scenario():
+        shares = Shares("bodies", total=1, per_tenant=1, max_waiting=1, patience=0.05)
+        await shares.acquire("a")
+        waiting = asyncio.create_task(shares.acquire("a"))
+        cancelled = asyncio.create_task(shares.acquire("b"))
+        await asyncio.sleep(0)
+        cancelled.cancel()
+        with pytest.raises(TooBusy):
+            shares.acquire("a").send(None)
+        with pytest.raises(TooBusy, match="too many bodies"):
+            await waiting
+        shares.release("a")
+        await shares.acquire("c")
+
+    asyncio.run(scenario())
