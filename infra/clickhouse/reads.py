@@ -121,12 +121,14 @@ class Reads:
         return max(own, look.as_of)
 
     async def _in_turn(self, tenant: str | None, query: Callable[[], Result]) -> Result:
-        reading = Reading(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
         loop = asyncio.get_running_loop()
-        result = await self._turns.run(
-            tenant, lambda: loop.run_in_executor(self._threads, query, reading)
-        )
-        return Answered(result, look.as_of, reading.now)
+        return await self._turns.run(tenant, lambda: loop.run_in_executor(self._threads, query))
+
+    async def _keep_gauge(self) -> None:
+        gauge = LagGauge(self._clickhouse)
+        while True:
+            pause = await asyncio.to_thread(gauge.step)
+            await asyncio.sleep(pause)
 
     async def _look(self, deadline: float) -> _Look:
         """A look that is a little old is used while the next is being taken."""

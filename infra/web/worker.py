@@ -35,8 +35,6 @@ BACKLOG = 4096
 
 _MOST_CONNECTIONS = 20_000
 _SPARE_FILES = 128
-# Bytes of a body that are taken off the socket while its request waits for a turn.
-_READ_AHEAD = 128 * 1024
 # Seconds for which a stopping node still takes requests, while `/readyz` fails.
 _LINGER = 0.5
 _WELL_FORMED_HEADERS = re.compile(rb"(?:[-\w]++:[\t -~]*+\r\n)++\r\n")
@@ -139,7 +137,6 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
         self._hung_up: asyncio.Future[None] = self.worker.loop.create_future()
         super().connection_made(transport)
         self.worker.connections.add(self)
-        self._max_buffer_size = _READ_AHEAD
         is_full = len(self.worker.connections) > self.worker.most_connections
         if is_full and not self.worker.close_longest_idle():
             transport.abort()

@@ -20,7 +20,8 @@ from tests.support.waiting import wait_until
 JOB = {"schedule": {"every_seconds": 3600}, "target": {"type": "queue", "queue": "q"}}
 
 
-def test_stalled_uploads_hold_only_their_tenants_share_and_the_excess_gets_429(node, tenant):
+def test_stalled_uploads_hold_only_their_tenants_share_and_the_excess_gets_429(web_cluster, tenant):
+    node = web_cluster.start("commands")
     size = 1 << 20
     head = f"PUT /v1/tenants/{tenant}/jobs/a HTTP/1.1\r\nHost: localhost\r\n"
     start = f"{head}Content-Length: {size}\r\n\r\n".encode() + b" " * 20_000
@@ -35,6 +36,7 @@ def test_stalled_uploads_hold_only_their_tenants_share_and_the_excess_gets_429(n
         assert refused.headers["Retry-After"] == "1"
         node.api.of(tenant).put("/jobs/small", JOB).expect(201)
     wait_until(lambda: node.api.of(tenant).put("/jobs/a", large).status == 201)
+    node.kill()
 
 
 def test_a_tenant_leaves_a_quarter_of_the_connections():

@@ -26,7 +26,7 @@ def test_the_document_is_valid_and_has_every_route(node):
     schemathesis.openapi.from_dict(document).validate()
     served = {
         (route.path, method.method.lower())
-        for route in falcon.inspect.inspect_routes(application(Node(Settings())))
+        for route in falcon.inspect.inspect_routes(application(Node(Settings()), 100))
         for method in route.methods
         if not method.internal and method.method != "HEAD"
     }

@@ -84,7 +84,7 @@ def test_a_relay_is_not_ready_without_its_stores(web_cluster):
     assert "Kafka" in detail
 
 
-def test_connections_beyond_the_nodes_files_are_closed(web_cluster):
+def test_past_the_nodes_files_the_longest_idle_connection_makes_room(web_cluster):
     node = web_cluster.start("commands", prefix=["sh", "-c", 'ulimit -n 160; exec "$@"', "sh"])
     with ExitStack() as stack:
         address = ("127.0.0.1", node.port)
@@ -92,9 +92,9 @@ def test_connections_beyond_the_nodes_files_are_closed(web_cluster):
             stack.enter_context(socket.create_connection(address, 30)) for _ in range(50)
         )
         with suppress(ConnectionResetError):
-            assert last.recv(1) == b""
-        first.sendall(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        assert first.recv(12) == b"HTTP/1.1 200"
+            assert first.recv(1) == b""
+        last.sendall(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert last.recv(12) == b"HTTP/1.1 200"
     node.kill()
 
 
