@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
-import psycopg
 import pytest
 
 from commands.requests import JobWrite, Precondition
@@ -12,6 +11,7 @@ from commands.shares import TooBusy
 from domain.ids import job_stream
 from domain.job.definition import Definition
 from infra.node.write_side import WriteSide
+from infra.postgres.store import PostgresStore
 from infra.settings import Settings
 from infra.web.admission import Admission
 from tests.support.stepped import HOOK, every
@@ -53,7 +53,7 @@ def test_a_tenant_that_waits_for_a_lock_holds_up_no_other(web_cluster, tenant):
     env = {name: value for name, value in web_cluster.env.items() if value}
     other = f"{tenant}-2"
 
-    async def scenario(locker):
+    async def scenario(store, locking):
         side = WriteSide(Settings.from_env(env, ["commands"]))
         await side.start()
 
@@ -62,19 +62,18 @@ def test_a_tenant_that_waits_for_a_lock_holds_up_no_other(web_cluster, tenant):
             return asyncio.create_task(side.write_jobs(who, [write]))
 
         await asyncio.gather(put(tenant, 3600), put(other, 3600))
-        for table in ("jobs", "job_cursors"):
-            lock = f"SELECT FROM {table} WHERE stream = %s FOR UPDATE"
-            locker.execute(lock, [job_stream(tenant, "job")])
+        locker = locking.enter_context(store.transaction())
+        locker.jobs.lock([job_stream(tenant, "job")])
         pause = (tenant, "job", "pause", Precondition(), False, None)
         stuck = [asyncio.create_task(side.change_job(*pause)) for _ in range(10)]
         stuck.append(put(tenant, 7200))
         [written] = await put(other, 7200)
         assert (await side.get_job(other, "job")).job.version == written.job.version == 2
         assert not any(task.done() for task in stuck)
-        locker.rollback()
+        locking.close()
         await asyncio.gather(*stuck)
         assert (await side.get_job(tenant, "job")).job.version == 3
         await side.close()
 
-    with psycopg.connect(env["TICKWELL_POSTGRES_URL"]) as locker:
-        asyncio.run(scenario(locker))
+    with closing(PostgresStore(env["TICKWELL_POSTGRES_URL"])) as store, ExitStack() as locking:
+        asyncio.run(scenario(store, locking))
