@@ -17,7 +17,8 @@ from tickwell_client._errors import ApiError, NotFound, TickwellError, Unavailab
 T = TypeVar("T")
 
 _ROLE_MISSING = 421
-_TURNED_AWAY = (_ROLE_MISSING, 429)
+_TOO_BUSY = 429
+_TURNED_AWAY = (_ROLE_MISSING, _TOO_BUSY)
 _OUTCOME_UNKNOWN = (502, 503, 504)
 
 
@@ -69,7 +70,7 @@ class Transport:
         """What is not `repeatable` goes again only if no node can have acted on it."""
         request = (method, path + _query_string(query or {}), _encoded(body), headers or {})
         patience = self._retry_seconds if retry_seconds is None else retry_seconds
-        give_up_at = time.monotonic() + patience
+        began = time.monotonic()
         for rounds in count():
             misses: dict[str, _Miss] = {}
             first = self._favourite
@@ -90,7 +91,10 @@ class Transport:
             backoff = min(0.1 * 2 ** min(rounds, 5), 2) * random.uniform(0.5, 1)
             wait = max(backoff, min(miss.wait for miss in misses.values()))
             hopeless = all(miss.status == _ROLE_MISSING for miss in misses.values())
-            if hopeless or time.monotonic() + wait > give_up_at:
+            if patience and any(miss.status == _TOO_BUSY for miss in misses.values()):
+                # A node may keep a request waiting for all of `retry_seconds` before it says 429.
+                patience = max(patience, self._timeout)
+            if hopeless or time.monotonic() + wait > began + patience:
                 break
             time.sleep(wait)
         raise Unavailable("; ".join(f"{url}: {miss}" for url, miss in misses.items()))

@@ -171,6 +171,11 @@ def test_it_tries_again_while_a_store_is_away(receiver):
     assert list(Client(receiver.url, retry_seconds=60).list_jobs()) == []
 
 
+def test_it_waits_for_a_busy_node_past_retry_seconds(receiver):
+    receiver.answer(problem(429, **{"Retry-After": 1}), EMPTY_PAGE)
+    assert list(Client(receiver.url, retry_seconds=0.01).list_jobs()) == []
+
+
 def test_it_gives_up_rather_than_ignore_retry_after(receiver):
     receiver.answer(problem(503, **{"Retry-After": 600}))
     with pytest.raises(Unavailable, match="it is 503"):
