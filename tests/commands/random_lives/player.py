@@ -4,19 +4,19 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from commands import outcomes, run_actions, tenants
+from commands import outcomes, run_actions, tenants, throttles
 from commands.dispatch.push_delivery import AHEAD
 from commands.duties import expander, planner, reaper
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, RunFilter
 from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
-from domain.refusals import Refusal
+from domain.limits import Limits
+from domain.refusals import Refusal, WrongState
 from domain.request_key import RequestKey
 from domain.run.attempt import Result
 from domain.run.token import split_token
 from domain.schedule.schedule import Schedule
-from domain.tenant import Limits
 from domain.times import SECOND
 from tests.support.stepped import FAILED, HOOK, LEASE, QUEUE, START, SUCCEEDED, every
 from tests.support.stepped_node import WORKER_LEASE
@@ -24,6 +24,7 @@ from tests.support.stepped_node import WORKER_LEASE
 TENANT_OF = {"a": "acme", "b": "acme", "jittery": "other"}
 LANES = (PUSH_LANE, QUEUE.queue)
 
+_THROTTLE = "partner"
 _CHOICES = {
     "target": [HOOK, QUEUE],
     "priority": ["high", "medium", "low"],
@@ -35,12 +36,13 @@ _CHOICES = {
     "delivery": ["at_least_once", "at_least_once", "at_most_once"],
     "expires_after": [None, None, None, 12 * SECOND],
     "on_failure": [None, OnFailure(QUEUE), OnFailure(HOOK, 2)],
+    "throttle": [None, None, _THROTTLE],
 }
 _WEIGHTS = {
     "wait": 16, "serve": 14, "report": 16, "claim_ahead": 8, "release": 6, "one_duty": 8,
     "edit": 8, "pause_or_resume": 5, "delete": 1, "trigger": 3, "backfill": 1, "cancel": 4,
     "retry": 3, "by_filter": 1, "heartbeat": 6, "give_back": 1, "set_limits": 1,
-    "crash": 1, "stop": 1, "start": 5,
+    "crash": 1, "stop": 1, "start": 5, "set_throttle": 2, "delete_throttle": 1,
 }  # fmt: skip
 
 
@@ -49,6 +51,7 @@ class Player:
         self.cell, self.referee, self.random = cell, referee, random
         self.attempts = []
         self._last_sign = self._lease_ends = 0
+        self.lift_limits()
 
     def step(self):
         (name,) = self.random.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
@@ -118,7 +121,44 @@ class Player:
 
     def set_limits(self):
         limits = self.random.choice([Limits(), Limits(), Limits(2), Limits(None, 1.0)])
-        tenants.set_limits(self.cell.store, "acme", limits)
+        self._limit("acme", None, limits)
+
+    def set_throttle(self):
+        limits = [
+            Limits(1),
+            Limits(0),
+            Limits(None, 0.3),
+            Limits(None, 2.5),
+            Limits(2, 1.0),
+            Limits(),
+        ]
+        self._limit(TENANT_OF[self._any_job()], _THROTTLE, self.random.choice(limits))
+
+    def delete_throttle(self):
+        tenant = TENANT_OF[self._any_job()]
+        is_named = any(
+            job.tenant == tenant and job.status != "deleted" and job.definition.throttle
+            for job in self.referee.jobs.values()
+        )
+        try:
+            throttles.delete_throttle(self.cell.store, tenant, _THROTTLE)
+        except WrongState:
+            assert is_named
+        else:
+            assert not is_named
+            self.referee.limits_set(tenant, _THROTTLE, Limits())
+
+    def lift_limits(self):
+        self._limit("acme", None, Limits())
+        for tenant in ("acme", "other"):
+            self._limit(tenant, _THROTTLE, Limits())
+
+    def _limit(self, tenant, throttle, limits):
+        if throttle:
+            throttles.put_throttle(self.cell.store, tenant, throttle, limits)
+        else:
+            tenants.set_limits(self.cell.store, tenant, limits)
+        self.referee.limits_set(tenant, throttle, limits)
 
     def one_duty(self):
         if self.cell.nodes:

@@ -1,9 +1,11 @@
 """Holds a cell to the numbered promises, from its events and from what holders were handed."""
 
+import math
 from collections import Counter, defaultdict
 
 from domain.job.events import JobDefined, JobEvent
 from domain.run import events
+from domain.times import SECOND
 from infra.postgres.mapper import decode
 from tests.support.stepped_node import WORKER_LEASE
 
@@ -33,6 +35,13 @@ class Referee:
         self.may_be_lost_at = {}
         self.handed, self.cancelled, self.retried = set(), set(), set()
         self.seen = Counter()
+        # By tenant and throttle: the limits, since when they hold, and the starts under them.
+        self.limits = {}
+        # The tenant and throttle that each run's latest attempt started under.
+        self._limiters = {}
+
+    def limits_set(self, tenant, throttle, limits):
+        self.limits[tenant, throttle] = limits, self.cell.now, []
 
     def time_passes(self, since, until):
         for job in self.jobs.values():
@@ -77,6 +86,7 @@ class Referee:
                 assert not self._was_missed(run, job), "8: the policy was not applied"
         self.handed.add((run.id, attempt.attempt))
         self.out[run.id] = attempt
+        self._check_caps(attempt, None if run.notice else definition.throttle)
         self.may_be_lost_at[run.id] = attempt.starts_at + (
             WORKER_LEASE if run.queue else attempt.timeout
         )
@@ -96,6 +106,21 @@ class Referee:
             at = job.timetable.next_after(-1)
             if job.status != "deleted" and job.definition.schedule.is_one_off and at <= until:
                 assert at in counted[job.id, job.created_at], "4: a one-off never ran"
+
+    def _check_caps(self, attempt, throttle):
+        now = self.cell.now
+        self._limiters[attempt.run_id] = {(attempt.tenant, None), (attempt.tenant, throttle)}
+        for limiter in self._limiters[attempt.run_id] & self.limits.keys():
+            limits, since, starts = self.limits[limiter]
+            if attempt.starts_at <= since:
+                continue  # It was claimed under the former limits.
+            if limits.max_in_flight is not None:
+                in_flight = sum(limiter in self._limiters[id] for id in self.out)
+                assert in_flight <= limits.max_in_flight, "too many in flight"
+            if rate := limits.max_starts_per_second:
+                starts.append(now)
+                span = math.ceil(rate) / rate * SECOND
+                assert sum(now - at < span for at in starts) <= math.ceil(rate), "too many starts"
 
     def _job_changed(self, event):
         job = self.jobs[event.job.id] = event.job

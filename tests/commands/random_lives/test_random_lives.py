@@ -7,11 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from commands import agendas, tenants
+from commands import agendas
 from commands.duties import sweeper
 from domain.agenda import settling
 from domain.refusals import NotFound
-from domain.tenant import Limits
 from domain.times import SECOND
 from infra.postgres import working_tables
 from tests.commands.random_lives.player import LANES, TENANT_OF, Player
@@ -67,7 +66,7 @@ def calm_down(cell, player, referee):
     until = cell.now
     player.advance(1)
     player.start()
-    tenants.set_limits(cell.store, "acme", Limits())
+    player.lift_limits()
     # Long enough for a crashed node's lease to run out, and for every retry.
     while cell.now < until + 200 * SECOND:
         player.advance(1)
