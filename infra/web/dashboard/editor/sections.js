@@ -156,6 +156,7 @@ export function behaviour(job) {
     }),
     timeout_seconds: setting("timeout_seconds", "Timeout (seconds)", "Default"),
     expires_after_seconds: setting("expires_after_seconds", "Expires after (seconds)", "Never"),
+    throttle: text("throttle", "Throttle", job.throttle, { placeholder: "None" }),
     catch_up: choice("catch_up", "After an outage", job.catch_up, {
       once: "Run the latest missed",
       skip: "Run none",

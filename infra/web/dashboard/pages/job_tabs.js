@@ -134,6 +134,7 @@ function definition(_, { tenant, id }) {
           ],
           ["Delivery", word(job.delivery)],
           ["Expires after", job.expires_after_seconds && seconds(job.expires_after_seconds)],
+          ["Throttle", job.throttle],
           ["Starts", moment(schedule.starts_at)],
           ["Ends", moment(schedule.ends_at)],
           ["Except", schedule.except?.join(", ")],
