@@ -7,7 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from commands.ports import Recall, Session, Sweep, SweepPlace
-from domain.agenda import changing, overlap, settling
+from domain.agenda import backlog, changing, overlap, settling
 from domain.agenda.agenda import Agenda, Cursor
 from domain.events import Event
 from domain.job.events import JobEvent
@@ -228,6 +228,15 @@ class Agendas:
 
         self.for_each(settle, agendas)
 
+    def _wake_backlogs(self) -> None:
+        """Have the planner and the expander go on with the jobs whose backlogs have shrunk."""
+        drained = [agenda for agenda in self if agenda.events and backlog.has_drained(agenda)]
+        for agenda in drained:
+            if agenda.plan_again_at is None and backlog.is_behind(agenda, self.now):
+                agenda.plan_again_at = self.now
+        self._session.runs.wake_stretches([agenda.job.stream for agenda in drained])
+        self._session.jobs.plan_again([(a.job, a.plan_again_at) for a in self if a.plan_again_at])
+
     def _with_key(self, event: Event) -> Event:
         if hasattr(event, "key") and (key := self._keys.pop(event.originator_id, None)):
             return replace(event, key=key)
@@ -235,8 +244,11 @@ class Agendas:
 
     def _store(self) -> None:
         session = self._session
-        events = [event for agenda in self for event in agenda.events]
-        session.append_all(list(map(self._with_key, events)) if self._keys else events)
+        events: list[Event] = [event for agenda in self for event in agenda.events]
+        if self._keys:
+            # A key goes with the last event of its stream that can bear one.
+            events = [self._with_key(event) for event in reversed(events)][::-1]
+        session.append_all(events)
         session.jobs.set_cursors(
             [
                 (agenda.job, agenda.cursor)
@@ -245,6 +257,7 @@ class Agendas:
                 if agenda.cursor != self._stored.get(stream) or agenda.job.planned_at == self.now
             ]
         )
+        self._wake_backlogs()
         session.sweeps.store({s: sweep for s, sweep in self._swept.items() if s in self._agendas})
         sweep_all = self._sweep_all - self._whole
         session.sweeps.request(sweep_all, restart=True)

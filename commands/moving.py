@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from commands.agendas import Agendas
 from commands.ports import Session
-from domain.agenda.catch_up import Present, is_missed
+from domain.agenda import planning, settling, stretches
+from domain.agenda.catch_up import Present, is_missed, may_have_missed
 from domain.run.events import RunRevised
 from domain.run.run import Run, streams_of
 
@@ -15,12 +16,27 @@ _NO_LEASE = 0
 
 
 def settle_outages(session: Session, runs: Sequence[Run], there: Present) -> None:
-    """Apply this cell's outages to waiting runs, and spare them those of the cell they go to."""
+    """Apply this cell's outages to waiting runs, and spare them those of the cell they go to.
+
+    So too for the occurrences of their jobs that have no runs yet.
+    """
     agendas = Agendas.lock(session, streams_of(runs))
     for id, agenda in agendas.lock_runs(runs).items():
         run, job = agenda.runs[id], agenda.job
-        if is_missed(run, job, there) and not is_missed(run, job, agendas.present):
+        if (
+            not run.stretch
+            and is_missed(run, job, there)
+            and not is_missed(run, job, agendas.present)
+        ):
             agenda.revise(replace(run, missable=False))
+    for agenda in agendas:
+        job, at = agenda.job, agenda.cursor.next_at
+        cells = (agendas.present, there)
+        if at and any(may_have_missed(job, at + job.jitter_offset, cell) for cell in cells):
+            planning.set_aside(agenda, agendas.now)
+            settling.stage_wanted(agenda, {})
+        for run in stretches.in_hand(agenda):
+            stretches.apply_outages(agenda, run, agendas.present)
     agendas.save()
 
 

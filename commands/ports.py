@@ -138,6 +138,15 @@ class Jobs(Protocol):
     def salvage(self, stream: str) -> tuple[Job | None, int]:
         """The job from its latest event that can be read, and the stream's version."""
 
+    def cursors(self, streams: Collection[str]) -> dict[str, Cursor]:
+        """Unlocked."""
+
+    def behind(self, tenant: str | None) -> list[str]:
+        """The jobs that may have a due occurrence which their cursors have not passed."""
+
+    def plan_again(self, times: Sequence[tuple[Job, Instant]]) -> None:
+        """Have the planner visit each at that time, until its cursor is next set."""
+
     def set_cursors(self, cursors: Sequence[tuple[Job, Cursor]]) -> None: ...
     def postpone(self, streams: Collection[str], runs: Collection[str], until: Instant) -> None:
         """Keep those jobs and those runs out of every pass until then."""
@@ -161,6 +170,15 @@ class Runs(Protocol):
 
     def latest(self, ids: Collection[str]) -> dict[str, Run]:
         """From the events, so ended runs too."""
+
+    def stretch_ids(self, tenant: str | None) -> dict[str, list[str]]:
+        """By job."""
+
+    def defer_stretches(self, times: Mapping[str, Instant]) -> None:
+        """Keep each locked stretch from the expander until that time, or until it changes."""
+
+    def wake_stretches(self, streams: Collection[str]) -> None:
+        """Undo `defer_stretches` for those locked jobs."""
 
     def count_by_second(self, start: Instant, end: Instant, limit: int) -> dict[Instant, int]:
         """How many open runs are scheduled for each second of a span, up to `limit` in all."""

@@ -97,9 +97,11 @@ class RunFilter(Struct, frozen=True):
             self.tenant in (None, run.tenant)
             and self.job_id in (None, run.job_id)
             and self.trigger in (None, run.trigger)
-            and (self.start is None or run.scheduled_at >= self.start)
-            and (self.end is None or run.scheduled_at < self.end)
+            and self.covers(run.scheduled_at)
         )
+
+    def covers(self, at: Instant) -> bool:
+        return (self.start is None or at >= self.start) and (self.end is None or at < self.end)
 
     def matches_job(self, job: Job) -> bool:
         return _has_labels(job, self.labels)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from commands import repeats
+from commands import repeats, unstaged
 from commands.agendas import Agendas
 from commands.ports import Session, Store
 from commands.requests import RunFilter
@@ -81,6 +81,9 @@ def _act_on_many(
 ) -> int:
     """Gives the number of runs changed, by earlier tries with this key too."""
     count = repeats.changes_so_far(store, key)
+    if not failed:
+        # First, or they would be given runs as those before them are cancelled.
+        count += unstaged.cancel(store, filter, dry_run, key)
     for runs in _matches(store, filter, decide, failed=failed):
         if dry_run:
             count += len(runs)
@@ -108,7 +111,7 @@ def _matches(
         with store.session() as session:
             read = session.runs.dead_letter_page if failed else session.runs.open_page
             page = read(filter.tenant, after, _PAGE)
-            runs = [run for run in page if filter.matches(run)]
+            runs = [run for run in page if filter.matches(run) and not run.stretch]
             jobs = session.jobs.read(streams_of(runs))
             now = session.present().now
         if not page:

@@ -7,10 +7,14 @@ names are those of the Kafka records and of ClickHouse's columns: add fields, wi
 from msgspec import Struct, json
 from msgspec.structs import replace
 
+from domain.ids import time_of
 from domain.job.job import Job
 from domain.job.target import HttpTarget, QueueTarget, Target, masked, type_of
-from domain.run.run import Run
+from domain.run.run import Run, Stretch
 from domain.times import Duration, Instant
+
+# The `skip_reason` that marks the row of an open stretch.
+STRETCH = "stretch"
 
 
 class RunRow(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -86,6 +90,8 @@ class JobRow(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def run_row(run: Run) -> RunRow:
+    if run.stretch and run.is_open:
+        return _stretch_row(run, run.stretch)
     attempt = run.attempt
     ended = run.claim.previous if run.claim else attempt
     start = run.started_at or run.due_at
@@ -121,6 +127,29 @@ def run_row(run: Run) -> RunRow:
         outcome=attempt.outcome if attempt else None,
         http_status=attempt.http_status if attempt else None,
         output=attempt.output if attempt else None,
+    )
+
+
+def _stretch_row(run: Run, stretch: Stretch) -> RunRow:
+    """It passes for withdrawn, which keeps it out of history. Only counts of what waits read it.
+
+    `scheduled_at` is part of a row's key, so it stays at the time at which the stretch began.
+    """
+    began = time_of(run.id)
+    return RunRow(
+        tenant=run.tenant,
+        job_id=run.job_id,
+        id=run.id,
+        version=run.version,
+        job_version=run.job_version,
+        target_type=run.target_type,
+        trigger=run.trigger,
+        status="withdrawn",
+        scheduled_at=began,
+        occurrences=stretch.timetable.count(run.scheduled_at - 1, stretch.until),
+        due_after=run.due_at - began,
+        following_after=stretch.until - began,
+        skip_reason=STRETCH,
     )
 
 

@@ -1,11 +1,13 @@
 """What waits and runs in each queue."""
 
+from domain.times import format_instant
 from projections import shown
+from queries import unstaged
 from queries.reading import Page, Reading, Row, key_in, page
 
 
 def list_queues(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
-    """The queues that have open runs, in order of tenant and name."""
+    """The queues that have open runs or due occurrences, in order of tenant and name."""
     last = key_in(cursor, tuple[str, str]) if cursor else ("", "")
     rows = reading.rows(
         f"""SELECT tenant, queue, countIf(ready) AS waiting, countIf(state = 'running') AS running,
@@ -23,4 +25,14 @@ def list_queues(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
         GROUP BY tenant, queue ORDER BY tenant, queue LIMIT {limit + 1}""",
         last=last,
     )
-    return page(rows, limit, lambda row: (row["tenant"], row["queue"]))
+    queues = {(row["tenant"], row["queue"]): row for row in rows}
+    for tenant, queue, count, due_at in unstaged.of_queue_jobs(reading):
+        if (tenant, queue) > last:
+            empty = {"waiting": 0, "running": 0, "retrying": 0, "oldest_waiting_at": None}
+            row = queues.setdefault((tenant, queue), {"tenant": tenant, "queue": queue, **empty})
+            oldest = format_instant(due_at)
+            row["waiting"] += count
+            row["oldest_waiting_at"] = min(row["oldest_waiting_at"] or oldest, oldest)
+    return page(
+        [queues[key] for key in sorted(queues)], limit, lambda row: (row["tenant"], row["queue"])
+    )

@@ -1,4 +1,4 @@
-"""The expander turns stretches of overdue occurrences into runs, a little at a time."""
+"""The expander turns stretches of overdue occurrences into runs, as fast as those start."""
 
 from functools import partial
 
@@ -6,9 +6,11 @@ from commands.agendas import Agendas
 from commands.fairness import take_fairly
 from commands.ports import STRETCH_LANE, Lane, Session, Share, Store
 from commands.transactions import transact
-from domain.agenda import catch_up
+from domain.agenda import backlog
 from domain.agenda.agenda import Agenda
+from domain.agenda.stretches import in_hand
 from domain.run.run import streams_of
+from domain.times import Instant
 
 _STRETCHES = 100
 _RUNS = 2000
@@ -33,11 +35,24 @@ def _expand(session: Session) -> bool:
     agendas = Agendas.lock_free(session, streams_of(stretches))
     taken = agendas.lock_runs(stretches)
 
-    def shorten(agenda: Agenda) -> None:
-        for run in list(agenda.runs.values()):
-            catch_up.expand(agenda, run, _RUNS // len(stretches), agendas.present)
+    probes: dict[str, backlog.Probes] = {}
+    waiting: dict[str, Instant] = {}
 
+    def probe(agenda: Agenda) -> None:
+        for run in in_hand(agenda):
+            probes[run.id] = backlog.stretch_probes(agenda.job, run, agendas.now)
+
+    def shorten(agenda: Agenda) -> None:
+        room = _RUNS // len(stretches)
+        for run in in_hand(agenda):
+            if at := backlog.expand(agenda, run, probes[run.id], open_runs, room, agendas.present):
+                waiting[run.id] = at
+
+    agendas.for_each(probe)
+    found = session.runs.read([id for pair in probes.values() for id in pair if id])
+    open_runs = {run.id: run for run in found}
     agendas.for_each(shorten)
     agendas.save()
+    session.runs.defer_stretches(waiting)
     session.heads.pass_turn({lane: heads[lane] for lane in served})
     return bool(taken)

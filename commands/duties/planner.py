@@ -7,11 +7,14 @@ from commands.agendas import Agendas
 from commands.fairness import take_fairly
 from commands.ports import PLAN_LANE, Session, Share, Store
 from commands.transactions import transact
-from domain.agenda import planning
+from domain.agenda import backlog, planning
+from domain.agenda.agenda import Agenda
 from domain.times import SECOND, Duration, Instant
 
 _ROOM = 500
 _HEADS = 100
+# The runs that a pass makes of backlogs.
+_BACKLOG_RUNS = 2000
 # Visiting a tenant costs as much as staging two runs. So when only a few of its jobs are due to be
 # planned, some of those that come next are planned with them.
 _FEW, _EARLY_JOBS = 3, 10
@@ -63,7 +66,23 @@ def _plan(session: Session, since: Instant) -> bool:
         soon = [Share(lane, _EARLY_JOBS, now + 1, now + planning.MAX_EARLY) for lane in sparse]
         jobs += session.jobs.lock_to_plan(soon, len(soon) * _EARLY_JOBS)
     agendas = Agendas(session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True)
-    agendas.for_each(lambda agenda: planning.plan_ahead(agenda, agendas.present))
+    is_stepping = _stage(session, agendas)
     agendas.save()
     session.heads.pass_turn({lane: heads[lane] for lane in served})
-    return is_full
+    return is_full or is_stepping
+
+
+def _stage(session: Session, agendas: Agendas) -> bool:
+    """True if a job is to be visited again at once."""
+    now, probes = agendas.now, {}
+
+    def probe(agenda: Agenda) -> None:
+        probes[agenda] = backlog.cursor_probes(agenda, now)
+
+    agendas.for_each(probe)
+    found = session.runs.read([id for pair in probes.values() for id in pair if id])
+    open_runs = {run.id: run for run in found}
+    behind = sum(backlog.is_behind(agenda, now) for agenda in agendas)
+    room = max(_BACKLOG_RUNS // max(behind, 1), 1)
+    agendas.for_each(lambda a: backlog.plan(a, probes[a], open_runs, room, agendas.present))
+    return any(agenda.plan_again_at == now for agenda in agendas)

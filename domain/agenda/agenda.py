@@ -44,6 +44,7 @@ class Agenda:
         "job",
         "last_status",
         "pause_for",
+        "plan_again_at",
         "runs",
         "wanted",
     )
@@ -64,6 +65,8 @@ class Agenda:
         self.last_status: Status | None = None
         # The failed run that calls for a pause.
         self.pause_for: Run | None = None
+        # When the planner is to come back, if a backlog and not the cursor decides that.
+        self.plan_again_at: Instant | None = None
         self._unsaved: dict[str, int] = {}
 
     def owns(self, run: Run) -> bool:

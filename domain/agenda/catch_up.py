@@ -40,6 +40,16 @@ def is_missed(run: Run, job: Job, present: Present) -> bool:
     return until is not None and not (run.trigger == "catch_up" and _is_wanted(run, job, until))
 
 
+def was_missed(due_at: Instant, job: Job, present: Present) -> bool:
+    return _missed_until(due_at, job, present) is not None
+
+
+def may_have_missed(job: Job, since: Instant, present: Present) -> bool:
+    """Whether an outage was long enough to miss an occurrence that is due at `since` or later."""
+    grace = job.definition.catch_up_grace
+    return any(max(outage.began, since) < outage.ended - grace for outage in present.outages)
+
+
 def apply_policy(agenda: Agenda, run: Run, present: Present) -> None:
     """Skip a missed run, or make it a catch-up run."""
     job = agenda.job
@@ -67,16 +77,20 @@ def expand(agenda: Agenda, run: Run, most: int, present: Present) -> None:
         return
     timetable, until = run.stretch.timetable, run.stretch.until
     at: Instant | None = run.scheduled_at
+    is_missable = not run.stretch.is_decided
     for _ in range(most):
         if at is None or at > until:
             break
-        last = _last_to_share_a_run(at, until, timetable, agenda.job, present)
+        last = at
+        if is_missable:
+            last = _last_to_share_a_run(at, until, timetable, agenda.job, present)
         following = timetable.next_after(last)
         if following is not None and following > until:
             following = run.following
         new = new_runs.occurrence(agenda.job, at, at + timetable.offset, following)
         count = 1 if last == at else timetable.count(at - 1, last)
-        agenda.wanted.append(replace(new, missable=True, occurrences=count))
+        new = replace(new, trigger=run.trigger, background=run.background)
+        agenda.wanted.append(replace(new, missable=is_missable, occurrences=count))
         at = following
     if at is None or at > until:
         agenda.record(lifecycle.withdraw(run, present.now))

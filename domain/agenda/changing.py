@@ -37,7 +37,7 @@ def latest_run_ids(agenda: Agenda, now: Instant) -> list[str]:
     except Exception:
         # A stored schedule that no longer works must not keep its job from being deleted.
         return []
-    return [new_runs.occurrence(job, at, at, None).id for at in times]
+    return [new_runs.occurrence_id(job, at) for at in times]
 
 
 def affects_waiting_runs(before: Job, after: Job) -> bool:
@@ -66,6 +66,8 @@ def change(agenda: Agenda, event: JobEvent, now: Instant) -> None:
         if not before.definition.schedule.is_one_off:
             try:
                 # The planner may be behind, and what was already due must not be dropped.
+                if (at := agenda.cursor.next_at) and planning.is_far_behind(before, at, now):
+                    planning.set_aside(agenda, now)
                 planning.plan(agenda, now, now)
             except Exception:
                 # A stored schedule that no longer works must not keep its job from being deleted.

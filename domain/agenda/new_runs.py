@@ -13,9 +13,13 @@ from domain.times import Instant
 MOST_BACKFILLED = 10_000
 
 
+def occurrence_id(job: Job, at: Instant) -> str:
+    return run_id(at, _life(job))
+
+
 def occurrence(job: Job, at: Instant, due_at: Instant, following: Instant | None) -> Run:
     target = job.definition.target
-    return _new(job, run_id(at, _life(job)), "schedule", target, at, due_at, following)
+    return _new(job, occurrence_id(job, at), "schedule", target, at, due_at, following)
 
 
 def stretch(job: Job, first: Instant, until: Instant, following: Instant | None) -> Run:

@@ -9,28 +9,31 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from domain.agenda import stretches
 from domain.agenda.agenda import Agenda
+from domain.agenda.catch_up import Present
 from domain.job.job import Job
 from domain.run import lifecycle
 from domain.run.run import CLAIMABLE, Run, WaitsFor
 from domain.times import Instant
 
 
-def give_turns(agenda: Agenda, now: Instant) -> None:
-    policy = agenda.job.definition.overlap
+def give_turns(agenda: Agenda, present: Present) -> None:
+    policy, now = agenda.job.definition.overlap, present.now
     if policy == "skip":
         _skip_overlapped(agenda, now)
     elif policy == "replace":
         _cancel_replaced(agenda, now)
     line = [] if policy == "allow" else _line(agenda)
     first = min(line, key=lambda run: _place(run, now)) if line else None
+    all_wait = first and (agenda.is_line_unknown or _is_behind_a_stretch(agenda, first, present))
     for run in list(agenda.runs.values()):
         if run.status not in CLAIMABLE:
             continue
         waits_for: WaitsFor | None = None
         if _is_held(agenda.job, run):
             waits_for = "resume"
-        elif first and (run is not first or agenda.is_line_unknown) and not run.notice:
+        elif first and (run is not first or all_wait) and not run.notice:
             waits_for = "time" if run.due_at > now else "turn"
         if waits_for != run.waits_for:
             agenda.revise(replace(run, waits_for=waits_for))
@@ -76,6 +79,23 @@ def _line(agenda: Agenda) -> list[Run]:
         and not run.notice
         and agenda.owns(run)
     ]
+
+
+def _is_behind_a_stretch(agenda: Agenda, run: Run, present: Present) -> bool:
+    """Under `queue`, older on-time occurrences go first even if they have no runs yet."""
+    job = agenda.job
+    if job.definition.overlap != "queue" or job.status != "active":
+        return False
+    return (
+        not run.background
+        and not run.attempt
+        and any(
+            older.due_at < run.due_at
+            and agenda.owns(older)
+            and not stretches.is_catch_up(older, job, present)
+            for older in stretches.in_hand(agenda)
+        )
+    )
 
 
 def _is_held(job: Job, run: Run) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from zlib import crc32
 
+from msgspec.structs import replace
+
 from domain.agenda import new_runs
 from domain.agenda.agenda import Agenda, Cursor
 from domain.agenda.catch_up import Present
@@ -66,6 +68,22 @@ def plan(agenda: Agenda, until: Instant, now: Instant, spare_from: Instant | Non
         agenda.wanted.append(new_runs.occurrence(job, at, at + offset, following))
         at = following
     agenda.cursor = Cursor(at, agenda.cursor.streak, agenda.cursor.former_streak)
+
+
+def is_far_behind(job: Job, at: Instant, now: Instant) -> bool:
+    """Whether more than a few occurrences have fallen due since that one."""
+    spacing = job.timetable.spacing
+    late = now - at - job.jitter_offset
+    return spacing is not None and late > max(_OVERDUE, _MOST_LATE * spacing)
+
+
+def set_aside(agenda: Agenda, now: Instant) -> None:
+    """Want one stretch for all that is due of a recurring schedule, and move the cursor past it."""
+    job, at, until = agenda.job, agenda.cursor.next_at, now - agenda.job.jitter_offset
+    if at is not None and at <= until and not job.definition.schedule.is_one_off:
+        following = job.timetable.next_after(until)
+        agenda.wanted.append(new_runs.stretch(job, at, until, following))
+        agenda.cursor = replace(agenda.cursor, next_at=following)
 
 
 def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:

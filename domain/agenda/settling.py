@@ -57,7 +57,7 @@ def settle(agenda: Agenda, present: Present) -> None:
     for run in list(agenda.runs.values()):
         if run.status in CLAIMABLE or run.status == "stretch":
             _review(agenda, run, present)
-    overlap.give_turns(agenda, present.now)
+    overlap.give_turns(agenda, present)
     if agenda.ended:
         health.take_in_endings(agenda, present.now)
     if agenda.cursor.next_at is None:

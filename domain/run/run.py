@@ -58,6 +58,8 @@ class Stretch(Struct, frozen=True, array_like=True, gc=False):
 
     timetable: Timetable
     until: Instant
+    # The catch-up policy has been applied, in a cell that the tenant has left since.
+    is_decided: bool = False
 
 
 class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):

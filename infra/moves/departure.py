@@ -52,7 +52,8 @@ class Departure:
             runs = [
                 run
                 for run in page
-                if run.missable and any(o.began < run.due_at < o.ended for o in outages)
+                # A run from before an outage may have a backlog behind it that reaches into it.
+                if (run.missable or run.stretch) and any(run.due_at < o.ended for o in outages)
             ]
             if runs:
                 transact(self._source, partial(moving.settle_outages, runs=runs, there=there))

@@ -66,7 +66,7 @@ class _Duties:
             ("planner", self._plan, 1, 0),
             ("planner", self._plan, 0.9, 0),
             ("reaper", self._reap, 0.2, 0),
-            ("expander", self._expand, 1, 2),
+            ("expander", self._expand, 0.5, 2),
             ("sweeper", Sweeper(self._store).sweep, 0.5, 1),
             ("pruner", self._prune, 5, 1),
             ("moves", self._mend_moves, 1, 0),

@@ -134,8 +134,8 @@ class Heads:
         self._for_lanes(_PASS_PLANNING_TURN, planning)
         self._for_lanes(_PASS_RUNNING_TURN, running)
 
-    def tidy(self, before: Instant) -> None:
-        """Merge the heads that pile up in lanes that nobody serves."""
+    def untended(self, before: Instant) -> list[tuple[Lane, Head]]:
+        """The lanes whose turn came before then, in which heads may be piling up."""
         rows = self._sql(
             """
             SELECT lane, tenant, min(turn_at), min(ready_at) FROM heads WHERE turn_at < $1
@@ -143,9 +143,7 @@ class Heads:
             """,
             before,
         )
-        self.pass_turn(
-            {Lane(name, tenant): Head(turn, ready) for name, tenant, turn, ready in rows}
-        )
+        return [(Lane(name, tenant), Head(turn, ready)) for name, tenant, turn, ready in rows]
 
     def _for_lanes(self, statement: str, lanes: Mapping[Lane, Head]) -> list[tuple[int, int, int]]:
         if not lanes:

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from commands.ports import PLAN_LANE, Lane, Share
 from domain.agenda.agenda import Cursor
+from domain.agenda.backlog import LONGEST_REST
 from domain.agenda.planning import plan_at
 from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
 from domain.job.definition import NO_PAYLOAD, Payload
 from domain.job.events import JobDefined, JobDeleted, JobEvent
 from domain.job.job import Job
 from domain.times import Instant
+from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.heads import Heads
 from infra.postgres.mapper import decode, decode_job, encode
 from infra.postgres.sql import Sql, blobs, literals, texts, uuids
@@ -31,12 +33,17 @@ class Jobs:
         self._shut = shut
 
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
+        return self._cursors(streams, f"ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}")
+
+    def cursors(self, streams: Collection[str]) -> dict[str, Cursor]:
+        return self._cursors(streams, "")
+
+    def _cursors(self, streams: Collection[str], locking: str) -> dict[str, Cursor]:
         if not streams:
             return {}
         rows = self._sql(
             "SELECT job::text, next_at, streak, former_streak, tenant FROM job_cursors"
-            " WHERE job = ANY($1::uuid[])"
-            f" ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}",
+            f" WHERE job = ANY($1::uuid[]) {locking}",
             uuids(streams),
         )
         return {
@@ -44,6 +51,28 @@ class Jobs:
             for job, next_at, streak, former_streak, tenant in rows
             if tenant not in self._shut
         }
+
+    def behind(self, tenant: str | None) -> list[str]:
+        whose = "$1::text IS NULL" if tenant is None else "tenant = $1"
+        rows = self._sql(
+            f"""
+            SELECT job::text FROM job_cursors
+            WHERE {whose} AND plan_at <= (SELECT now_ms() + {LONGEST_REST})
+                AND next_at <= (SELECT now_ms()) AND tenant <> ALL({SHUT_TENANTS})
+            """,
+            tenant,
+        )
+        return [stream for (stream,) in rows]
+
+    def plan_again(self, times: Sequence[tuple[Job, Instant]]) -> None:
+        if times:
+            self._sql(
+                "UPDATE job_cursors SET plan_at = ($2::bigint[])[array_position($1::uuid[], job)]"
+                " WHERE job = ANY($1) AND next_at IS NOT NULL",
+                uuids([job.stream for job, _ in times]),
+                literals([time for _, time in times]),
+            )
+            Heads(self._sql).add((PLAN_LANE, job.tenant, time) for job, time in times)
 
     def lock_to_plan(self, shares: Sequence[Share], limit: int) -> list[tuple[Lane, str, Cursor]]:
         lanes, *bounds = zip(*shares, strict=True)

@@ -39,7 +39,7 @@ class Keys:
             f"""
             SELECT id, fingerprint, changed
             FROM unnest($1, $2::uuid[], $3::uuid[]) AS asked (id, low, high), LATERAL (
-                SELECT (array_agg(fingerprint))[1] AS fingerprint, count(*) AS changed
+                SELECT (array_agg(fingerprint))[1] AS fingerprint, sum(changes) AS changed
                 FROM idempotency_keys WHERE key BETWEEN low AND high
                     AND fingerprint IS NOT NULL AND tenant <> ALL({SHUT_TENANTS})
             ) AS found
@@ -49,7 +49,7 @@ class Keys:
             uuids([low for low, _ in ranges.values()]),
             uuids([high for _, high in ranges.values()]),
         )
-        return {id: (fingerprint, changed) for id, fingerprint, changed in rows}
+        return {id: (fingerprint, int(changed)) for id, fingerprint, changed in rows}
 
     def store_uses(self, events: Iterable[Event]) -> None:
         uses: dict[str, tuple[Event, RequestKey]] = {
@@ -61,8 +61,8 @@ class Keys:
             # A key that has expired can be used again, and a rebuild then meets both uses.
             self._sql(
                 """
-                INSERT INTO idempotency_keys (key, stream, used_at, tenant, fingerprint)
-                SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4, $5)
+                INSERT INTO idempotency_keys (key, stream, used_at, tenant, fingerprint, changes)
+                SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4, $5, $6::bigint[])
                 ON CONFLICT (key) DO UPDATE
                 SET used_at = excluded.used_at, fingerprint = excluded.fingerprint
                 """,
@@ -71,6 +71,7 @@ class Keys:
                 literals([key.used_at for _, key in uses.values()]),
                 texts([tenant_of(event) for event, _ in uses.values()]),
                 blobs([key.fingerprint for _, key in uses.values()]),
+                literals([_changes(event) for event, _ in uses.values()]),
             )
 
     def forget_uses(self, before: Instant, limit: int) -> int:
@@ -112,3 +113,8 @@ class Keys:
         )
         if len(stored) < len(owners):
             raise Conflict
+
+
+def _changes(event: Event) -> int:
+    """A cancelled stretch counts for each of its occurrences."""
+    return event.run.occurrences if isinstance(event, RunEvent) else 1

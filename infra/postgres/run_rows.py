@@ -14,8 +14,8 @@ from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 # counts them. It has no heads, and nothing is claimed from it.
 IN_FLIGHT_LANE = "@running"
 # A job's open runs in groups, so that the front of each can be read however long another is.
-_FREE, _ON_TIME_IN_LINE, _BACKGROUND_IN_LINE, _ASIDE, _NOTICE = range(5)
-STANDINGS_IN_LINE = f"generate_series({_FREE}, {_ASIDE})"
+_FREE, _ON_TIME_IN_LINE, _BACKGROUND_IN_LINE, ASIDE, _NOTICE = range(5)
+STANDINGS_IN_LINE = f"generate_series({_FREE}, {ASIDE})"
 
 _INSERT = """
 INSERT INTO open_runs (id, job, scheduled_at, ready_at, review_at, lease, rank, standing, running,
@@ -96,7 +96,7 @@ def _standing(run: Run) -> int:
     if run.notice:
         return _NOTICE
     if run.stretch or run.waits_for == "resume":
-        return _ASIDE
+        return ASIDE
     if run.waits_for:
         return _BACKGROUND_IN_LINE if run.background else _ON_TIME_IN_LINE
     return _FREE

@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import DecodeError
 
-from commands.ports import Share
+from commands.ports import STRETCH_LANE, Share
 from domain.ids import first_run_id
 from domain.job.job import Job
 from domain.run.events import RunEvent
 from domain.run.run import Run
 from domain.times import MINUTE, SECOND, Instant
 from infra.postgres.fence import SHUT_TENANTS
-from infra.postgres.heads import RANKS, lane_arrays
+from infra.postgres.heads import RANKS, Heads, lane_arrays
 from infra.postgres.mapper import decode, decode_run
-from infra.postgres.run_rows import STANDINGS_IN_LINE
+from infra.postgres.run_rows import ASIDE, STANDINGS_IN_LINE
 from infra.postgres.sql import Sql, literals, texts, uuids
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,16 @@ _SET_ASIDE = f"""
 UPDATE open_runs SET ready_at = now_ms() + {MINUTE}, review_at = review_at + {MINUTE}
 WHERE id = ANY(ARRAY(SELECT id FROM open_runs WHERE state = $1 FOR UPDATE SKIP LOCKED))
 """
+# A stretch stands among its job's held runs. Behind many of those, it wakes by its own time.
+_WAKE_STRETCHES = f"""
+UPDATE open_runs SET ready_at = now_ms() WHERE id = ANY(ARRAY(
+    SELECT id FROM unnest($1::uuid[]) AS whose, LATERAL (
+        SELECT id, lane, ready_at FROM open_runs WHERE job = whose AND standing = {ASIDE}
+        ORDER BY scheduled_at LIMIT 32
+    ) AS aside WHERE lane = '{STRETCH_LANE}' AND ready_at > (SELECT now_ms())
+))
+RETURNING lane, tenant, ready_at
+"""
 
 
 class Runs:
@@ -54,6 +64,8 @@ class Runs:
         return self._runs(statement, *lane_arrays(lanes), *map(literals, bounds), limit)
 
     def read(self, ids: Collection[str]) -> list[Run]:
+        if not ids:
+            return []
         return self._runs("SELECT state FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ids))
 
     def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]:
@@ -136,6 +148,31 @@ class Runs:
         )
         events = [decode(topic, state) for topic, state in rows]
         return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
+
+    def stretch_ids(self, tenant: str | None) -> dict[str, list[str]]:
+        whose = "$1::text IS NULL" if tenant is None else "tenant = $1"
+        ids: dict[str, list[str]] = {}
+        for stream, id in self._sql(
+            f"SELECT job::text, id::text FROM open_runs WHERE lane = '{STRETCH_LANE}' AND {whose}"
+            f" AND tenant <> ALL({SHUT_TENANTS})",
+            tenant,
+        ):
+            ids.setdefault(stream, []).append(id)
+        return ids
+
+    def defer_stretches(self, times: Mapping[str, Instant]) -> None:
+        # The heads stay as they are: a head may always be too early.
+        if times:
+            self._sql(
+                "UPDATE open_runs SET ready_at = ($2::bigint[])[array_position($1::uuid[], id)]"
+                " WHERE id = ANY($1)",
+                uuids(times),
+                literals(times.values()),
+            )
+
+    def wake_stretches(self, streams: Collection[str]) -> None:
+        if streams:
+            Heads(self._sql).add(self._sql(_WAKE_STRETCHES, uuids(streams)))
 
     def count_by_second(self, start: Instant, end: Instant, limit: int) -> dict[Instant, int]:
         # A run's id begins with its time.

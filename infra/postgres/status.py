@@ -2,22 +2,25 @@
 
 from typing import Any
 
+from commands import unstaged
+from commands.ports import STRETCH_LANE
 from domain.times import SECOND, format_instant
 from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.store import PostgresStore
 
 
 def backlog(store: PostgresStore) -> tuple[int, float]:
-    """The runs that are due and not claimed, and for how many seconds the oldest has been."""
+    """How much is due and not claimed, and for how many seconds the oldest has been."""
     with store.session() as session:
         ((count, oldest),) = session.sql(
             f"""
             SELECT count(*), coalesce(now_ms() - min(ready_at), 0) FROM open_runs
             WHERE lane IS NOT NULL AND NOT running AND ready_at <= (SELECT now_ms())
-                AND tenant <> ALL({SHUT_TENANTS})
+                AND lane <> '{STRETCH_LANE}' AND tenant <> ALL({SHUT_TENANTS})
             """
         )
-    return count, oldest / SECOND
+    more, since = unstaged.count_claimable(store)
+    return count + more, max(oldest, store.now() - since if since else 0) / SECOND
 
 
 def seconds_up(store: PostgresStore) -> float:

@@ -2,10 +2,12 @@
 
 import psycopg
 
+from commands.transactions import chunks
 from domain.times import MINUTE
 from infra.postgres.connection import connect, unavailable
 from infra.postgres.store import PostgresStore
 
+_LANES = 200
 # Dead rows that call for a vacuum: so many, and this part of the live ones.
 _THRESHOLDS = {
     "heads": (2_000, 0.2),
@@ -59,5 +61,9 @@ def _vacuum(url: str, table: str) -> None:
 
 
 def tidy_heads(store: PostgresStore) -> None:
+    """Merge the heads that pile up in lanes that nobody serves."""
     with store.transaction() as session:
-        session.heads.tidy(session.present().now - MINUTE)
+        lanes = session.heads.untended(session.present().now - MINUTE)
+    for chunk in chunks(lanes, _LANES):
+        with store.transaction() as session:
+            session.heads.pass_turn(dict(chunk))

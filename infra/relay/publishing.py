@@ -12,12 +12,12 @@ from projections.published import job_row, run_row
 
 
 def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
-    """An event that cannot be read is set aside. Tenants and stretches are not published."""
+    """An event that cannot be read is set aside. Tenants are not published."""
     batch = Batch()
     for stream, version, topic, state in events:
         try:
             event = decode(topic, state)
-            if isinstance(event, RunEvent) and event.run.status != "stretch":
+            if isinstance(event, RunEvent):
                 batch.runs.append(run_row(event.run))
             elif isinstance(event, JobEvent):
                 batch.jobs.append(job_row(event.job))

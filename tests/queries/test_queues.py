@@ -1,6 +1,10 @@
 from msgspec.structs import replace
 
+from domain.agenda import new_runs
+from domain.job.lifecycle import pause
 from domain.job.target import HttpTarget, QueueTarget
+from domain.run.lifecycle import cancel
+from domain.schedule.schedule import Schedule
 from domain.times import DAY, HOUR, MINUTE, format_instant
 from tests.support.history import a_job, claimed, ended, finished, now, staged
 
@@ -34,3 +38,31 @@ def test_a_queue_counts_what_is_due_and_what_runs(history, items, tenant):
         "retrying": 1,
         "oldest_waiting_at": format_instant(start - 10 * DAY),
     }
+
+
+def test_occurrences_that_have_no_run_yet_count_as_waiting(history, items, tenant):
+    # Hourly, with the latest occurrence half an hour ago.
+    latest = now() - HOUR // 2
+    first = latest - 99 * HOUR
+    job = a_job(tenant, schedule=Schedule(every=HOUR, starts_at=first), at=first - 1)
+
+    def waiting():
+        (queue,) = items("/queues")
+        return queue["waiting"], queue["oldest_waiting_at"]
+
+    history.add(job, staged(job, first), staged(job, first + HOUR))
+    assert waiting() == (100, format_instant(first))
+
+    stretch = new_runs.stretch(job, first + 2 * HOUR, latest - 10 * HOUR, latest - 9 * HOUR)
+    history.add(stretch)
+    assert waiting() == (100, format_instant(first))
+
+    at = first + 3 * HOUR
+    stretch = replace(stretch, version=2, scheduled_at=at, due_at=at)
+    history.add(stretch, *(finished(job, first + hours * HOUR) for hours in range(3)))
+    assert waiting() == (97, format_instant(at))
+    assert len(items("/runs")) == 3
+
+    rest = new_runs.stretch(job, latest - 9 * HOUR, latest, None)
+    history.add(pause(job, "requested", now()).job, rest, cancel(stretch, now()).run)
+    assert waiting() == (10, format_instant(latest - 9 * HOUR))

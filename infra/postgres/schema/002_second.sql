@@ -4,7 +4,8 @@ ALTER TABLE heads ADD COLUMN added_in xid8 NOT NULL DEFAULT pg_current_xact_id()
 CREATE INDEX heads_added ON heads (added_in);
 
 -- Keys of requests other than those that make a job or trigger a run (infra/postgres/keys.py).
-ALTER TABLE idempotency_keys ADD COLUMN fingerprint bytea, ADD COLUMN used_at bigint;
+ALTER TABLE idempotency_keys ADD COLUMN fingerprint bytea, ADD COLUMN used_at bigint,
+    ADD COLUMN changes bigint NOT NULL DEFAULT 1;
 CREATE INDEX idempotency_keys_to_expire ON idempotency_keys (used_at) WHERE used_at IS NOT NULL;
 
 -- The count of failures that a resume ended, so that the next success is still a recovery.

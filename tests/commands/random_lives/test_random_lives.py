@@ -9,7 +9,7 @@ import pytest
 
 from commands import agendas
 from commands.duties import sweeper
-from domain.agenda import settling
+from domain.agenda import backlog, planning, settling
 from domain.refusals import NotFound
 from domain.times import SECOND
 from infra.postgres import working_tables
@@ -55,10 +55,13 @@ def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
 
 
 def shrink_the_limits(monkeypatch):
-    """So that a handful of runs is a backlog, which a change leaves to the sweeper."""
+    """So that a handful of runs is a backlog, which is swept in pages and staged in steps."""
     monkeypatch.setattr(agendas, "_RUNS_OF_A_JOB", 2)
     monkeypatch.setattr(sweeper, "_RUNS", 4)
     monkeypatch.setattr(settling, "_FOR_OVERLAP", 4)
+    monkeypatch.setattr(backlog, "_LENGTH", 4)
+    monkeypatch.setattr(backlog, "_LARGE_STEP", 8)
+    monkeypatch.setattr(planning, "_MOST_LATE", 2)
 
 
 def calm_down(cell, player, referee):
@@ -83,6 +86,7 @@ def calm_down(cell, player, referee):
         busy = cell.report(list(referee.out.values())) or any(c.unsettled for c in claimed)
         referee.look()
         left = [run for run in referee.runs.values() if run.is_open and run.scheduled_at <= until]
+        left += cell.sql("SELECT job FROM job_cursors WHERE next_at <= %s", until)
         if not left and all(job.status != "paused" for job in referee.jobs.values()):
             break
         player.advance(0 if busy else 5 * SECOND)
@@ -98,10 +102,27 @@ def calm_down(cell, player, referee):
 
 def check_rebuilding(cell):
     before = working_rows(cell)
+    deferred = deferrals(cell)
     working_tables.rebuild(cell.store)
+    # The rest of a job or stretch with a backlog is in no event, so a rebuild ends it.
+    for (table, key, column, id), rebuilt in deferrals(cell).items():
+        if rebuilt <= cell.now + planning.MAX_EARLY and rebuilt < deferred[table, key, column, id]:
+            next(row for row in before[table] if row[key] == id)[column] = rebuilt
     for table, rows in working_rows(cell).items():
         assert rows == before[table], table
     assert cell.sql(_WITHOUT_A_HEAD) == []
+
+
+def deferrals(cell):
+    """When the planner is to visit each job, and the expander each stretch."""
+    return {
+        (table, key, column, id): time
+        for table, key, column, rows in (
+            ("job_cursors", "job", "plan_at", "plan_at IS NOT NULL"),
+            ("open_runs", "id", "ready_at", "lane = '@stretch'"),
+        )
+        for id, time in cell.sql(f"SELECT {key}::text, {column} FROM {table} WHERE {rows}")
+    }
 
 
 def working_rows(cell):
