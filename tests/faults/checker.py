@@ -5,7 +5,8 @@ It knows nothing of the faults, and no check depends on how fast anything was.
 
 from collections import Counter, defaultdict
 
-from tests.faults.targets import ALL_TENANTS
+from tests.faults.caps import caps_hold
+from tests.faults.targets import ALL_TENANTS, BACKLOG_QUEUE
 
 _ENDED = {"succeeded", "failed", "cancelled", "skipped"}
 _UNKNOWN = {"lost", "timed_out"}
@@ -19,6 +20,9 @@ def check(evidence):
         _writes_stand,
         _outcomes_stand,
         _each_occurrence_has_one_run,
+        _each_backfill_has_one_run,
+        _changes_reach_a_backlog_at_once,
+        caps_hold,
         _skips_have_a_cause,
         _nothing_is_early_or_stale,
         _runs_reach_their_own_target,
@@ -61,7 +65,7 @@ def _outcomes_stand(evidence):
 def _each_occurrence_has_one_run(evidence):
     counts = defaultdict(Counter)
     for run in evidence.history.values():
-        if run.trigger != "manual" and (job := evidence.jobs.get(run.job_id)):
+        if run.trigger not in ("manual", "backfill") and (job := evidence.jobs.get(run.job_id)):
             counts[job.id].update(_occurrences(run, job))
     changes = _changes_by_job(evidence)
     for job in evidence.jobs.values():
@@ -73,6 +77,39 @@ def _each_occurrence_has_one_run(evidence):
                 yield f"doubled: {job.id} has {count} runs for {time}"
             if time not in allowed:
                 yield f"unwanted: {job.id} has a run for {time}"
+
+
+def _each_backfill_has_one_run(evidence):
+    counts = Counter()
+    for run, job in _runs_with_jobs(evidence):
+        if run.trigger == "backfill":
+            counts.update((job.id, time) for time in _occurrences(run, job))
+    owed = Counter((job_id, t) for job_id, times in evidence.backfills.items() for t in times)
+    for job_id, time in owed - counts:
+        yield f"dropped: {job_id} has no backfill for {time}"
+    for job_id, time in counts - owed:
+        yield f"doubled: {job_id} has a backfill too many for {time}"
+
+
+def _changes_reach_a_backlog_at_once(evidence):
+    """An attempt that starts after a change was answered obeys it, however old its run is."""
+    changes = _changes_by_job(evidence)
+    for delivery in evidence.deliveries:
+        run = evidence.history.get(delivery.run_id)
+        span = evidence.spans.get((delivery.run_id, delivery.attempt))
+        if not (run and span and delivery.worker and delivery.worker.queue == BACKLOG_QUEUE):
+            continue
+        before = [change for change in changes[run.job_id] if change.answered_at < span[0]]
+        if before and before[-1].revision > delivery.revision:
+            yield f"stale: {delivery} started after {before[-1]}"
+        # A resume counts from when it was asked for, up to when the worker had the run.
+        switches = [c for c in before if c.action == "pause"]
+        switches += [
+            c for c in changes[run.job_id] if c.action == "resume" and c.asked_at <= delivery.at
+        ]
+        last = max(switches, key=lambda change: change.version, default=None)
+        if last and last.action == "pause":
+            yield f"unwanted: {delivery} started after {last}"
 
 
 def _expected(job, changes):

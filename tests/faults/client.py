@@ -2,12 +2,12 @@
 
 import itertools
 import random
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from domain.schedule.instants import parse_instant
 from domain.times import DAY, SECOND, format_instant
-from tests.faults.evidence import Change, Job, now
-from tests.faults.targets import QUEUES
+from tests.faults.evidence import Caps, Change, Job, now
+from tests.faults.targets import BACKLOG_QUEUE, QUEUES
 
 # Each tenant has one recurring job of each kind. Only the last three are paused or deleted.
 _KINDS = [
@@ -22,6 +22,9 @@ _KINDS = [
     {"catch_up": "once"},
     {"catch_up": "skip", "overlap": "skip"},
 ]
+_THROTTLE, _THROTTLE_CAPS = "partner", Caps(max_in_flight=3, max_starts_per_second=5)
+# Backfilled runs: enough to press against the throttle, and more than the sweeper takes at once.
+_THROTTLED, _BACKLOG = 10, 1100
 
 
 class Client:
@@ -33,19 +36,31 @@ class Client:
         self._latest = {}
         self._paused = set()
         self._recurring = []
+        self._throttled = []
+        self._backlogs = []
 
     def begin(self):
         for number, kind in enumerate(_KINDS):
             first = now() + self._random.randrange(SECOND)
             job = Job(self._tenant, f"{self._tenant}-{number}", first, **{"every": SECOND, **kind})
-            schedule = {"every_seconds": job.every / SECOND, "starts_at": format_instant(first)}
             # The first always calls by HTTP, which is how the checker sees a scheduler alive.
-            job = replace(job, queue=self._queue_or_none() if number else None)
-            body = self._definition(job, schedule)
-            asked_at = now()
-            self._call("PUT", f"/jobs/{job.id}", body, expect={200, 201}, timeout=60)
-            self._note_creation(job, asked_at)
+            self._put(replace(job, queue=self._queue_or_none() if number else None))
             self._recurring.append(job.id)
+        self._call("PUT", f"/throttles/{_THROTTLE}", asdict(_THROTTLE_CAPS), expect={200, 201})
+        self._evidence.caps[self._tenant, _THROTTLE] = _THROTTLE_CAPS
+        for name, queue in (("calls", None), ("works", next(self._queues))):
+            job_id = self._backfilled(name, _THROTTLED, queue=queue, throttle=_THROTTLE)
+            self._throttled.append(job_id)
+
+    def set_limits(self, caps):
+        self._call("PUT", "/limits", asdict(caps), expect={200})
+        self._evidence.caps[self._tenant, None] = caps
+
+    def fall_behind(self):
+        """Adds a job with a backlog, which `step` pauses, resumes and edits."""
+        self._backlogs.append(self._backfilled("backlog", _BACKLOG, queue=BACKLOG_QUEUE))
+        self._edit(self._backlogs[-1], priority="high")
+        self._toggle(self._backlogs[-1])
 
     def step(self):
         actions = [
@@ -55,16 +70,36 @@ class Client:
             self._trigger,
             self._cancel,
             self._delete,
+            self._change_a_backlog,
         ]
-        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 1])[0]()
+        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 1, 25])[0]()
 
     def end(self):
         """Leaves nothing paused, and no occurrence to come."""
-        for job_id in self._recurring:
+        for job_id in self._recurring + self._throttled + self._backlogs:
             if job_id in self._paused:
                 self._change(job_id, "resume", "POST", "/resume")
             later = {"schedule": {"starts_at": format_instant(now() + 30 * DAY)}}
             self._change(job_id, "retire", "PATCH", body=later)
+
+    def _put(self, job):
+        schedule = {"every_seconds": job.every / SECOND, "starts_at": format_instant(job.starts_at)}
+        body, asked_at = self._definition(job, schedule), now()
+        self._call("PUT", f"/jobs/{job.id}", body, expect={200, 201}, timeout=60)
+        self._note_creation(job, asked_at)
+
+    def _backfilled(self, name, count, **fields):
+        """Makes a job that fires every second, with runs for that many past occurrences."""
+        end = now() - self._random.randrange(SECOND)
+        times = range(end - count * SECOND, end, SECOND)
+        job = Job(self._tenant, f"{self._tenant}-{name}", times.start, SECOND, **fields)
+        self._put(job)
+        body = {"from": format_instant(times.start), "to": format_instant(times.stop)}
+        path = f"/jobs/{job.id}/backfill"
+        answer = self._call("POST", path, body, expect={200, 202}, headers=self._key(), timeout=60)
+        assert answer.json["runs"] == count, answer.json
+        self._evidence.backfills[job.id] = times
+        return job.id
 
     def _create(self):
         at = now() + self._random.randrange(-SECOND, 3 * SECOND)
@@ -74,14 +109,22 @@ class Client:
         made = self._call("POST", "/jobs", body, expect={200, 201}, headers=self._key()).json
         self._note_creation(replace(draft, id=made["id"]), asked_at)
 
-    def _edit(self):
-        job_id = self._random.choice(self._recurring)
+    def _change_a_backlog(self):
+        for job_id in self._backlogs:
+            if self._random.random() < 0.5:
+                self._toggle(job_id)
+            else:
+                # A new priority has to reach every waiting run.
+                self._edit(job_id, priority=self._random.choice(["high", "medium", "low"]))
+
+    def _edit(self, job_id=None, **fields):
+        job_id = job_id or self._random.choice(self._recurring + self._throttled)
         revision = self._latest[job_id].revision + 1
-        body = {"payload": revision, "description": str(revision)}
+        body = {"payload": revision, "description": str(revision), **fields}
         self._change(job_id, "edit", "PATCH", body=body, revision=revision)
 
-    def _toggle(self):
-        job_id = self._random.choice(self._recurring[len(_KINDS) - 3 :])
+    def _toggle(self, job_id=None):
+        job_id = job_id or self._random.choice(self._recurring[len(_KINDS) - 3 :])
         action = "resume" if job_id in self._paused else "pause"
         self._change(job_id, action, "POST", f"/{action}")
         self._paused ^= {job_id}
@@ -136,6 +179,7 @@ class Client:
             "catch_up_grace_seconds": job.grace / SECOND,
             "overlap": job.overlap,
             "delivery": job.delivery,
+            "throttle": job.throttle,
         }
 
     def _key(self):

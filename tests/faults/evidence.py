@@ -23,6 +23,13 @@ class Job:
     max_attempts: int = 3
     # With None, its target is the HTTP one.
     queue: str | None = None
+    throttle: str | None = None
+
+
+@dataclass(frozen=True)
+class Caps:
+    max_in_flight: int
+    max_starts_per_second: int
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,10 @@ class Evidence:
     jobs: dict[str, Job] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     triggered: set[str] = field(default_factory=set)
+    # By job, the occurrences that were backfilled.
+    backfills: dict[str, range] = field(default_factory=dict)
+    # By tenant and throttle. With None for the throttle, they are the tenant's limits.
+    caps: dict[tuple[str, str | None], Caps] = field(default_factory=dict)
     # Run id to the status of the answer: 200, 202, or 409 if the run had ended.
     cancels: dict[str, int] = field(default_factory=dict)
     # (run id, attempt) to the outcome that was answered with "recorded".
@@ -101,3 +112,5 @@ class Evidence:
     # What the event store says: runs by id, and (status, description) by job and version.
     stored_runs: dict[str, Run] = field(default_factory=dict)
     stored_jobs: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
+    # (run id, attempt) to its recorded start and end.
+    spans: dict[tuple[str, int], tuple[int, int]] = field(default_factory=dict)

@@ -29,6 +29,8 @@ def read_events(urls, evidence):
             runs[run.id] = max(runs.get(run.id, run), run, key=lambda each: each.version)
             if isinstance(event, AttemptEnded):
                 outcomes[run.id][run.attempt.number] = run.attempt.outcome
+                span = run.attempt.started_at, run.attempt.ended_at
+                evidence.spans[run.id, run.attempt.number] = span
         elif job := getattr(event, "job", None):
             versions = evidence.stored_jobs.setdefault(job.id, {})
             versions[job.version] = job.status, job.definition.description

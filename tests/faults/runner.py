@@ -14,10 +14,10 @@ from functools import partial
 from tests.faults import gathering
 from tests.faults.caller import Caller
 from tests.faults.client import Client
-from tests.faults.evidence import Evidence, now
+from tests.faults.evidence import Caps, Evidence, Worker, now
 from tests.faults.faults import LANES, MOVED_TENANT
 from tests.faults.rig import Rig, sql
-from tests.faults.targets import ALL_TENANTS, Targets, workers_for
+from tests.faults.targets import ALL_TENANTS, BACKLOG_QUEUE, Targets, workers_for
 from tests.support.receiver import Receiver
 
 _LIMITED_TENANT = "limited"
@@ -34,10 +34,13 @@ def run(seed, folder, seconds):
         call = {name: Caller(rig.nodes, name, evidence.surprises) for name in names}
         targets = Targets(call, evidence, seed)
         receiver.answer(targets.answer)
-        limits = {"max_in_flight": 20, "max_starts_per_second": 100}
-        call[_LIMITED_TENANT]("PUT", "/limits", limits, expect={200})
         clients = [Client(name, call[name], receiver.url, evidence, seed) for name in _TENANTS]
+        _, limited, mover = clients
+        limited.set_limits(Caps(max_in_flight=20, max_starts_per_second=100))
+        mover.fall_behind()
         workers = [partial(targets.work, worker) for worker in workers_for(_TENANTS)]
+        back_at = now() + seconds * 1000 / 2
+        workers.append(partial(targets.work_from, back_at, Worker(MOVED_TENANT, BACKLOG_QUEUE)))
         with _repeating(workers, pause=0.1):
             _together([client.begin for client in clients])
             with _repeating([client.step for client in clients], pause=0.3):

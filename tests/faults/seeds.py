@@ -58,7 +58,8 @@ def _summary(evidence):
     return (
         f"{len(evidence.changes)} writes, {len(runs)} runs, {outcomes.total()} attempts,"
         f" {outcomes['lost']} of them lost, {own} leased by tenants' own workers,"
-        f" {missed} occurrences missed in outages"
+        f" {missed} occurrences missed in outages,"
+        f" {sum(map(len, evidence.backfills.values()))} backfilled"
     )
 
 

@@ -10,6 +10,8 @@ from tests.support.receiver import Answer
 ALL_TENANTS = "-"
 # Served by the operator's fleet, by each tenant's own workers, and by both.
 QUEUES = FLEET_QUEUE, OWN_QUEUE, SHARED_QUEUE = "fleet", "own", "shared"
+# Its workers are away for the first half of the faults.
+BACKLOG_QUEUE = "backlog"
 
 
 def workers_for(tenants):
@@ -65,9 +67,15 @@ class Targets:
         else:
             self._report(worker, "/reports", {}, answered)
 
+    def work_from(self, start, worker):
+        """Like `work`, for a worker that is away until the instant `start`."""
+        if now() >= start:
+            self.work(worker)
+
     def _lease(self, worker):
         path = f"/queues/{worker.queue}/leases"
-        wish = {"worker": "w", "max_runs": 20, "wait_seconds": 1, "lease_seconds": 2}
+        most = 100 if worker.queue == BACKLOG_QUEUE else 20
+        wish = {"worker": "w", "max_runs": most, "wait_seconds": 1, "lease_seconds": 2}
         if answered := self._unreported.pop(worker, None):
             return self._report(worker, path, wish, answered)["runs"]
         return self._post(worker, path, wish)["runs"]

@@ -95,6 +95,35 @@ def test_the_checker_catches_history_that_differs_from_the_event_store(evidence,
     assert {"history", "unended"} <= _kinds(evidence)
 
 
+@pytest.mark.parametrize("cap", ["max_in_flight", "max_starts_per_second"])
+@pytest.mark.parametrize("key", [("plain", "partner"), ("limited", None)])
+def test_the_checker_catches_a_cap_that_was_passed(evidence, key, cap):
+    evidence.caps[key] = replace(evidence.caps[key], **{cap: 0})
+    assert _kinds(evidence) == {"over"}
+
+
+def test_the_checker_catches_one_start_too_many_in_a_second(evidence):
+    own = [run.id for run in evidence.history.values() if run.job_id == "plain-calls"]
+    seen = [(d.run_id, d.attempt) for d in evidence.deliveries if d.run_id in own]
+    for last_start, kinds in ((1000, set()), (999, {"over"})):
+        for attempt, start in zip(seen[:6], (0, 1, 2, 3, 4, last_start), strict=True):
+            evidence.spans[attempt] = start, start
+        assert _kinds(evidence) == kinds
+
+
+def test_the_checker_catches_a_backfilled_occurrence_with_no_run(evidence):
+    times = evidence.backfills["mover-backlog"]
+    evidence.backfills["mover-backlog"] = range(times.start - times.step, times.stop, times.step)
+    assert _kinds(evidence) == {"dropped"}
+
+
+def test_the_checker_catches_a_backlog_that_ran_while_it_was_paused(evidence):
+    made, *later = [change for change in evidence.changes if change.job_id == "mover-backlog"]
+    assert {"pause", "resume", "edit"} <= {change.action for change in later}
+    evidence.changes.append(replace(made, action="pause", version=later[-1].version + 1))
+    assert any(line.startswith("unwanted") and "started after" in line for line in check(evidence))
+
+
 def _kinds(evidence):
     return {line.partition(":")[0] for line in check(evidence)}
 
