@@ -20,7 +20,7 @@ class Caller:
                 answer = api.request(method, path, body, headers=headers, timeout=timeout, **query)
                 if answer.status in expect:
                     return answer
-                if answer.status != 503:
+                if answer.status not in (429, 503):
                     said = f"{method} {path} of {self._tenant}: {answer.status} {answer.body[:300]}"
                     assert answer.status >= 500, said
                     self._surprises.append(said)

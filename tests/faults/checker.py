@@ -6,7 +6,7 @@ It knows nothing of the faults, and no check depends on how fast anything was.
 from collections import Counter, defaultdict
 
 from tests.faults.caps import caps_hold
-from tests.faults.targets import ALL_TENANTS, BACKLOG_QUEUE
+from tests.faults.targets import ALL_TENANTS, BACKLOG_QUEUES
 
 _ENDED = {"succeeded", "failed", "cancelled", "skipped"}
 _UNKNOWN = {"lost", "timed_out"}
@@ -97,7 +97,7 @@ def _changes_reach_a_backlog_at_once(evidence):
     for delivery in evidence.deliveries:
         run = evidence.history.get(delivery.run_id)
         span = evidence.spans.get((delivery.run_id, delivery.attempt))
-        if not (run and span and delivery.worker and delivery.worker.queue == BACKLOG_QUEUE):
+        if not (run and span and delivery.worker and delivery.worker.queue in BACKLOG_QUEUES):
             continue
         before = [change for change in changes[run.job_id] if change.answered_at < span[0]]
         if before and before[-1].revision > delivery.revision:

@@ -2,12 +2,13 @@
 
 import itertools
 import random
+import time
 from dataclasses import asdict, replace
 
 from domain.schedule.instants import parse_instant
 from domain.times import DAY, SECOND, format_instant
 from tests.faults.evidence import Caps, Change, Job, now
-from tests.faults.targets import BACKLOG_QUEUE, QUEUES
+from tests.faults.targets import BACKFILLED_QUEUE, GROWN_QUEUE, QUEUES
 
 # Each tenant has one recurring job of each kind. Only the last three are paused or deleted.
 _KINDS = [
@@ -25,6 +26,8 @@ _KINDS = [
 _THROTTLE, _THROTTLE_CAPS = "partner", Caps(max_in_flight=3, max_starts_per_second=5)
 # Backfilled runs: enough to press against the throttle, and more than the sweeper takes at once.
 _THROTTLED, _BACKLOG = 10, 1100
+# By this age, a job with no worker has more occurrences waiting than are given runs.
+_GROWN = 40 * SECOND
 
 
 class Client:
@@ -38,6 +41,7 @@ class Client:
         self._recurring = []
         self._throttled = []
         self._backlogs = []
+        self._growing = None
 
     def begin(self):
         for number, kind in enumerate(_KINDS):
@@ -57,10 +61,12 @@ class Client:
         self._evidence.caps[self._tenant, None] = caps
 
     def fall_behind(self):
-        """Adds a job with a backlog, which `step` pauses, resumes and edits."""
-        self._backlogs.append(self._backfilled("backlog", _BACKLOG, queue=BACKLOG_QUEUE))
-        self._edit(self._backlogs[-1], priority="high")
-        self._toggle(self._backlogs[-1])
+        """Adds two jobs with backlogs to pause, resume and edit. Says when the second has grown."""
+        self._growing = Job(self._tenant, f"{self._tenant}-grown", now(), SECOND, queue=GROWN_QUEUE)
+        self._put(self._growing)
+        self._backlogs.append(self._backfilled("backlog", _BACKLOG, queue=BACKFILLED_QUEUE))
+        self._edit_and_pause(self._backlogs[-1])
+        return self._growing.starts_at + _GROWN
 
     def step(self):
         actions = [
@@ -76,6 +82,9 @@ class Client:
 
     def end(self):
         """Leaves nothing paused, and no occurrence to come."""
+        if self._growing:
+            time.sleep(max(self._growing.starts_at + _GROWN - now(), 0) / SECOND)
+            self._take_in_the_grown_backlog()
         for job_id in self._recurring + self._throttled + self._backlogs:
             if job_id in self._paused:
                 self._change(job_id, "resume", "POST", "/resume")
@@ -109,7 +118,19 @@ class Client:
         made = self._call("POST", "/jobs", body, expect={200, 201}, headers=self._key()).json
         self._note_creation(replace(draft, id=made["id"]), asked_at)
 
+    def _edit_and_pause(self, job_id):
+        """So that each backlog meets both, whatever the seed."""
+        self._edit(job_id, priority="high")
+        self._toggle(job_id)
+
+    def _take_in_the_grown_backlog(self):
+        job, self._growing = self._growing, None
+        self._backlogs.append(job.id)
+        self._edit_and_pause(job.id)
+
     def _change_a_backlog(self):
+        if self._growing and now() >= self._growing.starts_at + _GROWN:
+            self._take_in_the_grown_backlog()
         for job_id in self._backlogs:
             if self._random.random() < 0.5:
                 self._toggle(job_id)

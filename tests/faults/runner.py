@@ -17,7 +17,7 @@ from tests.faults.client import Client
 from tests.faults.evidence import Caps, Evidence, Worker, now
 from tests.faults.faults import LANES, MOVED_TENANT
 from tests.faults.rig import Rig, sql
-from tests.faults.targets import ALL_TENANTS, BACKLOG_QUEUE, Targets, workers_for
+from tests.faults.targets import ALL_TENANTS, BACKFILLED_QUEUE, GROWN_QUEUE, Targets, workers_for
 from tests.support.receiver import Receiver
 
 _LIMITED_TENANT = "limited"
@@ -37,10 +37,11 @@ def run(seed, folder, seconds):
         clients = [Client(name, call[name], receiver.url, evidence, seed) for name in _TENANTS]
         _, limited, mover = clients
         limited.set_limits(Caps(max_in_flight=20, max_starts_per_second=100))
-        mover.fall_behind()
+        grown_at = mover.fall_behind()
         workers = [partial(targets.work, worker) for worker in workers_for(_TENANTS)]
-        back_at = now() + seconds * 1000 / 2
-        workers.append(partial(targets.work_from, back_at, Worker(MOVED_TENANT, BACKLOG_QUEUE)))
+        back_at = {BACKFILLED_QUEUE: now() + seconds * 1000 / 2, GROWN_QUEUE: grown_at + 2000}
+        for queue, at in back_at.items():
+            workers.append(partial(targets.work_from, at, Worker(MOVED_TENANT, queue)))
         with _repeating(workers, pause=0.1):
             _together([client.begin for client in clients])
             with _repeating([client.step for client in clients], pause=0.3):

@@ -10,8 +10,8 @@ from tests.support.receiver import Answer
 ALL_TENANTS = "-"
 # Served by the operator's fleet, by each tenant's own workers, and by both.
 QUEUES = FLEET_QUEUE, OWN_QUEUE, SHARED_QUEUE = "fleet", "own", "shared"
-# Its workers are away for the first half of the faults.
-BACKLOG_QUEUE = "backlog"
+# Their workers come late: to a backfilled backlog, and to one that has grown by the second.
+BACKLOG_QUEUES = BACKFILLED_QUEUE, GROWN_QUEUE = "backfilled", "grown"
 
 
 def workers_for(tenants):
@@ -74,7 +74,7 @@ class Targets:
 
     def _lease(self, worker):
         path = f"/queues/{worker.queue}/leases"
-        most = 100 if worker.queue == BACKLOG_QUEUE else 20
+        most = 100 if worker.queue in BACKLOG_QUEUES else 20
         wish = {"worker": "w", "max_runs": most, "wait_seconds": 1, "lease_seconds": 2}
         if answered := self._unreported.pop(worker, None):
             return self._report(worker, path, wish, answered)["runs"]
