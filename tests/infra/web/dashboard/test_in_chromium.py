@@ -70,7 +70,9 @@ def test_an_edit_changes_only_what_was_edited(page, visit, api, receiver):
         "on_failure": {"notify": {"type": "queue", "queue": "alerts"}, "pause_after": 3},
         "labels": {"constructor": "two\nlines", "old": "x"},
         "description": ' "payload": 1,\r\n',
+        "throttle": "partner",
     }
+    api.put("/throttles/partner", {"max_in_flight": 1}).expect(201)
     body = f'{json.dumps(job)[:-1]}, "payload": {PAYLOAD}}}'
     before = api.put("/jobs/job", body=body.encode()).expect(201)
     visit("/jobs/job/edit")
