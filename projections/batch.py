@@ -18,6 +18,8 @@ class Mark(Struct, frozen=True):
     cells: tuple[str, ...]
     partition: int = 0
     partitions: int = 1
+    # ClickHouse has had a mark as late as this, and the outbox rows that came with it are gone.
+    confirmed: int = 0
 
 
 class Home(Struct, frozen=True):

@@ -24,7 +24,7 @@ LEAST_RUNS = 100
 _COUNTS = ", ".join(f"countIf({shown.has_status(status)})" for status in PUBLIC_STATUSES)
 # The percentiles are within 1 %, in bounded memory, and the same for the same runs in any order.
 SUMS = f"""[{_COUNTS}] AS counts, sum(r.occurrences) AS occurrence_count,
-    quantileBFloat16StateIf(r.lateness, {shown.HAS_STARTED}) AS latenesses,
+    quantileBFloat16StateIf(r.lateness, {shown.HAS_STARTED} AND {shown.CAN_BE_LATE}) AS latenesses,
     quantileBFloat16StateIf({shown.DURATION}, {shown.HAS_DURATION}) AS durations"""
 SUM_COLUMNS = "counts, occurrence_count, latenesses, durations"
 

@@ -32,8 +32,10 @@ IS_OWN_RUN = "r.trigger != 'notification'"
 HAS_DURATION = f"({HAS_ENDED} AND r.attempt > 0)"
 # The time that its attempts took.
 DURATION = "r.duration - r.idle"
+# Only these were promised a time. A backfill waits its turn, however long that takes.
+CAN_BE_LATE = "r.trigger IN ('schedule', 'catch_up')"
 # A run that never started is late until it ends.
-LATENESS_SECONDS = f"""if(r.trigger IN ('schedule', 'catch_up'), greatest(0, multiIf(
+LATENESS_SECONDS = f"""if({CAN_BE_LATE}, greatest(0, multiIf(
     {HAS_STARTED}, r.lateness, {HAS_ENDED}, r.duration,
     {NOW_INSTANT} - ({_instant("due_after")}))) / 1000, NULL)"""
 
@@ -74,18 +76,22 @@ RUN_IS_OPEN = "r.status IN ('waiting', 'running', 'retrying')"
 
 
 def as_of(database: str = "") -> str:
-    """The `instant` of the least mark of any cell in any partition; a missing one counts as 0."""
+    """The `instant` of the least mark of any cell in any partition; a missing one counts as 0.
+
+    It is never past a hold.
+    """
     # A cell counts for as long as some relay names it.
     return f"""
-        SELECT arrayMin(arrayFlatten(arrayMap(
+        SELECT arrayMin(arrayPushBack(held, arrayMin(arrayFlatten(arrayMap(
             c -> arrayMap(p -> reached[concat(c, '/', toString(p))], range(width)),
-            arrayFilter((c, time) -> time > newest - {MINUTE}, named.1, named.2)))) AS instant
+            arrayFilter((c, time) -> time > newest - {MINUTE}, named.1, named.2)))))) AS instant
         FROM (
             SELECT maxMap(map(concat(cell, '/', toString(partition)), as_of)) AS reached,
                 maxMap(cells, arrayMap(c -> as_of, cells)) AS named,
                 argMax(partitions, as_of) AS width,
                 max(as_of) AS newest
-            FROM {database}marks)"""
+            FROM {database}marks) AS marked
+        CROSS JOIN (SELECT groupArray(as_of) AS held FROM {database}holds) AS holding"""
 
 
 def selected(columns: dict[str, str]) -> str:

@@ -250,6 +250,16 @@ _SECOND: list[Change] = [
         rank="rank",
         shard="cityHash64(tenant)",
     ),
+    NewColumn(table="marks", definition="confirmed Int64"),
+    # While a row is here, `as_of` goes no further than it says, whatever the marks.
+    Table(
+        name="holds",
+        columns="""cell String, as_of Int64, rebuilding Bool,
+            held_at DateTime64(6, 'UTC') DEFAULT now64(6)""",
+        key="cell, as_of, held_at",
+        rank="held_at",
+        shard="cityHash64(cell)",
+    ),
 ]
 
 MIGRATIONS = [_FIRST, _SECOND]

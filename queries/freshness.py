@@ -29,6 +29,9 @@ def as_of_tenant(source: Source, tenant: str) -> Instant:
     )
     width = max(marks, key=lambda mark: mark["reached"])["width"]
     reached = {(mark["cell"], mark["partition"]): mark["reached"] for mark in marks}
-    return min(
+    marked: Instant = min(
         (reached.get((home["cell"], n), 0) for home in homes for n in range(width)), default=0
     )
+    # After the marks, since a hold is written before the marks that it holds back.
+    holds: list[Instant] = [row["as_of"] for row in source.rows("SELECT as_of FROM holds")]
+    return min([marked, *holds])

@@ -51,6 +51,8 @@ _SETTINGS = {
 # ClickHouse Cloud sends each request to any of its replicas, which may have yet to see an insert.
 # A single server pays nothing for this.
 _BEHIND_ONE_ADDRESS = {"select_sequential_consistency": 1}
+# Outbox rows are deleted once an insert returns, so by then most replicas must have it.
+_QUORUM = {"insert_quorum": "auto", "insert_quorum_parallel": 1, "insert_quorum_timeout": 20_000}
 # What one question may cost, whoever asks it.
 _QUERY_LIMITS = {
     "max_execution_time": 10,
@@ -118,6 +120,7 @@ class ClickHouse:
                 self._client.raw_insert(
                     f"`{self.layout.database}`.{table} {self._source(table, rows)}",
                     insert_block=_encoder.encode_lines(rows),
+                    settings=self._quorum,
                     fmt="JSONEachRow",
                 )
             except Error as error:
@@ -143,6 +146,18 @@ class ClickHouse:
             plain = ", ".join(f"{name} {_plain(types[name])}" for name in names)
             self._sources[table] = f"({', '.join(names)}) SELECT * FROM input($${plain}$$)"
         return self._sources[table]
+
+    @cached_property
+    def _quorum(self) -> dict[str, Any]:
+        """The settings of an insert: a quorum where every shard has several replicas."""
+        if not self.layout.cluster:
+            return {}
+        shards = self.server_rows(
+            "SELECT count() AS replicas FROM system.clusters WHERE cluster = %(cluster)s"
+            " GROUP BY shard_num",
+            cluster=self.layout.cluster,
+        )
+        return dict(_QUORUM) if all(shard["replicas"] > 1 for shard in shards) else {}
 
     @cached_property
     def _client(self) -> Client:

@@ -64,11 +64,11 @@ def _migrate(clickhouse: ClickHouse, history_days: float | None) -> None:
         for table, expiry in tables.expiries(history).items()
     ]
     if durable := durability(clickhouse):
-        # A mark that is lost only holds `as_of` back.
+        # Marks too, since one that is missing is taken for lost history.
         statements += [
             f"ALTER TABLE {layout.stored(item.name)} {layout.everywhere} MODIFY SETTING {durable}"
             for item in chain([tables.SCHEMA], *tables.MIGRATIONS)
-            if isinstance(item, Table) and item.name != "marks"
+            if isinstance(item, Table)
         ]
     statements += create_views(layout, history)
     if found[0] < tables.VERSION:

@@ -4,6 +4,7 @@ import logging
 
 from infra import metrics
 from infra.clickhouse.client import ClickHouse
+from infra.clickhouse.holds import hold_if_behind
 from infra.clickhouse.migrations import require_schema
 from infra.settings import Settings
 from projections.batch import Batch
@@ -28,6 +29,7 @@ class Projector:
             self.check()
         # After a failure, what answers may be another server, or one restored from a backup.
         self._checked = False
+        hold_if_behind(self.clickhouse, batch.marks)
         rejected = project(self.clickhouse, batch)
         self._checked = True
         for aside in rejected + [each for each in batch.set_aside if each.kind == "record"]:

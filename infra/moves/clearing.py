@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from commands.transactions import chunks
-from infra.moves import rows, stages
+from infra.moves import rows, stages, unrelayed
 from infra.moves.stages import Move
 from infra.postgres.store import PostgresStore
 
@@ -31,31 +31,7 @@ def _pass_on_the_outbox(store: PostgresStore, tenant: str, home: PostgresStore) 
     while True:
         with store.session() as session:
             oldest = session.archive.unrelayed_since()
-            if oldest is None or oldest > since:
-                return
-            if time.monotonic() > deadline:
-                waiting = [id for (id,) in session.sql("SELECT id FROM outbox")]
-                break
+        if oldest is None or oldest > since or time.monotonic() > deadline:
+            break
         time.sleep(stages.POLL_SECONDS)
-    for page in chunks(waiting, 50):
-        with store.session() as session:
-            ((size, ids, versions),) = session.sql(
-                """
-                SELECT count(*), array_agg(stream)::text, array_agg(version)::text
-                FROM outbox, unnest(ids, versions) AS named (stream, version)
-                WHERE id = ANY($1::bigint[]) AND $2 = (
-                    SELECT tenant FROM events
-                    WHERE originator_id = stream AND originator_version = version
-                )
-                """,
-                page,
-                tenant,
-            )
-        if size:
-            with home.session() as session:
-                session.sql(
-                    "INSERT INTO outbox (size, ids, versions) VALUES ($1, $2::uuid[], $3::int[])",
-                    size,
-                    ids,
-                    versions,
-                )
+    unrelayed.pass_on(store, tenant, home, since)

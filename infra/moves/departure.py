@@ -10,7 +10,7 @@ from commands.transactions import chunks, transact
 from domain.ids import FIRST_ID
 from domain.refusals import Unavailable, WrongState
 from domain.times import SECOND
-from infra.moves import rows, stages
+from infra.moves import rows, stages, unrelayed
 from infra.moves.stages import Move
 from infra.postgres.store import PostgresStore
 
@@ -27,12 +27,15 @@ class Departure:
 
     def copy_history(self) -> Iterator[int]:
         """Yields the numbers of the cell's events that it has gone through."""
+        began = self._source.now()
         # From here on every change to the tenant is noted, and nothing of it is pruned.
         stages.outwait_transactions(self._source, self._show_life)
         for streams, scanned in rows.walk(self._source, self.move.tenant):
             self._show_life()
             self._copy(streams)
             yield scanned
+        # The new cell may prune as soon as the tenant is there, so it must know what history lacks.
+        unrelayed.pass_on(self._source, self.move.tenant, self._target, began, self._show_life)
 
     def settle_outages(self) -> None:
         """Each cell has its own outages, so what this one's have missed is decided here."""

@@ -91,6 +91,7 @@ def copy_limiters(source: PostgresSession, target: PostgresSession, tenant: str)
 
 def delete(session: PostgresSession, streams: Collection[str]) -> None:
     _delete_working_rows(session, streams)
+    session.sql("DELETE FROM set_aside_events WHERE stream = ANY($1::uuid[])", uuids(streams))
     session.sql("DELETE FROM events WHERE originator_id = ANY($1::uuid[])", uuids(streams))
 
 

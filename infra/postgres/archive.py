@@ -40,14 +40,14 @@ class Archive:
     def jobs_ended_before(self, time: Instant, most: int) -> list[str]:
         rows = self._sql(
             f"SELECT stream::text FROM jobs WHERE ended_at < $1 AND tenant <> ALL({MOVING_TENANTS})"
-            " ORDER BY ended_at LIMIT $2",
+            " AND stream NOT IN (SELECT stream FROM set_aside_events) ORDER BY ended_at LIMIT $2",
             time,
             most,
         )
         return [stream for (stream,) in rows]
 
     def unrelayed_since(self) -> Instant | None:
-        rows = self._sql("SELECT recorded_at FROM outbox ORDER BY id LIMIT 1")
+        rows = self._sql("SELECT recorded_at FROM outbox ORDER BY recorded_at LIMIT 1")
         return rows[0][0] if rows else None
 
     def forget_runs(self, runs: Sequence[Run]) -> None:
@@ -60,7 +60,7 @@ class Archive:
                     WHERE (
                         SELECT true FROM events
                         WHERE originator_id = id AND originator_version = version + 1
-                    ) IS NULL
+                    ) IS NULL AND id NOT IN (SELECT stream FROM set_aside_events)
                 ), letters AS (
                     DELETE FROM dead_letters WHERE id = ANY((SELECT ids FROM gone)::uuid[])
                 ), keys AS (

@@ -73,9 +73,44 @@ class Outbox:
             [list(ids)],
         )
 
-    def delete(self, ids: Sequence[int]) -> None:
+    def delete(self, ids: Sequence[int], mark: Instant) -> None:
+        """`mark` is the latest that reached ClickHouse with these rows."""
         with self._store.connection() as connection:
-            connection.execute("DELETE FROM outbox WHERE id = ANY(%s::bigint[])", [list(ids)])
+            connection.execute(
+                """WITH arrived AS (DELETE FROM outbox WHERE id = ANY(%s::bigint[]))
+                INSERT INTO confirmed_mark (as_of) VALUES (%s) ON CONFLICT (only_row)
+                DO UPDATE SET as_of = greatest(confirmed_mark.as_of, excluded.as_of)""",
+                [list(ids), mark],
+            )
+
+    def confirmed(self) -> Instant:
+        """A ClickHouse without a mark as late as this lacks events that have left the outbox."""
+        with self._store.connection() as connection:
+            rows = connection.execute("SELECT as_of FROM confirmed_mark").fetchall()
+        return int(rows[0][0]) if rows else 0
+
+    def keep(self, events: Sequence[tuple[str, int]]) -> None:
+        """Keep the pruner from the streams of these events, which were set aside."""
+        if events:
+            with self._store.connection() as connection:
+                connection.execute(
+                    "INSERT INTO set_aside_events (stream, version)"
+                    " SELECT * FROM unnest(%s::uuid[], %s::integer[])"
+                    " ON CONFLICT DO NOTHING",
+                    [list(column) for column in zip(*events, strict=True)],
+                )
+
+    def kept(self) -> list[tuple[str, int]]:
+        with self._store.connection() as connection:
+            rows = connection.execute("SELECT stream::text, version FROM set_aside_events")
+            return [(stream, version) for stream, version in rows]
+
+    def release(self, stream: str, version: int) -> None:
+        with self._store.connection() as connection:
+            connection.execute(
+                "DELETE FROM set_aside_events WHERE stream = %s::uuid AND version = %s",
+                [stream, version],
+            )
 
     def events_after(self, stream: str, version: int, count: int) -> Iterator[Stored]:
         """From the whole store, in the order of its key."""

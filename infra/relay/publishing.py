@@ -28,3 +28,9 @@ def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
     batch.runs = without_superseded(batch.runs)
     # An event of the first release holds an attempt's output as it came.
     return masked(batch)
+
+
+def event_named(body: str) -> tuple[str, int]:
+    """The stream and version in the body of an event that was set aside."""
+    _, stream, version = body.split("/")
+    return stream, int(version)

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from domain.ids import FIRST_ID, is_run_id, time_of
 from domain.times import Instant
+from infra.clickhouse import holds
 from infra.clickhouse.projecting import Projector
 from infra.postgres.outbox import Outbox, Stored
-from infra.relay.publishing import batch_of
-from projections.batch import Batch, decode
+from infra.relay.publishing import batch_of, event_named
+from projections.batch import Batch, Mark, decode
 
 _EVENTS_AT_ONCE = 10_000
 _REPLAYS_AT_ONCE = 100
@@ -42,15 +43,29 @@ def rebuild(
     cell: str, outbox: Outbox, projector: Projector, stream: str = FIRST_ID
 ) -> Iterator[Progress]:
     """From that stream on. It yields each time that all it has passed is written."""
+    if stream == FIRST_ID:
+        _begin(cell, outbox, projector)
     progress = Progress(stream)
     while True:
         before = progress.events
         events = outbox.events_after(progress.stream, progress.version, _EVENTS_AT_ONCE)
         batch = batch_of(cell, progress.passing(events))
+        outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         progress.set_aside += len(batch.set_aside) + projector.write(batch)
         yield progress
         if progress.events - before < _EVENTS_AT_ONCE:
+            holds.end_rebuild(projector.clickhouse, cell)
             return
+
+
+def _begin(cell: str, outbox: Outbox, projector: Projector) -> None:
+    """Notices a loss that no projector has yet, so that none notices it after it is mended."""
+    confirmed = outbox.confirmed()
+    # With no partitions, it vouches for nothing.
+    marks = [Mark(cell, confirmed, (cell,), partitions=0, confirmed=confirmed)]
+    if holds.hold_if_behind(projector.clickhouse, marks):
+        projector.clickhouse.insert("marks", marks)
+    holds.begin_rebuild(projector.clickhouse, cell)
 
 
 def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple[int, int]:
@@ -75,6 +90,13 @@ def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple
                 f" DELETE WHERE digest IN {done} SETTINGS mutations_sync = 2"
             )
         replayed += len(done)
+    # By Postgres's own list, since ClickHouse may have lost its.
+    for cell, outbox in outboxes.items():
+        for event in outbox.kept():
+            batch = batch_of(cell, _stored(outbox, *event))
+            projector.write(batch)
+            if not batch.set_aside:
+                outbox.release(*event)
     return replayed, clickhouse.rows("SELECT count() AS n FROM set_aside FINAL")[0]["n"]
 
 
@@ -82,8 +104,13 @@ def _again(kind: str, body: str, outboxes: dict[str, Outbox]) -> Batch | None:
     """None for an event that is out of reach."""
     if kind == "record":
         return decode(b64decode(body))
-    cell, stream, version = body.split("/")
-    if cell not in outboxes:
-        return None
-    events = list(outboxes[cell].events_after(stream, int(version) - 1, 1))
-    return batch_of(cell, events) if events and events[0][:2] == (stream, int(version)) else None
+    # Its tenant may have moved to another cell.
+    for outbox in outboxes.values():
+        if events := _stored(outbox, *event_named(body)):
+            return batch_of(body.partition("/")[0], events)
+    return None
+
+
+def _stored(outbox: Outbox, stream: str, version: int) -> list[Stored]:
+    events = outbox.events_after(stream, version - 1, 1)
+    return [event for event in events if event[:2] == (stream, version)]

@@ -5,13 +5,13 @@ import time
 from contextlib import closing
 
 from domain.refusals import Unavailable
-from domain.times import SECOND
+from domain.times import SECOND, Instant
 from infra import metrics
 from infra.postgres.outbox import Outbox, Portion
 from infra.postgres.store import PostgresStore
 from infra.relay.channel import Channel, Gap
 from infra.relay.homes import HomeAnnouncer
-from infra.relay.publishing import batch_of
+from infra.relay.publishing import batch_of, event_named
 from infra.settings import Settings
 from projections.batch import Mark
 
@@ -41,6 +41,8 @@ class Relay:
         self._homes = HomeAnnouncer(self._store, cell)
         # The outbox rows that have been sent and have not arrived, with their sizes.
         self._sent: dict[int, int] = {}
+        # The mark that went with each of them.
+        self._marks: dict[int, Instant] = {}
         self._holder = settings.process_name
         self._budget = _EVENTS_IN_A_PASS
         self._renew_at = 0.0
@@ -85,7 +87,9 @@ class Relay:
         batch = batch_of(self._cell, self._outbox.events(ids) if ids else ())
         if len(self._cells) > 1:
             batch.homes = self._homes.news(batch)
-        batch.marks.append(Mark(self._cell, portion.complete_to, self._cells))
+        self._outbox.keep([event_named(aside.body) for aside in batch.set_aside])
+        confirmed = self._outbox.confirmed()
+        batch.marks.append(Mark(self._cell, portion.complete_to, self._cells, confirmed=confirmed))
         try:
             self._channel.send(batch, ids)
         except Unavailable:
@@ -93,6 +97,7 @@ class Relay:
             self._resign()
             raise
         sent |= portion.sizes
+        self._marks |= dict.fromkeys(ids, portion.complete_to)
         for aside in batch.set_aside:
             log.error("Set aside the event %s: %s", aside.body, aside.error)
             metrics.SET_ASIDE.labels("relay").inc()
@@ -110,10 +115,10 @@ class Relay:
         for row in ids:
             del self._sent[row]
         if ids:
-            self._outbox.delete(ids)
+            self._outbox.delete(ids, max(map(self._marks.pop, ids)))
 
     def _restart(self) -> None:
-        self._sent = {}
+        self._sent, self._marks = {}, {}
         self._channel.restart()
         self._homes.restart()
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from domain.refusals import Invalid
 from domain.times import DAY, HOUR, Duration, Instant, format_instant
 from infra.clickhouse.client import ClickHouse
+from infra.clickhouse.holds import hold
 from infra.clickhouse.projecting import Projector
 from infra.postgres.store import PostgresStore
 from infra.settings import Settings, SettingsError
@@ -26,6 +27,8 @@ def rewind(settings: Settings, stores: Iterable[PostgresStore], restored_to: Ins
 
             # Undone events that still wait in the topic would come back afterwards.
             drain(settings, Projector(settings))
+        # Open runs of any age are deleted, so no moment is complete until the rebuild ends.
+        hold(clickhouse, settings.cells, 0)
         for statement in forget_since(clickhouse.layout, since):
             clickhouse.execute(statement)
 

@@ -146,3 +146,16 @@ def test_two_shards_answer_as_one_server_does(servers, by_hand, cluster):
         for statement in forget_since(sharded.projector.clickhouse.layout, start + MINUTE):
             sharded.projector.clickhouse.execute(statement)
         assert sharded.column("SELECT count() FROM runs WHERE tenant = 'acme'") == [12]
+
+
+@pytest.mark.parametrize(("name", "quorum"), [("mirror", "auto"), ("pair", "0")])
+def test_an_insert_asks_for_a_quorum_where_shards_have_replicas(servers, name, quorum):
+    settings = Settings(clickhouse_url=f"{servers[0].url}/{name}", clickhouse_cluster=name)
+    with closing(Client(settings)) as client:
+        client.execute(f"CREATE DATABASE {name}")
+        client.execute(
+            f"CREATE TABLE {name}.seen (tenant String,"
+            " quorum String DEFAULT toString(getSetting('insert_quorum'))) ENGINE = Memory"
+        )
+        client.insert("seen", [hourly.ChangedHour("acme", 0)])
+        assert client.rows("SELECT quorum FROM seen") == [{"quorum": quorum}]

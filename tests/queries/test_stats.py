@@ -32,6 +32,15 @@ def test_each_run_counts_once_in_its_bucket(history, items, tenant):
     assert [each["occurrences"] for each in items("/stats", bucket_seconds=1, **narrow)] == [10]
 
 
+def test_a_backfill_is_counted_but_is_not_late(history, items, tenant):
+    job, start = a_job(tenant), now() // HOUR * HOUR - 5 * HOUR
+    backfills = [replace(finished(job, start + n, late=60_000), trigger="backfill") for n in (1, 2)]
+    history.add(finished(job, start, late=8), *backfills)
+    (bucket,) = items("/stats")
+    assert bucket["counts"]["succeeded"] == 3
+    assert bucket["lateness_seconds"] == {"p50": 0.008, "p90": 0.008, "p99": 0.008}
+
+
 def summed(history, tenant):
     return sorted(history.column(hourly.sound_hours(tenant, (0, now())), owner=tenant))
 

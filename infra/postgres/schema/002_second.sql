@@ -46,3 +46,15 @@ CREATE TABLE throttled_jobs (
     throttle uuid NOT NULL
 );
 CREATE INDEX throttled_jobs_of_throttle ON throttled_jobs (throttle);
+
+-- The latest mark that reached ClickHouse with outbox rows, which shows when ClickHouse has lost some.
+CREATE TABLE confirmed_mark (
+    only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
+    as_of bigint NOT NULL
+);
+
+-- Events that the relay could not read. Their streams are not pruned until they are replayed.
+CREATE TABLE set_aside_events (stream uuid, version integer, PRIMARY KEY (stream, version));
+
+-- A row that a move brings from another cell keeps its time, so the oldest need not be the first.
+CREATE INDEX outbox_by_time ON outbox (recorded_at);

@@ -104,3 +104,19 @@ def test_a_run_that_is_retried_after_the_pruner_read_it_stays_whole(cell):
     with cell.store.transaction() as session:
         session.archive.forget_runs([seen])
     assert len(cell.store.history(seen.id)) == seen.version + 1
+
+
+def test_an_event_that_was_set_aside_is_not_pruned(cell):
+    cell.put(after(0))
+    cell.work(0)
+    cell.sql("INSERT INTO set_aside_events SELECT originator_id, originator_version FROM events")
+    before = cell.sql("SELECT count(*) FROM events")
+    cell.advance(9 * DAY)
+    prune(cell)
+    assert cell.sql("SELECT count(*) FROM events") == before
+    cell.sql("DELETE FROM set_aside_events WHERE stream NOT IN (SELECT stream FROM jobs)")
+    prune(cell)
+    assert cell.sql("SELECT count(*) FROM jobs") == [(1,)]
+    cell.sql("DELETE FROM set_aside_events")
+    prune(cell)
+    assert cell.sql("SELECT count(*) FROM jobs") == [(0,)]

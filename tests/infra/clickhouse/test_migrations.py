@@ -55,12 +55,16 @@ def test_an_unset_variable_leaves_the_stored_retention(clickhouse_url):
 
 def test_an_insert_is_on_disk_when_it_returns_and_is_seen_by_every_replica(stores):
     with History.fresh(stores) as history:
-        assert history.column(
-            "SELECT name FROM system.tables WHERE database = currentDatabase()"
-            " AND engine LIKE '%MergeTree' AND NOT (engine_full LIKE '%fsync_after_insert = 1%'"
-            " AND (engine_full LIKE '%fsync_part_directory = 1%' OR data_paths[1] NOT LIKE '/%')"
-            " AND engine_full LIKE '%min_rows_to_fsync_after_merge = 1%')"
-        ) == ["marks"]
+        assert (
+            history.column(
+                "SELECT name FROM system.tables WHERE database = currentDatabase()"
+                " AND engine LIKE '%MergeTree' AND NOT (engine_full LIKE '%fsync_after_insert = 1%'"
+                " AND (engine_full LIKE '%fsync_part_directory = 1%'"
+                " OR data_paths[1] NOT LIKE '/%')"
+                " AND engine_full LIKE '%min_rows_to_fsync_after_merge = 1%')"
+            )
+            == []
+        )
         syncs = "SELECT sum(value) FROM system.events WHERE event = 'FileSync'"
         before = history.column(syncs)
         history.add(finished(a_job("acme"), now() - HOUR))

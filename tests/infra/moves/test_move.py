@@ -282,7 +282,26 @@ def test_events_that_were_not_relayed_are_relayed_by_the_new_cell(cells, monkeyp
     job = cells["main"].put(every(3600))
     cells["main"].put(every(3600), tenant="other")
     list(move_tenant(stores_of(cells), "acme", "east"))
-    assert cells["east"].sql("SELECT unnest(ids)::text FROM outbox") == [(job.stream,)]
+    assert cells["east"].sql("SELECT DISTINCT unnest(ids)::text FROM outbox") == [(job.stream,)]
+
+
+@pytest.mark.parametrize("set_aside", [False, True])
+def test_the_new_cell_prunes_nothing_that_history_lacks(cells, monkeypatch, set_aside):
+    monkeypatch.setattr("infra.moves.clearing._RELAY_SECONDS", 0)
+    main, east = cells["main"], cells["east"]
+    main.put(after(1))
+    work(cells, 1)
+    if set_aside:
+        main.sql("DELETE FROM outbox")
+        main.sql(
+            "INSERT INTO set_aside_events SELECT originator_id, originator_version FROM events"
+        )
+    advance(cells, 9 * DAY)
+    east.put(every(3600), tenant="other")
+    before = rows(main)["events"]
+    for _ in move_tenant(stores_of(cells), "acme", "east"):
+        Pruner(east.store, MEMORY).prune()
+    assert rows(east)["events"] == before != []
 
 
 def test_nothing_of_a_tenant_is_pruned_while_it_moves(cells):

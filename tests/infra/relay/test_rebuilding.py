@@ -1,8 +1,10 @@
+import pytest
 from msgspec import json
 
 from domain.ids import FIRST_JOB_STREAM
 from domain.times import DAY, HOUR, format_instant
-from projections.batch import Batch, SetAside, encode
+from projections.batch import Batch, Home, Mark, SetAside, encode
+from queries.freshness import as_of_tenant, freshness
 from tests.support.command import refusal, tickwell
 from tests.support.history import a_job, batch_of, claimed, ended, finished, now, staged
 
@@ -43,6 +45,7 @@ def test_what_was_set_aside_blocks_nothing_and_can_be_replayed(cell, history, re
     relay.step()
     assert (history.column("SELECT id FROM runs"), cell.outbox_depth) == ([good.id], 0)
     assert history.column("SELECT body FROM set_aside") == [f"main/{job.stream}/1"]
+    assert cell.sql("SELECT stream::text, version FROM set_aside_events") == [(job.stream, 1)]
 
     cell.sql("UPDATE events SET topic = 'job.created' WHERE topic = 'job.from_the_future'")
     records = [encode(batch_of(other)), b"\xff never readable"]
@@ -50,7 +53,43 @@ def test_what_was_set_aside_blocks_nothing_and_can_be_replayed(cell, history, re
     result = tickwell("rebuild", "--set-aside", env=stores_of(cell, history))
     assert (result.returncode, result.stdout) == (1, "Projected 2; still set aside: 1\n")
     assert history.column("SELECT count() FROM runs") == [2]
+    assert cell.sql("SELECT * FROM set_aside_events") == []
     assert history.column("SELECT id FROM jobs") == ["job"]
+
+
+@pytest.mark.parametrize(("backed_up", "relay_runs"), [(True, True), (False, True), (False, False)])
+def test_lost_history_is_not_vouched_for_until_it_is_rebuilt(
+    cell, history, relay, caplog, backed_up, relay_runs
+):
+    clickhouse, job = history.projector.clickhouse, a_job("acme")
+    history.projector.write(Batch(homes=[Home("acme", "main")]))
+
+    def as_of():
+        return {freshness(clickhouse)[0], as_of_tenant(clickhouse, "acme")}
+
+    cell.append(job)
+    relay.step()
+    marks = [Mark(**row) for row in history.rows("SELECT * FROM marks")] if backed_up else []
+    cell.append(finished(job, now() - HOUR))
+    relay.step()
+    for table in ("marks", "runs_by_time"):
+        clickhouse.execute(f"TRUNCATE TABLE {clickhouse.layout.stored(table)}")
+    history.projector.write(Batch(marks=marks))
+    held = {marks[0].as_of if backed_up else 0}
+
+    if relay_runs:
+        relay.step()
+        assert "until `tickwell rebuild` ends" in caplog.text
+        # Only the end of a rebuild, whose beginning came before the loss.
+        tickwell("rebuild", "--resume", f"main/{FIRST_JOB_STREAM}", env=stores_of(cell, history))
+        relay.step()
+    assert as_of() == held
+
+    began = now()
+    assert tickwell("rebuild", env=stores_of(cell, history)).returncode == 0
+    relay.step()
+    assert min(as_of()) >= began
+    assert history.column("SELECT count() FROM runs") == [1]
 
 
 def test_a_rebuild_names_the_store_that_it_lacks():
