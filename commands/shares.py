@@ -70,7 +70,14 @@ class Shares:
         except BaseException:
             self.release(tenant)
             raise
-        running.add_done_callback(lambda _: self.release(tenant))
+
+        def finish(work: "asyncio.Future[T]") -> None:
+            self.release(tenant)
+            # If the caller has left, asyncio would log an error that nobody has retrieved.
+            if not work.cancelled():
+                work.exception()
+
+        running.add_done_callback(finish)
         return await asyncio.shield(running)
 
     def _grant(self) -> None:

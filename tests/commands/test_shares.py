@@ -1,8 +1,10 @@
 import asyncio
+import gc
 
 import pytest
 
 from commands.shares import Shares, TooBusy
+from domain.refusals import Unavailable
 
 
 async def settle():
@@ -46,3 +48,26 @@ def test_a_full_line_or_a_long_wait_is_refused_and_leaves_nothing_held():
         await shares.acquire("c")
 
     asyncio.run(scenario())
+
+
+def test_work_that_fails_after_its_caller_has_left_frees_its_turn_and_logs_nothing():
+    errors = []
+
+    async def abandon():
+        loop, shares, works = asyncio.get_running_loop(), Shares("commands", 1, 1), []
+        loop.set_exception_handler(lambda _, context: errors.append(context["message"]))
+
+        def start():
+            works.append(loop.create_future())
+            return works[0]
+
+        caller = asyncio.create_task(shares.run("acme", start))
+        await asyncio.sleep(0)
+        caller.cancel()
+        await asyncio.wait([caller])
+        works.pop().set_exception(Unavailable("Postgres is away"))
+        await shares.acquire("acme")
+
+    asyncio.run(abandon())
+    gc.collect()
+    assert errors == []
