@@ -90,9 +90,7 @@ def _is_behind_a_stretch(agenda: Agenda, run: Run, present: Present) -> bool:
         not run.background
         and not run.attempt
         and any(
-            older.due_at < run.due_at
-            and agenda.owns(older)
-            and not stretches.is_catch_up(older, job, present)
+            older.due_at < run.due_at and not stretches.is_catch_up(older, job, present)
             for older in stretches.in_hand(agenda)
         )
     )

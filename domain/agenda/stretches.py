@@ -18,7 +18,8 @@ _RUNS_OF_AN_OUTAGE = 3
 
 
 def in_hand(agenda: Agenda) -> list[Run]:
-    return [run for run in agenda.runs.values() if run.status == "stretch"]
+    """Not those of a deleted job, even if its id is in use again: settling cancels them."""
+    return [run for run in agenda.runs.values() if run.status == "stretch" and agenda.owns(run)]
 
 
 def length(run: Run) -> int:

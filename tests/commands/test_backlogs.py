@@ -2,7 +2,7 @@
 
 import pytest
 
-from commands import moving, run_actions
+from commands import agendas, moving, run_actions
 from commands.requests import RunFilter
 from domain.agenda import backlog
 from domain.agenda.catch_up import Outage, Present
@@ -156,3 +156,15 @@ def test_a_delete_cancels_all_of_it(cell):
     cell.change("delete")
     assert count(cell) == 0
     assert sum(run.occurrences for run in cell.history() if run.status == "cancelled") == 200
+
+
+def test_a_new_job_of_the_same_id_inherits_none_of_it(cell, monkeypatch):
+    cell.put(every(1), QUEUE)
+    idle(cell, 100)
+    cell.change("pause")
+    # The changes do not reach the stretch, and the expander comes before the sweeper.
+    monkeypatch.setattr(agendas, "_RUNS_OF_A_JOB", 2)
+    cell.change("delete")
+    cell.put(every(60), QUEUE)
+    assert drain(cell) == []
+    assert sum(run.occurrences for run in cell.history() if run.status == "cancelled") == 100
