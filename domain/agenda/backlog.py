@@ -34,10 +34,13 @@ class Probes(NamedTuple):
     last: str | None = None
 
 
+_NO_PROBES = Probes()
+
+
 def cursor_probes(agenda: Agenda, now: Instant) -> Probes:
     job, at = agenda.job, agenda.cursor.next_at
-    if at is None:
-        return Probes()
+    if at is None or job.definition.schedule.is_one_off:
+        return _NO_PROBES
     return _probes(job, job.timetable, job.plans_after, at, now)
 
 
@@ -95,22 +98,20 @@ def is_behind(agenda: Agenda, now: Instant) -> bool:
 
 def has_drained(agenda: Agenda) -> bool:
     """Whether an occurrence that had waited long has ended here, which makes room for more."""
-    return any(
-        run.ended_at is not None
-        and (run.started_at or run.ended_at) - run.due_at > _LATE
-        and run.is_occurrence
-        and not run.stretch
-        for run in agenda.runs.values()
-    )
+    for run in agenda.runs.values():
+        is_late = run.ended_at and (run.started_at or run.ended_at) - run.due_at > _LATE
+        if is_late and run.is_occurrence and not run.stretch:
+            return True
+    return False
 
 
 def _probes(job: Job, timetable: Timetable, after: Instant, at: Instant, now: Instant) -> Probes:
     spacing = timetable.spacing
     if spacing is None or (start := at - _LENGTH * spacing - 1) < after:
-        return Probes()
+        return _NO_PROBES
     far = timetable.next_after(start)
     if far is None or far >= at:
-        return Probes()
+        return _NO_PROBES
     if at + timetable.offset >= now:
         return Probes(new_runs.occurrence_id(job, far))
     last = timetable.last(start, at - 1) or far

@@ -72,9 +72,8 @@ def plan(agenda: Agenda, until: Instant, now: Instant, spare_from: Instant | Non
 
 def is_far_behind(job: Job, at: Instant, now: Instant) -> bool:
     """Whether more than a few occurrences have fallen due since that one."""
-    spacing = job.timetable.spacing
     late = now - at - job.jitter_offset
-    return spacing is not None and late > max(_OVERDUE, _MOST_LATE * spacing)
+    return late > _OVERDUE and late > _MOST_LATE * (job.timetable.spacing or late)
 
 
 def set_aside(agenda: Agenda, now: Instant) -> None:
