@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from commands import repeats
 from commands.agendas import Agendas
@@ -19,6 +20,16 @@ from domain.times import Instant
 
 _PAGE = 2000
 _CHUNK = 250
+
+
+class _Changed(NamedTuple):
+    """What one transaction of a filtered action did."""
+
+    changed: int
+    # The changed jobs of which it did not lock every open run.
+    partly_locked: list[Job]
+    # The jobs that it could not lock.
+    busy: list[Job]
 
 
 def change_job(
@@ -78,11 +89,19 @@ def change_jobs(
             count += len(jobs)
             continue
         partly_locked: list[Job] = []
-        for chunk in chunks(jobs, _CHUNK):
-            change = partial(_change, jobs=chunk, filter=filter, action=action, key=key)
-            changed, some = transact(store, change)
-            count += changed
-            partly_locked += some
+        # Jobs that others have locked come last. Waiting for one after another, while the planner
+        # moves on to the next, could outlast a statement's timeout.
+        for wait in (False, False, True):
+            busy: list[Job] = []
+            for chunk in chunks(jobs, _CHUNK):
+                done = transact(
+                    store,
+                    partial(_change, jobs=chunk, filter=filter, action=action, key=key, wait=wait),
+                )
+                count += done.changed
+                partly_locked += done.partly_locked
+                busy += done.busy
+            jobs = busy
         take_back_of_jobs(store, partly_locked)
     # A try whose answer was given up on may have been at work beside this one.
     return repeats.changes_so_far(store, key) if key and not dry_run else count
@@ -113,10 +132,10 @@ def _change(
     filter: JobFilter,
     action: JobAction,
     key: RequestKey | None,
-) -> tuple[int, list[Job]]:
-    """Gives how many jobs it changed, and those of them whose runs it did not all lock."""
+    wait: bool,
+) -> _Changed:
     streams = [job.stream for job in jobs]
-    agendas = Agendas.lock(session, streams)
+    agendas = Agendas(session, session.jobs.lock(streams, wait=wait))
     done = repeats.already_changed(session, key, streams)
     for job in jobs:
         if action == "delete" and agendas.is_unreadable(job.stream):
@@ -131,7 +150,8 @@ def _change(
     agendas.changed_under(key, [agenda.job.stream for agenda, _ in changes])
     agendas.change(changes)
     agendas.save()
-    return len(changes), agendas.partly_locked
+    busy = [job for job in jobs if not agendas.has_locked(job.stream)]
+    return _Changed(len(changes), agendas.partly_locked, busy)
 
 
 def _salvaged(session: Session, tenant: str, job_id: str) -> Job:

@@ -13,8 +13,8 @@ from domain.times import SECOND, Duration, Instant
 
 _ROOM = 500
 _HEADS = 100
-# The runs that a pass makes of backlogs.
-_BACKLOG_RUNS = 2000
+# A pass stops once it has so many runs to stage, since reports on its jobs wait for its locks.
+_RUNS = 1500
 # Visiting a tenant costs as much as staging two runs. So when only a few of its jobs are due to be
 # planned, some of those that come next are planned with them.
 _FEW, _EARLY_JOBS = 3, 10
@@ -83,6 +83,15 @@ def _stage(session: Session, agendas: Agendas) -> bool:
     found = session.runs.read([id for pair in probes.values() for id in pair if id])
     open_runs = {run.id: run for run in found}
     behind = sum(backlog.is_behind(agenda, now) for agenda in agendas)
-    room = max(_BACKLOG_RUNS // max(behind, 1), 1)
-    agendas.for_each(lambda a: backlog.plan(a, probes[a], open_runs, room, agendas.present))
-    return any(agenda.plan_again_at == now for agenda in agendas)
+    room, wanted = max(_RUNS // max(behind, 1), 1), 0
+
+    def plan_job(agenda: Agenda) -> None:
+        nonlocal wanted
+        if wanted < _RUNS:
+            backlog.plan(agenda, probes[agenda], open_runs, room, agendas.present)
+            wanted += len(agenda.wanted)
+
+    # Small tenants first, so that the jobs that are left for the next pass are a large one's.
+    sizes = Counter(agenda.job.tenant for agenda in agendas)
+    agendas.for_each(plan_job, sorted(agendas, key=lambda agenda: sizes[agenda.job.tenant]))
+    return wanted >= _RUNS or any(agenda.plan_again_at == now for agenda in agendas)

@@ -1,7 +1,7 @@
 """A backlog costs no rows: occurrences get their runs only as the runs before them start.
 
 Until then they wait behind the job's cursor, or in a stretch. Runs start oldest first, so one
-lookup tells whether a backlog is long: that of the run some dozens before the next to be made.
+lookup tells whether a backlog is long: that of the run a little way before the next to be made.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from domain.schedule.wall_clock import LAST_OCCURRENCE
 from domain.times import MINUTE, SECOND, Duration, Instant
 
 # About so many unstarted runs of a job hold back the making of more.
-_LENGTH = 32
+_LENGTH = 16
 # The most runs that a job gets in one step, once all those before them have started.
 _LARGE_STEP = 1000
 # A run that has waited for less than this may be about to start.

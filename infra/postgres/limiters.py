@@ -52,9 +52,19 @@ class Limiters:
                     del found[limiter]
                 else:
                     owner = decode_throttle(state) if limiter.throttle else decode_tenant(state)
-                    meter = Meter(next_start_at, _decode_starts(recent) if recent else ())
-                    found[limiter] = owner.limits, meter
+                    found[limiter] = owner.limits, _meter(next_start_at, recent)
         return found
+
+    def all_meters(self) -> dict[Limiter, Meter]:
+        """Those that have counted a start."""
+        rows = self._sql(
+            """
+            SELECT name, NULL, next_start_at, recent_starts FROM tenants WHERE next_start_at > 0
+            UNION ALL
+            SELECT tenant, name, next_start_at, recent_starts FROM throttles WHERE next_start_at > 0
+            """
+        )
+        return {Limiter(tenant, throttle): _meter(*meter) for tenant, throttle, *meter in rows}
 
     def set_meters(self, meters: Mapping[Limiter, Meter]) -> None:
         for names, own, keys in _by_table(meters):
@@ -85,3 +95,7 @@ def _by_table(limiters: Collection[Limiter]) -> list[tuple[dict[str, str], list[
         streams = [throttle_stream(tenant, name) for tenant, name in own if name]
         tables.append((_THROTTLES, own, uuids(streams)))
     return tables
+
+
+def _meter(next_start_at: float, recent: bytes | None) -> Meter:
+    return Meter(next_start_at, _decode_starts(recent) if recent else ())

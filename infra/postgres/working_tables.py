@@ -29,6 +29,8 @@ _PAGE = 5000
 def rebuild(store: PostgresStore) -> None:
     with store.transaction() as session:
         session.allow(None)
+        session.sql(f"LOCK heads, {', '.join(TABLES)}")
+        meters = session.limiters.all_meters()
         session.sql(f"TRUNCATE heads, {', '.join(TABLES)}")
         for events in _pages(session, FIRST_TENANT_STREAM, LAST_ID):
             session.apply(events)
@@ -49,7 +51,8 @@ def rebuild(store: PostgresStore) -> None:
             session.jobs.set_cursors(
                 [(job, planning.rebuilt_cursor(job, deciding.get(job.stream, ()))) for job in page]
             )
-        # How far a sweep had got is in no event.
+        # Neither recent starts under a rate, nor how far a sweep had got, are in any event.
+        session.limiters.set_meters(meters)
         session.sweeps.request_for_all()
 
 

@@ -14,7 +14,7 @@ from commands.dispatch.claims import LeaseLost
 from commands.dispatch.push_delivery import AHEAD
 from commands.duties import planner, reaper
 from commands.ports import PUSH_LANE, Head, Lane
-from commands.requests import JobWrite, Precondition
+from commands.requests import JobFilter, JobWrite, Precondition
 from domain.job.definition import Definition
 from domain.run.attempting import Holder
 from domain.run.events import AttemptClaimed
@@ -249,3 +249,21 @@ def test_the_event_version_alone_picks_one_winner_among_processes(cell):
     for id in ids:
         (event,) = [event for event in cell.store.history(id) if type(event) is AttemptClaimed]
         assert id in won[event.run.attempt.holder]
+
+
+def test_a_filtered_action_changes_the_free_jobs_before_it_waits_for_a_locked_one(cell):
+    for id in "abcd":
+        cell.put(every(60), id=id)
+
+    def paused():
+        return [id for id in "abcd" if cell.job(id).status == "paused"]
+
+    with ThreadPoolExecutor() as threads:
+        with cell.store.transaction() as session:
+            session.jobs.lock([cell.job("b").stream])
+            pausing = threads.submit(
+                job_actions.change_jobs, cell.store, JobFilter("acme"), "pause", False
+            )
+            wait_until(lambda: cell.sql(_WAITING))
+            assert paused() == ["a", "c", "d"]
+        assert pausing.result() == 4

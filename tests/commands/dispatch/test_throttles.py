@@ -214,3 +214,12 @@ def test_a_tenant_has_only_so_many_throttles(cell, monkeypatch):
     throttle(cell, in_flight=1)
     with pytest.raises(Invalid, match="may have 1 throttles"):
         throttle(cell, name="another")
+
+
+def test_a_rebuild_of_the_working_tables_forgets_no_start(cell):
+    throttle(cell, rate=0.5)
+    herd(cell, 3)
+    assert len(cell.deliver()) == 1
+    working_tables.rebuild(cell.store)
+    assert cell.start_node().claim().dispatches == []
+    assert len(cell.work(4)) == 2

@@ -1,6 +1,9 @@
+from commands import job_writes
 from commands.duties import planner
+from commands.requests import JobWrite
+from domain.job.definition import Definition
 from domain.times import MINUTE, SECOND
-from tests.support.stepped import START, every, seconds
+from tests.support.stepped import HOOK, MEMORY, START, every, seconds
 
 
 def staged(cell):
@@ -32,3 +35,14 @@ def test_a_head_that_commits_long_after_its_time_is_found_by_the_next_full_scan(
     cell.advance(11 * SECOND)
     duty.plan()
     assert staged(cell) == [90]
+
+
+def test_a_pass_stages_a_bounded_number_of_runs_and_a_small_tenants_first(cell):
+    fast = Definition(every(1, starts_at=START + 5 * SECOND), HOOK)
+    job_writes.write_jobs(cell.store, [JobWrite("large", None, fast, b"1")] * 400, MEMORY)
+    cell.advance(1)
+    cell.put(fast.schedule, tenant="small")
+    assert planner.plan(cell.store)
+    counts = dict(cell.sql("SELECT tenant, count(*) FROM open_runs GROUP BY tenant"))
+    assert counts["small"] >= 6
+    assert sum(counts.values()) < 1520
