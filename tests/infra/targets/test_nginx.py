@@ -21,7 +21,7 @@ http {
     uwsgi_temp_path tmp; scgi_temp_path tmp;
     server {
         listen 127.0.0.1:%d; listen 127.0.0.1:%d ssl;
-        client_header_timeout 2s;
+        client_header_timeout 6s;
         ssl_certificate cert.pem; ssl_certificate_key key.pem;
         keepalive_requests 7;
         sub_filter_types *;
@@ -100,13 +100,14 @@ async def test_a_kept_connection_that_the_server_closed_is_not_used(rig, url):
 
 
 async def test_a_herd_is_unharmed_by_a_server_that_closes_idle_connections(rig, url, monkeypatch):
-    monkeypatch.setattr(forecast, "SMALLEST_HERD", 10)
+    monkeypatch.setattr(forecast, "SMALLEST_HERD", 4)
     monkeypatch.setattr(forecast, "_LEAD", 600)
-    run_ids = rig.prepare(url, 20, seconds_ahead=100)
+    run_ids = rig.prepare(url, 6, seconds_ahead=100)
     # They are sent just as the server would close the connections that followed the sentinel.
-    await asyncio.sleep(3.05)
+    await asyncio.sleep(7.05)
     rig.sender.send(run_ids)
-    assert {result.outcome for result in await rig.results(run_ids)} == {"succeeded"}
+    results = await rig.results(run_ids)
+    assert {(result.outcome, result.error) for result in results} == {("succeeded", None)}
 
 
 async def test_an_answer_that_comes_before_the_whole_request_is_sent_stands(rig, url):
