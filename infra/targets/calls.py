@@ -9,6 +9,7 @@ from typing import Literal, Protocol, TypeAlias
 from msgspec import Struct
 
 from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.ports import Listener
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
 from domain.run.echoes import without_echoes
@@ -22,26 +23,6 @@ PATIENCE = 3.0
 
 # "waiting" is for a slot; "started" has one, and is connecting; "written" may have been received.
 Stage: TypeAlias = Literal["prepared", "waiting", "started", "written", "over"]
-
-
-class Listener(Protocol):
-    """A cell's side of the sender. It may be called from inside any of the sender's methods."""
-
-    def ended(
-        self, dispatch: Dispatch, result: Result, started_at: Instant, ended_at: Instant
-    ) -> None: ...
-
-    def unsent(self, dispatch: Dispatch) -> None:
-        """The target has seen nothing of this attempt, and will not."""
-
-    def may_send(self) -> bool:
-        """Asked before each write."""
-
-    def starting(self, dispatch: Dispatch) -> None:
-        """This attempt, which has a permit, is written now."""
-
-    def now(self) -> Instant:
-        """The database's time. The node's own may be minutes off."""
 
 
 class Route(Protocol):

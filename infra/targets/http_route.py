@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from time import monotonic
 
 from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.ports import Listener
 from domain.job.http_rules import Origin
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
 from domain.times import SECOND, Duration
 from infra.settings import Settings
-from infra.targets.calls import Call, Calls, Listener
+from infra.targets.calls import Call, Calls
 from infra.targets.dialer import Dialer
 from infra.targets.early_opener import EarlyOpener
 from infra.targets.forecast import Forecast

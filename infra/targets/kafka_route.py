@@ -11,11 +11,12 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.ports import Listener
 from domain.job.target import KafkaTarget
 from domain.refusals import Unavailable
 from domain.run.attempt import Result, storable
 from infra.settings import Settings
-from infra.targets.calls import Call, Calls, Listener
+from infra.targets.calls import Call, Calls
 from infra.targets.turns import Turns
 
 if TYPE_CHECKING:

@@ -10,17 +10,16 @@ from collections.abc import Iterable
 from time import monotonic
 
 from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.ports import Listener
 from domain.job.target import HttpTarget, KafkaTarget
 from domain.refusals import Refusal
 from domain.run.attempt import Result
 from infra.settings import Settings
-from infra.targets.calls import Call, Calls, Listener
+from infra.targets.calls import Call, Calls
 from infra.targets.host import HttpCall
 from infra.targets.http_route import HttpRoute
 from infra.targets.kafka_route import KafkaRoute
 from infra.targets.slots import slots_within_file_limit
-
-__all__ = ["Listener", "Sender"]
 
 log = logging.getLogger(__name__)
 
