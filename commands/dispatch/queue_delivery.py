@@ -197,7 +197,8 @@ class QueueDelivery:
             lanes.requeue(lane)
         if takers.demands:
             await self._claim(lanes, takers, ahead=True)
-        return lanes.next_ahead(horizon)
+        # Lanes that came into line meanwhile wait for the next claim, or claims would never pause.
+        return lanes.next_ahead(horizon) if lanes.is_ahead_cut_short else None
 
     def _for_due(self, subscription: Subscription, head: Head, now: Instant) -> list[LeaseRequest]:
         requests = self._requests.waiting_for(subscription, self._cell)

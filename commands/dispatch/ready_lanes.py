@@ -43,6 +43,8 @@ class ReadyLanes:
         self._rest_ends = 0.0
         # How many lanes to take at once: about twice as many as fill a claim.
         self._batch = MAX_RUNS
+        # Whether the latest claim ahead had more lanes or runs before it than it could take.
+        self.is_ahead_cut_short = False
 
     def add(self, lane: Lane, head: Head) -> None:
         known = self._heads.get(lane)
@@ -106,7 +108,9 @@ class ReadyLanes:
 
     async def take_ahead(self, after: Instant, until: Instant) -> dict[Lane, Head]:
         """The lanes whose first runs come next in that span. Sooner ones wait until due."""
-        heads = await self._confirm(self._to_claim_ahead.take_until(until, self._batch), until)
+        lanes = self._to_claim_ahead.take_until(until, self._batch)
+        self.is_ahead_cut_short = len(lanes) == self._batch
+        heads = await self._confirm(lanes, until)
         return {lane: head for lane, head in heads.items() if head.ready_at > after}
 
     def finish(self, demands: Mapping[Lane, Demand], claimed: Claimed, *, ahead: bool) -> None:
@@ -138,6 +142,8 @@ class ReadyLanes:
                 self.requeue(lane)
             else:
                 self._make_due(lane, self._due.put_first)
+        if ahead and (unserved or len(claimed.dispatches) > MAX_RUNS // 2):
+            self.is_ahead_cut_short = True
         filling = len(claimed.served) if unserved else self._batch
         self._batch = min(max(2 * filling, _MIN_BATCH), MAX_RUNS)
 

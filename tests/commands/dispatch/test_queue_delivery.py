@@ -110,6 +110,21 @@ def test_runs_are_claimed_ahead_and_handed_over_only_when_due(cell, desk):
     assert len(got(following)) == 1
 
 
+def test_claims_ahead_pause_unless_one_was_full(cell, desk):
+    for seconds in (1, 2):
+        put_all(cell, [("acme", "work")], after(seconds))
+    request = desk.ask()
+    assert not step(desk.delivery.claim_round())
+    assert len(request.held) == 1
+
+    put_all(cell, [("large", "work")], after(1), each=MAX_RUNS + 1)
+    requests = [desk.ask("large", max_runs=MAX_RUNS) for _ in range(2)]
+    desk.ports.seconds += 1
+    assert step(desk.delivery.claim_round())
+    assert not step(desk.delivery.claim_round())
+    assert [len(each.held) for each in requests] == [MAX_RUNS, 1]
+
+
 def test_a_request_holds_nothing_that_starts_after_its_wait(cell, desk):
     cell.put(after(2), QUEUE)
     request = desk.ask(wait=1)
