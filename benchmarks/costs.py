@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
-from commands import job_writes, outcomes
-from commands.dispatch import claims
+from commands.dispatch.claiming import claims
 from commands.duties import planner
+from commands.jobs import job_writes
 from commands.requests import JobWrite
+from commands.runs import outcomes
 from commands.transactions import chunks
 from domain.job.definition import Definition
 from domain.job.target import QueueTarget
@@ -24,8 +25,8 @@ from domain.schedule.schedule import Schedule
 from domain.times import DAY, HOUR
 from infra.local.postgres import Postgres
 from infra.node.interpreter import tune_interpreter
-from infra.postgres import migrations
-from infra.postgres.sql import Sql
+from infra.postgres.admin import migrations
+from infra.postgres.driver.sql import Sql
 from infra.postgres.store import PostgresStore
 from tests.support.stepped_node import SteppedNode
 

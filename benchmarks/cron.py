@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.rig.build import python_build
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.instants import parse_instant
 from domain.schedule.reading import read_schedule
 from domain.schedule.timetable import Timetable

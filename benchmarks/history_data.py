@@ -15,9 +15,9 @@ from domain.job.target import HttpTarget
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, HOUR, SECOND
 from projections import tables
+from projections.expressions import time
 from projections.layout import Feed, Layout
 from projections.published import job_row
-from projections.shown import time
 
 TENANTS = 20_000
 DAYS = 90

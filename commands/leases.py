@@ -1,7 +1,7 @@
 """Taking a node's lease. The first scheduler back after an outage records it."""
 
 from commands.ports import Store
-from domain.agenda.catch_up import Outage
+from domain.job_runs.catch_up import Outage
 
 
 def take_lease(store: Store, node: str, *, scheduler: bool) -> int:

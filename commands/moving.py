@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from commands.agendas import Agendas
+from commands.locked_jobs import LockedJobs
 from commands.ports import Session
-from domain.agenda import planning, settling, stretches
-from domain.agenda.catch_up import Present, is_missed, may_have_missed
+from domain.job_runs import planning, reconciling, stretches
+from domain.job_runs.catch_up import Present, is_missed, may_have_missed
 from domain.run.events import RunRevised
 from domain.run.run import Run, streams_of
 
@@ -20,24 +20,24 @@ def settle_outages(session: Session, runs: Sequence[Run], there: Present) -> Non
 
     So too for the occurrences of their jobs that have no runs yet.
     """
-    agendas = Agendas.lock(session, streams_of(runs))
-    for id, agenda in agendas.lock_runs(runs).items():
-        run, job = agenda.runs[id], agenda.job
+    locked_jobs = LockedJobs.lock(session, streams_of(runs))
+    for id, locked_job in locked_jobs.lock_runs(runs).items():
+        run, job = locked_job.runs[id], locked_job.job
         if (
             not run.stretch
             and is_missed(run, job, there)
-            and not is_missed(run, job, agendas.present)
+            and not is_missed(run, job, locked_jobs.present)
         ):
-            agenda.revise(replace(run, missable=False))
-    for agenda in agendas:
-        job, at = agenda.job, agenda.cursor.next_at
-        cells = (agendas.present, there)
+            locked_job.revise(replace(run, missable=False))
+    for locked_job in locked_jobs:
+        job, at = locked_job.job, locked_job.cursor.next_at
+        cells = (locked_jobs.present, there)
         if at and any(may_have_missed(job, at + job.jitter_offset, cell) for cell in cells):
-            planning.set_aside(agenda, agendas.now)
-            settling.stage_wanted(agenda, {})
-        for run in stretches.in_hand(agenda):
-            stretches.apply_outages(agenda, run, agendas.present)
-    agendas.save()
+            planning.set_aside(locked_job, locked_jobs.now)
+            reconciling.stage_wanted(locked_job, {})
+        for run in stretches.in_hand(locked_job):
+            stretches.apply_outages(locked_job, run, locked_jobs.present)
+    locked_jobs.save()
 
 
 def node_lease(run: Run) -> int | None:

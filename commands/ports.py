@@ -8,13 +8,13 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
-from domain.agenda.agenda import Cursor
-from domain.agenda.catch_up import Outage, Present
+from domain.errors import Unavailable
 from domain.events import Event
 from domain.job.definition import Payload
 from domain.job.job import Job
+from domain.job_runs.catch_up import Outage, Present
+from domain.job_runs.locked_job import Cursor
 from domain.limits import Limits, Meter
-from domain.refusals import Unavailable
 from domain.request_key import RequestKey
 from domain.run.run import Run
 from domain.tenant import Tenant

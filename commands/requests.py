@@ -4,9 +4,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from domain.errors import PreconditionFailed, RequestError
 from domain.job.definition import Definition, Delivery, Overlap, Payload
 from domain.job.job import Job, PausedReason
-from domain.refusals import PreconditionFailed, Refusal
 from domain.request_key import RequestKey
 from domain.run.run import Run, Trigger
 from domain.times import Duration, Instant
@@ -16,7 +16,7 @@ HeartbeatState: TypeAlias = Literal["running", "cancel_requested", "stale"]
 Receipt: TypeAlias = Literal["recorded", "stale"]
 
 
-class Internal(Refusal):
+class Internal(RequestError):
     """A fault of Tickwell's own, which has been logged."""
 
     cause = "internal"

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
-from commands import repeats
+from commands import idempotency
 from commands.ports import Session, Store
-from commands.taking_back import take_back_of_tenant
+from commands.runs.taking_back import take_back_of_tenant
 from commands.transactions import transact
 from domain.limits import Limits
 from domain.request_key import RequestKey
@@ -59,7 +59,7 @@ def _change(
 ) -> Tenant:
     def work(session: Session) -> Tenant:
         tenant = ensure_tenants(session, [name])[name]
-        if repeats.changes_made(session, key):
+        if idempotency.changes_made(session, key):
             # Read again, since the first try may have committed a moment ago.
             return session.tenants.read([name])[name]
         now = session.present().now

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from commands import repeats
+from commands import idempotency
 from commands.ports import Session, Store
 from commands.requests import JobWrite
 from commands.tenants import ensure_tenants
 from commands.transactions import transact
+from domain.errors import Invalid, KeyReused, NotFound, WrongState
 from domain.ids import throttle_stream
 from domain.limits import Limits
-from domain.refusals import Invalid, KeyReused, NotFound, WrongState
 from domain.request_key import RequestKey
 from domain.throttle import MAX_THROTTLES, Throttle, ThrottleDeleted, ThrottleSet
 
@@ -44,7 +44,7 @@ def put_throttle(
             ensure_tenants(session, [tenant])
             session.tenants.lock(tenant)
         stored = session.throttles.read(stream)
-        if repeats.changes_made(session, key):
+        if idempotency.changes_made(session, key):
             if stored is None:
                 raise KeyReused(
                     f"this idempotency key's throttle, {name}, was deleted; use a new key"
@@ -74,7 +74,7 @@ def delete_throttle(
         session.tenants.lock(tenant)
         # This waits for the job writes in progress that name it, so the check below sees them.
         stored = session.throttles.read(stream, lock=True)
-        if repeats.changes_made(session, key) or stored is None:
+        if idempotency.changes_made(session, key) or stored is None:
             return
         if users := session.throttles.jobs_naming(stream, 1):
             job = session.jobs.read(users).get(users[0])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from commands.ports import Conflict, Session, Store
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 
 T = TypeVar("T")
 

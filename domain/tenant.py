@@ -6,9 +6,9 @@ import binascii
 from msgspec import Struct
 from msgspec.structs import replace
 
+from domain.errors import Invalid
 from domain.ids import tenant_stream
 from domain.limits import Limits
-from domain.refusals import Invalid
 from domain.request_key import RequestKey
 from domain.times import DAY, Duration, Instant
 

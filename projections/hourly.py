@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from domain.run.run import PUBLIC_STATUSES
 from domain.times import HOUR, Duration, Instant
-from projections import shown
+from projections import expressions
 from projections.published import RunRow
 
 # From the first instant, up to the second.
@@ -21,11 +21,12 @@ ALL_TENANTS = ""
 # Fewer runs than this are as quick to read as their sum.
 LEAST_RUNS = 100
 
-_COUNTS = ", ".join(f"countIf({shown.has_status(status)})" for status in PUBLIC_STATUSES)
+_COUNTS = ", ".join(f"countIf({expressions.has_status(status)})" for status in PUBLIC_STATUSES)
 # The percentiles are within 1 %, in bounded memory, and the same for the same runs in any order.
 SUMS = f"""[{_COUNTS}] AS counts, sum(r.occurrences) AS occurrence_count,
-    quantileBFloat16StateIf(r.lateness, {shown.HAS_STARTED} AND {shown.CAN_BE_LATE}) AS latenesses,
-    quantileBFloat16StateIf({shown.DURATION}, {shown.HAS_DURATION}) AS durations"""
+    quantileBFloat16StateIf(r.lateness, {expressions.HAS_STARTED} AND {expressions.CAN_BE_LATE})
+        AS latenesses,
+    quantileBFloat16StateIf({expressions.DURATION}, {expressions.HAS_DURATION}) AS durations"""
 SUM_COLUMNS = "counts, occurrence_count, latenesses, durations"
 
 
@@ -61,12 +62,12 @@ def sum_hours(database: str, hours: Sequence[Instant], covers: Instant) -> list[
     return [
         # A run that is not yet due, or is claimed ahead, changes its looks without a new row.
         f"""INSERT INTO {database}hourly_sums (tenant, hour, covers, {SUM_COLUMNS})
-        SELECT r.tenant, {bucket_start(shown.SCHEDULED, HOUR)} AS hour, {covers}, {SUMS}
+        SELECT r.tenant, {bucket_start(expressions.SCHEDULED, HOUR)} AS hour, {covers}, {SUMS}
         FROM {database}runs_by_time AS r FINAL
-        WHERE r.status != 'withdrawn' AND {shown.IS_OWN_RUN}
+        WHERE r.status != 'withdrawn' AND {expressions.IS_OWN_RUN}
             AND ({" OR ".join(map(_scheduled_in, spans(hours)))})
         GROUP BY ROLLUP(hour, r.tenant)
-        HAVING grouping(hour) = 0 AND count() >= {LEAST_RUNS} AND min({shown.IS_STEADY})
+        HAVING grouping(hour) = 0 AND count() >= {LEAST_RUNS} AND min({expressions.IS_STEADY})
         SETTINGS max_threads = 1, max_bytes_before_external_group_by = {2**30}""",
         f"INSERT INTO {database}summed_hours SELECT arrayJoin({list(hours)}), {covers}",
     ]
@@ -99,4 +100,4 @@ def spans(hours: Iterable[Instant]) -> list[Span]:
 
 
 def _scheduled_in(span: Span) -> str:
-    return f"{shown.since(span[0])} AND r.scheduled_at < {shown.time(span[1])}"
+    return f"{expressions.since(span[0])} AND r.scheduled_at < {expressions.time(span[1])}"

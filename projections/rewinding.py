@@ -4,7 +4,7 @@ Those rows must go before a rebuild: their versions are used again, and the high
 """
 
 from domain.times import Instant
-from projections import hourly, shown
+from projections import expressions, hourly
 from projections.layout import Layout
 
 _DUE = "toUnixTimestamp64Milli(scheduled_at) + due_after"
@@ -13,8 +13,9 @@ _DUE = "toUnixTimestamp64Milli(scheduled_at) + due_after"
 def forget_since(layout: Layout, since: Instant) -> list[str]:
     """Statements that leave only what had ended before `since`, and what a rebuild renews."""
     # A run that is not stored as ended may be of any age; Postgres has it if it is real.
-    run = f"NOT ({shown.HAS_ENDED.removeprefix('r.')}) OR {_DUE} + lateness + duration >= {since}"
-    job = f"updated_at >= {shown.time(since)}"
+    has_ended = expressions.HAS_ENDED.removeprefix("r.")
+    run = f"NOT ({has_ended}) OR {_DUE} + lateness + duration >= {since}"
+    job = f"updated_at >= {expressions.time(since)}"
     doubtful = {
         "runs_by_time": run,
         "runs_by_job": run,
@@ -25,7 +26,7 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
         "next_occurrences": "true",
         # Each relay tells them again when it starts.
         "homes": "true",
-        "set_aside": f"set_aside_at >= {shown.time(since)}",
+        "set_aside": f"set_aside_at >= {expressions.time(since)}",
     }
     database = f"`{layout.database}`"
     return [

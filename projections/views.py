@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from domain.times import Duration
-from projections import shown
+from projections import expressions
 from projections.layout import Layout
 
 _TIME = "DateTime64(3, 'UTC')"
@@ -142,34 +142,35 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
         "id": "j.job_id",
         "every_seconds": "j.every / 1000",
         "timeout_seconds": "j.timeout / 1000",
-        "next_run_at": f"if(n.job_id = '' OR j.status != 'active', NULL, {shown.time('n.due')})",
+        "next_run_at": "if(n.job_id = '' OR j.status != 'active', NULL,"
+        f" {expressions.time('n.due')})",
         "deleted_at": "if(j.status = 'deleted', j.updated_at, NULL)",
     }
     # ClickHouse may not know a zone that is newer than it is.
     zone = "if(j.timezone IN (SELECT time_zone FROM system.time_zones), j.timezone, 'UTC')"
-    local = f"formatDateTime({shown.time('n.occurrence')}, '%FT%T.%f%z', {zone})"
+    local = f"formatDateTime({expressions.time('n.occurrence')}, '%FT%T.%f%z', {zone})"
     with_colon = f"concat(left({local}, 23), substring({local}, -5, 3), ':', right({local}, 2))"
     upcoming = {
         "tenant": "j.tenant",
         "job_id": "j.job_id",
-        "scheduled_at": shown.time("n.occurrence"),
-        "due_at": shown.time("n.due"),
+        "scheduled_at": expressions.time("n.occurrence"),
+        "due_at": expressions.time("n.due"),
         "local_time": with_colon,
     }
     jobs = f"(SELECT * FROM {database}job_states FINAL) AS j"
-    nexts = f"({shown.next_occurrences(database=database)}) AS n"
+    nexts = f"({expressions.next_occurrences(database=database)}) AS n"
     same_job = "ON j.tenant = n.tenant AND j.job_id = n.job_id"
-    as_of = shown.as_of(database)
-    run = shown.RUN | {"lateness_seconds": shown.LATENESS_SECONDS}
+    as_of = expressions.as_of(database)
+    run = expressions.RUN | {"lateness_seconds": expressions.LATENESS_SECONDS}
     return {
-        "runs": f"SELECT {shown.selected(run)} FROM {database}runs_by_time AS r FINAL"
-        f" WHERE {shown.run_is_history(history)}",
-        "attempts": shown.attempts(history, database),
-        "jobs": f"SELECT {shown.selected(job)} FROM {jobs} LEFT JOIN {nexts} {same_job}"
-        f" WHERE {shown.job_is_kept(history)} SETTINGS join_use_nulls = 0",
-        "upcoming_runs": f"SELECT {shown.selected(upcoming)} FROM {jobs} JOIN {nexts} {same_job}"
-        " WHERE j.status = 'active'",
-        "freshness": f"SELECT {shown.time('instant')} AS as_of FROM ({as_of})",
+        "runs": f"SELECT {expressions.selected(run)} FROM {database}runs_by_time AS r FINAL"
+        f" WHERE {expressions.run_is_history(history)}",
+        "attempts": expressions.attempts(history, database),
+        "jobs": f"SELECT {expressions.selected(job)} FROM {jobs} LEFT JOIN {nexts} {same_job}"
+        f" WHERE {expressions.job_is_kept(history)} SETTINGS join_use_nulls = 0",
+        "upcoming_runs": f"SELECT {expressions.selected(upcoming)} FROM {jobs}"
+        f" JOIN {nexts} {same_job} WHERE j.status = 'active'",
+        "freshness": f"SELECT {expressions.time('instant')} AS as_of FROM ({as_of})",
     }
 
 

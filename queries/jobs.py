@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from domain.job.job import Job
 from domain.times import format_instant
-from projections import shown
+from projections import expressions
 from projections.published import job_of
 from queries.last_runs import last_runs
 from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
@@ -35,7 +35,7 @@ def list_jobs(
     reading: Reading, wanted: JobFilter, limit: int, cursor: str | None
 ) -> Page[ListedJob]:
     """In order of tenant and id."""
-    where = [reading.scope, shown.job_is_kept(reading.history), labelled(wanted.labels)]
+    where = [reading.scope, expressions.job_is_kept(reading.history), labelled(wanted.labels)]
     where.append("j.status IN %(statuses)s" if wanted.statuses else "j.status != 'deleted'")
     if wanted.text:
         where.append(

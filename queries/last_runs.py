@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from domain.times import MINUTE, Instant
-from projections import shown
+from projections import expressions
 from queries.reading import Reading, Row
-from queries.run_forms import RUN_COLUMNS, run_form
+from queries.run_serializer import RUN_COLUMNS, run_form
 from queries.runs import NEWEST_FIRST
 
 # A tenant and a job's id.
@@ -39,12 +39,13 @@ def _newest(reading: Reading, groups: list[tuple[Instant | None, list[Key]]]) ->
         return {}
     where = " OR ".join(
         f"(r.tenant, r.job_id) IN %(jobs{n})s"
-        + ("" if start is None else f" AND {shown.since(start)}")
+        + ("" if start is None else f" AND {expressions.since(start)}")
         for n, (start, _) in enumerate(groups)
     )
     runs = reading.rows(
         f"SELECT {RUN_COLUMNS} FROM runs_by_job AS r FINAL"
-        f" WHERE ({where}) AND {shown.IS_OWN_RUN} AND {shown.run_is_history(reading.history)}"
+        f" WHERE ({where}) AND {expressions.IS_OWN_RUN}"
+        f" AND {expressions.run_is_history(reading.history)}"
         f" ORDER BY {NEWEST_FIRST} LIMIT 1 BY r.tenant, r.job_id",
         **{f"jobs{n}": jobs for n, (_, jobs) in enumerate(groups)},
     )

@@ -1,7 +1,7 @@
 """What waits and runs in each queue."""
 
 from domain.times import format_instant
-from projections import shown
+from projections import expressions
 from queries import unstaged
 from queries.reading import Page, Reading, Row, key_in, page
 
@@ -15,12 +15,13 @@ def list_queues(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
             minOrNullIf(ready_at, ready) AS oldest_waiting_at
         FROM (
             SELECT r.tenant AS tenant, assumeNotNull(r.queue) AS queue,
-                {shown.RUN["status"]} AS state,
-                ifNull({shown.RUN["next_attempt_at"]}, {shown.RUN["due_at"]}) AS ready_at,
-                state != 'running' AND ready_at <= {shown.NOW} AS ready
+                {expressions.RUN["status"]} AS state,
+                ifNull({expressions.RUN["next_attempt_at"]}, {expressions.RUN["due_at"]})
+                    AS ready_at,
+                state != 'running' AND ready_at <= {expressions.NOW} AS ready
             FROM runs_by_time AS r FINAL
-            WHERE {reading.scope} AND {shown.RUN_IS_OPEN} AND r.queue IS NOT NULL
-                AND {shown.run_is_history(reading.history)})
+            WHERE {reading.scope} AND {expressions.RUN_IS_OPEN} AND r.queue IS NOT NULL
+                AND {expressions.run_is_history(reading.history)})
         WHERE (toString(tenant), toString(queue)) > %(last)s
         GROUP BY tenant, queue ORDER BY tenant, queue LIMIT {limit + 1}""",
         last=last,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from msgspec import DecodeError, Meta, json
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.times import Duration, Instant
 
 Row: TypeAlias = dict[str, Any]

@@ -6,10 +6,10 @@ from uuid import UUID
 
 from domain.ids import time_of
 from domain.times import DAY, HOUR, MINUTE, SECOND, Instant
-from projections import shown
-from projections.shown import since, time
+from projections import expressions
+from projections.expressions import since, time
 from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
-from queries.run_forms import RUN_COLUMNS, run_form
+from queries.run_serializer import RUN_COLUMNS, run_form
 
 NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
 # Every part is read until it has given a block.
@@ -63,8 +63,9 @@ def get_run(reading: Reading, run_id: str) -> Row | None:
     ):
         runs = reading.rows(
             f"SELECT {RUN_COLUMNS},"
-            f" tuple({', '.join(shown.ATTEMPT.values())}) AS latest FROM runs_by_time AS r FINAL"
-            f" WHERE {this} AND {place} AND {shown.run_is_history(reading.history)}",
+            f" tuple({', '.join(expressions.ATTEMPT.values())}) AS latest"
+            " FROM runs_by_time AS r FINAL"
+            f" WHERE {this} AND {place} AND {expressions.run_is_history(reading.history)}",
             id=run_id,
         )
         if runs:
@@ -78,11 +79,11 @@ def table_for(wanted: RunFilter) -> str:
 
 def conditions(reading: Reading, wanted: RunFilter) -> str:
     """On the runs `r`. They refer to `parameters`."""
-    where = [reading.scope, shown.run_is_history(reading.history)]
+    where = [reading.scope, expressions.run_is_history(reading.history)]
     if wanted.job_id:
         where.append("r.job_id = %(job_id)s")
     if wanted.statuses:
-        where.append(f"({' OR '.join(map(shown.has_status, wanted.statuses))})")
+        where.append(f"({' OR '.join(map(expressions.has_status, wanted.statuses))})")
     if wanted.triggers:
         where.append("r.trigger IN %(triggers)s")
     if wanted.labels:
@@ -107,12 +108,12 @@ def parameters(wanted: RunFilter) -> dict[str, object]:
 
 def _with_attempts(reading: Reading, row: Row, this: str) -> Row:
     run = run_form(row)
-    latest = dict(zip(shown.ATTEMPT, row["latest"], strict=True))
+    latest = dict(zip(expressions.ATTEMPT, row["latest"], strict=True))
     # Any other attempt is among the setbacks.
     attempts = [latest] if run["status"] in ("running", "succeeded") else []
     if run["attempt_count"] > len(attempts):
         attempts[:0] = reading.rows(
-            f"SELECT {shown.selected(shown.ATTEMPT)} FROM setbacks AS r FINAL"
+            f"SELECT {expressions.selected(expressions.ATTEMPT)} FROM setbacks AS r FINAL"
             f" WHERE {this} AND r.attempt <= {run['attempt_count'] - len(attempts)}"
             " ORDER BY r.attempt",
             id=run["id"],

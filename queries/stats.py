@@ -4,7 +4,7 @@ from heapq import nlargest
 
 from domain.run.run import PUBLIC_STATUSES
 from domain.times import DAY, HOUR, MINUTE, SECOND, Duration, Instant, format_instant
-from projections import hourly, shown
+from projections import expressions, hourly
 from queries import runs
 from queries.reading import CursorInstant, Page, Reading, Row, key_in, page
 
@@ -32,11 +32,13 @@ def list_stats(
     wanted = runs.RunFilter(job_id=job_id, start=start, end=end)
     summed = [] if job_id or bucket % HOUR else _summed(reading, start, end)
     unsummed = " AND ".join(
-        f"(r.scheduled_at < {shown.time(first)} OR {shown.since(last)})" for first, last in summed
+        f"(r.scheduled_at < {expressions.time(first)} OR {expressions.since(last)})"
+        for first, last in summed
     )
-    sums = f"""SELECT {hourly.bucket_start(shown.SCHEDULED, bucket)} AS start, {hourly.SUMS}
+    sums = f"""SELECT {hourly.bucket_start(expressions.SCHEDULED, bucket)} AS start, {hourly.SUMS}
         FROM {runs.table_for(wanted)} AS r FINAL
-        WHERE {runs.conditions(reading, wanted)} AND {shown.IS_OWN_RUN} AND {unsummed or "true"}
+        WHERE {runs.conditions(reading, wanted)} AND {expressions.IS_OWN_RUN}
+            AND {unsummed or "true"}
         GROUP BY start"""
     if summed:
         hours = " OR ".join(f"hour >= {first} AND hour < {last}" for first, last in summed)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from domain.job.job import Job
 from domain.job.target import QueueTarget
 from domain.times import Instant
-from projections import shown
+from projections import expressions
 from projections.published import STRETCH, job_of
 from queries.reading import Reading
 
@@ -35,7 +35,8 @@ def of_queue_jobs(reading: Reading) -> Iterator[Unstaged]:
     behind: dict[_Key, Instant] = {
         (row["tenant"], row["job_id"]): row["occurrence"]
         for row in reading.rows(
-            f"SELECT tenant, job_id, occurrence FROM ({shown.next_occurrences(reading.scope)})"
+            f"SELECT tenant, job_id, occurrence"
+            f" FROM ({expressions.next_occurrences(reading.scope)})"
             f" WHERE due <= {reading.now}"
         )
     }
@@ -58,12 +59,12 @@ def _stretches(reading: Reading) -> dict[_Key, _Stretches]:
         f"""SELECT tenant, job_id, sum(count) AS total, min(due) AS oldest, max(until) AS last
         FROM (
             SELECT tenant, job_id, argMax(r.occurrences, r.version) AS count,
-                argMax({shown.SCHEDULED} + r.due_after, r.version) AS due,
-                argMax({shown.SCHEDULED} + r.following_after, r.version) AS until
+                argMax({expressions.SCHEDULED} + r.due_after, r.version) AS due,
+                argMax({expressions.SCHEDULED} + r.following_after, r.version) AS until
             FROM runs_by_time AS r FINAL
             WHERE {reading.scope} AND r.status IN ('withdrawn', 'cancelled')
                 AND (r.skip_reason = '{STRETCH}'
-                    OR toInt64(bitShiftRight(toUInt128(r.id), 80)) < {shown.SCHEDULED})
+                    OR toInt64(bitShiftRight(toUInt128(r.id), 80)) < {expressions.SCHEDULED})
             GROUP BY tenant, job_id, r.id
             HAVING argMax(ifNull(r.skip_reason, '') = '{STRETCH}', r.version))
         GROUP BY tenant, job_id"""

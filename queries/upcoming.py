@@ -5,11 +5,11 @@ from heapq import merge
 from itertools import islice
 from typing import TypeAlias
 
+from domain.errors import Invalid
 from domain.job.job import Job
-from domain.refusals import Invalid
 from domain.schedule.wall_clock import LAST_OCCURRENCE
 from domain.times import Instant, format_instant
-from projections import shown
+from projections import expressions
 from queries.jobs import jobs_by_key
 from queries.reading import CursorInstant, Page, Reading, Row, key_in, page
 
@@ -53,7 +53,7 @@ def _soonest_jobs(
     """The first `count` whose next occurrence is after `after`, and any that may recur sooner."""
     for most_behind in _BEHIND:
         rows = reading.rows(
-            f"SELECT due, tenant, job_id FROM ({shown.next_occurrences(reading.scope)})"
+            f"SELECT due, tenant, job_id FROM ({expressions.next_occurrences(reading.scope)})"
             f" WHERE occurrence <= {until} ORDER BY due, tenant, job_id LIMIT {most_behind + count}"
         )
         behind = sum((row["due"], row["tenant"], row["job_id"]) <= after for row in rows)

@@ -9,9 +9,9 @@ from benchmarks.rig.cadence import Cadence
 from benchmarks.rig.held_calls import HeldCalls
 from benchmarks.rig.receiver import Receiver
 from benchmarks.rig.system import now, sleep_until
-from domain.agenda.new_runs import MOST_BACKFILLED
 from domain.job.definition import Definition
 from domain.job.target import QueueTarget
+from domain.job_runs.new_runs import MOST_BACKFILLED
 from domain.schedule.schedule import Schedule
 from domain.times import SECOND, format_instant
 

@@ -2,9 +2,9 @@
 
 import multiprocessing
 
-from commands import job_writes
+from commands.jobs import job_writes
 from commands.requests import JobWrite
-from domain.refusals import Refusal
+from domain.errors import RequestError
 from domain.times import DAY, MINUTE
 from infra.node.interpreter import tune_interpreter
 from infra.postgres.store import PostgresStore
@@ -31,5 +31,5 @@ def _store(url, parts):
         writes += [JobWrite(tenant, None, definition, PAYLOAD)] * count
         if len(writes) >= 1000 or number == len(parts):
             results = job_writes.write_jobs(store, writes, DAY)
-            assert not any(isinstance(result, Refusal) for result in results), results[:3]
+            assert not any(isinstance(result, RequestError) for result in results), results[:3]
             writes = []

@@ -7,11 +7,11 @@ from contextlib import suppress
 from math import inf
 from typing import Protocol
 
-from commands.dispatch.claims import LeaseLost
+from commands.dispatch.claiming.claims import LeaseLost
 from commands.dispatch.held_claims import HeldClaims
 from commands.dispatch.ports import Clock
 from commands.store_outage import StoreOutageLog
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import SECOND
 
 log = logging.getLogger(__name__)

@@ -9,17 +9,17 @@ import logging
 from collections.abc import Collection, Iterable, Mapping
 from typing import Protocol
 
-from commands.dispatch import claims
-from commands.dispatch.claims import Claimed, ClaimRequest, LeaseLost
+from commands.dispatch.claiming import claims
+from commands.dispatch.claiming.claims import Claimed, ClaimRequest, LeaseLost
+from commands.dispatch.claiming.permits import PermitReporter
 from commands.dispatch.dispatch import Dispatch
-from commands.dispatch.permits import PermitReporter
 from commands.dispatch.ports import Cell, Process
 from commands.dispatch.process_lease import ProcessLease
 from commands.dispatch.recorder import OutcomeRecorder
 from commands.dispatch.timeline import Timeline
-from commands.duties.reaper import settle_runs
-from commands.outcomes import Unsent
+from commands.duties.reaper import reconcile_runs
 from commands.ports import Recall, Store
+from commands.runs.outcomes import Unsent
 from domain.run.token import split_token
 from domain.times import Instant
 
@@ -71,8 +71,8 @@ class HeldClaims:
         self._early_recalls = recalls
         try:
             await self._cell.claims.call(claims.claim, request, claimed)
-            if claimed.unsettled:
-                await self._cell.claims.call(settle_runs, claimed.unsettled)
+            if claimed.unreconciled:
+                await self._cell.claims.call(reconcile_runs, claimed.unreconciled)
             if self.lease.live_id() != request.lease:
                 raise LeaseLost
         except Exception:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterator
 
 from commands.dispatch.dispatch import Dispatch
-from commands.dispatch.lane_watcher import Subscription
+from commands.dispatch.lanes.lane_watcher import Subscription
 from domain.times import Duration, Instant
 
 

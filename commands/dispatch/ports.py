@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar
 
 from commands.dispatch.dispatch import Dispatch
-from commands.outcomes import AttemptReport
 from commands.ports import Store
+from commands.runs.outcomes import AttemptReport
 from domain.job.target import TargetType
 from domain.run.attempt import Result
 from domain.times import Duration, Instant

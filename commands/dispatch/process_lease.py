@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from commands.dispatch.claims import LeaseLost
+from commands.dispatch.claiming.claims import LeaseLost
 from commands.dispatch.ports import AsyncStore, Clock, Process
 from commands.leases import take_lease
 from commands.ports import Recall, Renewal, Store

@@ -4,16 +4,16 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from commands.dispatch.capacity import Capacity
-from commands.dispatch.claims import MAX_RUNS, ClaimRequest, Demand, Taker
+from commands.dispatch.claiming.claims import MAX_RUNS, ClaimRequest, Demand, Taker
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.held_claims import HeldClaims
-from commands.dispatch.horizon import Horizon
-from commands.dispatch.lane_watcher import LaneWatcher, Subscription
+from commands.dispatch.lanes.horizon import Horizon
+from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
+from commands.dispatch.lanes.ready_lanes import ReadyLanes
 from commands.dispatch.ports import Cell, Process, Sender
-from commands.dispatch.ready_lanes import ReadyLanes
 from commands.dispatch.recorder import OutcomeRecorder
-from commands.outcomes import Accepted, AttemptReport, Ended, Unsent
 from commands.ports import PUSH_LANE, Head, Lane
+from commands.runs.outcomes import Accepted, AttemptReport, Ended, Unsent
 from domain.job.target import QueueTarget, TargetType, type_of
 from domain.run.attempt import Result
 from domain.run.attempting import Holder

@@ -10,18 +10,18 @@ from functools import partial
 from typing import NamedTuple
 
 from commands.dispatch.claim_loop import POLL
-from commands.dispatch.claims import MAX_RUNS, Claimed, ClaimRequest, Demand, Taker
+from commands.dispatch.claiming.claims import MAX_RUNS, Claimed, ClaimRequest, Demand, Taker
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.held_claims import HeldClaims
-from commands.dispatch.horizon import Horizon
-from commands.dispatch.lane_watcher import LaneWatcher, Subscription
-from commands.dispatch.lanes import unthrottled
+from commands.dispatch.lanes.horizon import Horizon
+from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
+from commands.dispatch.lanes.names import unthrottled
+from commands.dispatch.lanes.ready_lanes import ReadyLanes
 from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.ports import Cell, Process
-from commands.dispatch.ready_lanes import ReadyLanes
 from commands.dispatch.recorder import OutcomeRecorder
 from commands.ports import Head, Lane
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.run.attempting import DISPATCH_SLACK, Holder
 from domain.times import SECOND, Duration, Instant
 

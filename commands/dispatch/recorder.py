@@ -4,11 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from commands import outcomes
 from commands.dispatch.ports import Cell, Process
-from commands.fair_queue import FairQueue
-from commands.outcomes import AttemptReport
-from domain.refusals import Unavailable
+from commands.fairness.fair_queue import FairQueue
+from commands.runs import outcomes
+from commands.runs.outcomes import AttemptReport
+from domain.errors import Unavailable
 
 log = logging.getLogger(__name__)
 

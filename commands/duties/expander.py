@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from commands.agendas import Agendas
-from commands.fairness import take_fairly
+from commands.fairness.quotas import take_fairly
+from commands.locked_jobs import LockedJobs
 from commands.ports import STRETCH_LANE, Lane, Session, Share, Store
 from commands.transactions import transact
-from domain.agenda import backlog
-from domain.agenda.agenda import Agenda
-from domain.agenda.stretches import in_hand
+from domain.job_runs import backlog
+from domain.job_runs.locked_job import LockedJob
+from domain.job_runs.stretches import in_hand
 from domain.run.run import streams_of
 from domain.times import Instant
 
@@ -32,27 +32,29 @@ def _expand(session: Session) -> bool:
         partial(session.runs.pick, lock=False),
         lambda run: Lane(STRETCH_LANE, run.tenant),
     )
-    agendas = Agendas.lock_free(session, streams_of(stretches))
-    taken = agendas.lock_runs(stretches)
+    locked_jobs = LockedJobs.lock_free(session, streams_of(stretches))
+    taken = locked_jobs.lock_runs(stretches)
 
     probes: dict[str, backlog.Probes] = {}
     waiting: dict[str, Instant] = {}
 
-    def probe(agenda: Agenda) -> None:
-        for run in in_hand(agenda):
-            probes[run.id] = backlog.stretch_probes(agenda.job, run, agendas.now)
+    def probe(locked_job: LockedJob) -> None:
+        for run in in_hand(locked_job):
+            probes[run.id] = backlog.stretch_probes(locked_job.job, run, locked_jobs.now)
 
-    def shorten(agenda: Agenda) -> None:
+    def shorten(locked_job: LockedJob) -> None:
         room = _RUNS // len(stretches)
-        for run in in_hand(agenda):
-            if at := backlog.expand(agenda, run, probes[run.id], open_runs, room, agendas.present):
+        for run in in_hand(locked_job):
+            if at := backlog.expand(
+                locked_job, run, probes[run.id], open_runs, room, locked_jobs.present
+            ):
                 waiting[run.id] = at
 
-    agendas.for_each(probe)
+    locked_jobs.for_each(probe)
     found = session.runs.read([id for pair in probes.values() for id in pair if id])
     open_runs = {run.id: run for run in found}
-    agendas.for_each(shorten)
-    agendas.save()
+    locked_jobs.for_each(shorten)
+    locked_jobs.save()
     session.runs.defer_stretches(waiting)
     session.heads.pass_turn({lane: heads[lane] for lane in served})
     return bool(taken)

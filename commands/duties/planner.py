@@ -3,12 +3,12 @@
 from collections import Counter
 from functools import partial
 
-from commands.agendas import Agendas
-from commands.fairness import take_fairly
+from commands.fairness.quotas import take_fairly
+from commands.locked_jobs import LockedJobs
 from commands.ports import PLAN_LANE, Session, Share, Store
 from commands.transactions import transact
-from domain.agenda import backlog, planning
-from domain.agenda.agenda import Agenda
+from domain.job_runs import backlog, planning
+from domain.job_runs.locked_job import LockedJob
 from domain.times import SECOND, Duration, Instant
 
 _ROOM = 500
@@ -65,33 +65,37 @@ def _plan(session: Session, since: Instant) -> bool:
     if sparse := [lane for lane, count in counts.items() if count <= _FEW]:
         soon = [Share(lane, _EARLY_JOBS, now + 1, now + planning.MAX_EARLY) for lane in sparse]
         jobs += session.jobs.lock_to_plan(soon, len(soon) * _EARLY_JOBS)
-    agendas = Agendas(session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True)
-    is_stepping = _stage(session, agendas)
-    agendas.save()
+    locked_jobs = LockedJobs(
+        session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True
+    )
+    is_stepping = _stage(session, locked_jobs)
+    locked_jobs.save()
     session.heads.pass_turn({lane: heads[lane] for lane in served})
     return is_full or is_stepping
 
 
-def _stage(session: Session, agendas: Agendas) -> bool:
+def _stage(session: Session, locked_jobs: LockedJobs) -> bool:
     """True if a job is to be visited again at once."""
-    now, probes = agendas.now, {}
+    now, probes = locked_jobs.now, {}
 
-    def probe(agenda: Agenda) -> None:
-        probes[agenda] = backlog.cursor_probes(agenda, now)
+    def probe(locked_job: LockedJob) -> None:
+        probes[locked_job] = backlog.cursor_probes(locked_job, now)
 
-    agendas.for_each(probe)
+    locked_jobs.for_each(probe)
     found = session.runs.read([id for pair in probes.values() for id in pair if id])
     open_runs = {run.id: run for run in found}
-    behind = sum(backlog.is_behind(agenda, now) for agenda in agendas)
+    behind = sum(backlog.is_behind(locked_job, now) for locked_job in locked_jobs)
     room, wanted = max(_RUNS // max(behind, 1), 1), 0
 
-    def plan_job(agenda: Agenda) -> None:
+    def plan_job(locked_job: LockedJob) -> None:
         nonlocal wanted
         if wanted < _RUNS:
-            backlog.plan(agenda, probes[agenda], open_runs, room, agendas.present)
-            wanted += len(agenda.wanted)
+            backlog.plan(locked_job, probes[locked_job], open_runs, room, locked_jobs.present)
+            wanted += len(locked_job.wanted)
 
     # Small tenants first, so that the jobs that are left for the next pass are a large one's.
-    sizes = Counter(agenda.job.tenant for agenda in agendas)
-    agendas.for_each(plan_job, sorted(agendas, key=lambda agenda: sizes[agenda.job.tenant]))
-    return wanted >= _RUNS or any(agenda.plan_again_at == now for agenda in agendas)
+    sizes = Counter(locked_job.job.tenant for locked_job in locked_jobs)
+    locked_jobs.for_each(
+        plan_job, sorted(locked_jobs, key=lambda locked_job: sizes[locked_job.job.tenant])
+    )
+    return wanted >= _RUNS or any(locked_job.plan_again_at == now for locked_job in locked_jobs)

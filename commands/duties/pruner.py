@@ -5,8 +5,8 @@ from functools import partial
 
 from commands.ports import Session, Store
 from commands.transactions import transact
-from domain.agenda import planning
 from domain.ids import FIRST_ID, first_run_id
+from domain.job_runs import planning
 from domain.run.run import Run, streams_of
 from domain.times import HOUR, MINUTE, Duration, Instant
 

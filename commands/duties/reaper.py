@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from commands.agendas import Agendas
-from commands.outcomes import end_attempt
+from commands.locked_jobs import LockedJobs
 from commands.ports import Session, Store
+from commands.runs.outcomes import end_attempt
 from commands.transactions import chunks, transact
 from domain.run import attempting
 from domain.run.run import Run, streams_of
@@ -39,13 +39,13 @@ def review_runs(store: Store, *, running_too: bool) -> bool:
     return bool(runs) and transact(store, partial(_review, runs=runs)) > _CHUNK // 2
 
 
-def settle_runs(store: Store, runs: Sequence[Run]) -> None:
+def reconcile_runs(store: Store, runs: Sequence[Run]) -> None:
     """Settle the runs that a claim had to pass over."""
 
     def work(session: Session) -> None:
-        agendas = Agendas.lock_free(session, streams_of(runs))
-        agendas.lock_runs(runs)
-        agendas.save()
+        locked_jobs = LockedJobs.lock_free(session, streams_of(runs))
+        locked_jobs.lock_runs(runs)
+        locked_jobs.save()
 
     transact(store, work)
 
@@ -71,28 +71,28 @@ def _is_orphan(run: Run, lease: int, mark: Instant) -> bool:
 
 
 def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant) -> bool:
-    agendas = Agendas.lock_free(session, streams_of(runs))
-    for id, agenda in agendas.lock_runs(runs).items():
-        run = agenda.runs[id]
+    locked_jobs = LockedJobs.lock_free(session, streams_of(runs))
+    for id, locked_job in locked_jobs.lock_runs(runs).items():
+        run = locked_job.runs[id]
         if not run.attempt or not _is_orphan(run, lease, mark):
             continue
         if run.attempt.started_at > mark:
-            agenda.record(attempting.take_back(run, agendas.now))
+            locked_job.record(attempting.take_back(run, locked_jobs.now))
         else:
-            end_attempt(agenda, run, attempting.LOST, None, agendas.now)
-    agendas.save()
-    return all(agendas.has_locked(run.job_stream) for run in runs)
+            end_attempt(locked_job, run, attempting.LOST, None, locked_jobs.now)
+    locked_jobs.save()
+    return all(locked_jobs.has_locked(run.job_stream) for run in runs)
 
 
 def _review(session: Session, runs: Sequence[Run]) -> int:
-    agendas = Agendas.lock_free(session, streams_of(runs))
+    locked_jobs = LockedJobs.lock_free(session, streams_of(runs))
     # Locked only if the time is still up: a heartbeat may have come since.
-    owners = agendas.lock_runs(runs, review_by=agendas.now)
-    agendas.take_back_unreleased(agendas)
-    for id, agenda in owners.items():
-        run = agenda.runs[id]
+    owners = locked_jobs.lock_runs(runs, review_by=locked_jobs.now)
+    locked_jobs.take_back_undispatched(locked_jobs)
+    for id, locked_job in owners.items():
+        run = locked_job.runs[id]
         if run.claim:
-            result = attempting.result_of_silence(run, agendas.now)
-            end_attempt(agenda, run, result, None, agendas.now)
-    agendas.save()
+            result = attempting.result_of_silence(run, locked_jobs.now)
+            end_attempt(locked_job, run, result, None, locked_jobs.now)
+    locked_jobs.save()
     return len(owners)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import partial
 
-from commands.agendas import Agendas
+from commands.locked_jobs import LockedJobs
 from commands.ports import Session, Store
-from commands.taking_back import take_back_of_jobs
+from commands.runs.taking_back import take_back_of_jobs
 from commands.transactions import transact
 from domain.job.job import Job
 
@@ -37,11 +37,11 @@ class Sweeper:
 
 def _sweep(session: Session, streams: list[str], checked: Mapping[str, Job]) -> bool:
     """`checked` has each job as it was before its claims were taken back."""
-    agendas = Agendas.lock_free(session, streams)
-    locked = [agenda.job for agenda in agendas if agenda.job.stream in checked]
+    locked_jobs = LockedJobs.lock_free(session, streams)
+    locked = [locked_job.job for locked_job in locked_jobs if locked_job.job.stream in checked]
     runs, places = session.sweeps.lock_pages([job.stream for job in locked], _RUNS)
-    agendas.take(runs)
+    locked_jobs.take(runs)
     for job in locked:
-        agendas.note_swept(job, places.get(job.stream), checked[job.stream].version)
-    agendas.save()
-    return any(map(agendas.has_locked, streams))
+        locked_jobs.note_swept(job, places.get(job.stream), checked[job.stream].version)
+    locked_jobs.save()
+    return any(map(locked_jobs.has_locked, streams))

@@ -7,9 +7,9 @@ import idna
 import msgspec
 from msgspec import Struct
 
+from domain.errors import Invalid
 from domain.job.definition import NO_PAYLOAD, Payload
 from domain.job.target import MASK, HttpTarget
-from domain.refusals import Invalid
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 URL_LIMIT = 4096

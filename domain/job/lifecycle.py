@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from domain.errors import Invalid
 from domain.job.definition import Definition, Payload
 from domain.job.events import (
     JobCompleted,
@@ -19,7 +20,6 @@ from domain.job.events import (
 from domain.job.http_rules import check_http_target
 from domain.job.job import Job, PausedReason
 from domain.job.target import HttpTarget, QueueTarget, masked_changes
-from domain.refusals import Invalid
 from domain.run.run import Status as RunStatus
 from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable, timetable_of

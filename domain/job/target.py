@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from domain.errors import Invalid
 from domain.job.urls import MASK as MASK
 from domain.job.urls import has_mask, keys_in, masked_url
-from domain.refusals import Invalid
 
 TargetType: TypeAlias = Literal["http", "queue", "kafka"]
 

@@ -3,10 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from domain.errors import WrongState
 from domain.job.definition import Definition
 from domain.job.job import Job
 from domain.job.retry import RetryPolicy
-from domain.refusals import WrongState
 from domain.run.attempt import UNFINISHED, Attempt, Result
 from domain.run.events import (
     AttemptAccepted,
@@ -112,9 +112,9 @@ def end(
     *,
     started_at: Instant | None,
     ended_at: Instant,
-    chance: float,
+    jitter: float,
 ) -> AttemptEnded:
-    """With no `definition` the job is gone. `chance`, from 0 to 1, spreads retries."""
+    """With no `definition` the job is gone. `jitter`, from 0 to 1, spreads retries."""
     claimed, held = _held(run)
     ended_at = max(ended_at, claimed.started_at)
     attempt = Attempt(
@@ -148,7 +148,7 @@ def end(
         run = replace(run, losses=run.losses + 1)
     else:
         run = replace(run, failures=run.failures + 1)
-    delay = _delay(run, result, definition, chance) if definition else None
+    delay = _delay(run, result, definition, jitter) if definition else None
     start_by = run.start_by_under(definition) if definition else None
     if delay is None or (start_by is not None and ended_at + delay > start_by):
         return AttemptEnded(replace(run, status="failed"))
@@ -166,7 +166,7 @@ def add_late_output(run: Run, number: int, output: str) -> RunRevised | None:
     return RunRevised(replace(run, version=run.version + 1, attempt=attempt))
 
 
-def _delay(run: Run, result: Result, definition: Definition, chance: float) -> Duration | None:
+def _delay(run: Run, result: Result, definition: Definition, jitter: float) -> Duration | None:
     """The wait before the next attempt, or None if there is to be none."""
     # The job's own policy is about its own target.
     policy = RetryPolicy() if run.notice else definition.retry
@@ -178,7 +178,7 @@ def _delay(run: Run, result: Result, definition: Definition, chance: float) -> D
         return None
     if run.failures >= policy.max_attempts:
         return None
-    return policy.delay(run.failures, chance, result.retry_after)
+    return policy.delay(run.failures, jitter, result.retry_after)
 
 
 def _held(run: Run) -> tuple[Attempt, Claim]:

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from domain.errors import WrongState
 from domain.job.definition import Definition
-from domain.refusals import WrongState
 from domain.run.events import (
     CancelRequested,
     RunCancelled,

@@ -3,7 +3,7 @@
 import re
 from datetime import date, time
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.quoting import quote
 from domain.schedule.wall_clock import day_of, instant_of
 from domain.times import DAY, HOUR, MINUTE, SECOND, Duration, Instant

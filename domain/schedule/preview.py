@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from domain.schedule.cron import parse_cron
+from domain.schedule.cron.expression import parse_cron
+from domain.schedule.cron.zoned import zoned_cron
 from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable
 from domain.schedule.wall_clock import LAST_OCCURRENCE, clock_around, offset_at
-from domain.schedule.zoned_cron import zoned_cron
 from domain.times import DAY, MINUTE, Instant
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import date
 from math import ceil
 
-from domain.refusals import Invalid
-from domain.schedule.cron import read_cron
+from domain.errors import Invalid
+from domain.schedule.cron.expression import read_cron
 from domain.schedule.instants import parse_instant
 from domain.schedule.quoting import quote
 from domain.schedule.schedule import Schedule

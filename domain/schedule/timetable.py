@@ -6,13 +6,13 @@ from hashlib import sha256
 
 from msgspec import Struct
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
+from domain.schedule.cron.zoned import zoned_cron
 from domain.schedule.quoting import quote
 from domain.schedule.recurrence import FixedRate, Once, Recurrence
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
 from domain.schedule.windows import windows
-from domain.schedule.zoned_cron import zoned_cron
 from domain.times import Duration, Instant, format_instant
 
 

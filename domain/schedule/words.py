@@ -1,6 +1,6 @@
 """A schedule in plain English."""
 
-from domain.schedule.cron_words import describe_cron
+from domain.schedule.cron.description import describe_cron
 from domain.schedule.phrases import counted, duration, every, listed
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment

@@ -7,7 +7,7 @@ from importlib.resources import files
 from io import BytesIO
 from zoneinfo import ZoneInfo
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.quoting import quote
 
 _TZDATA = files("tzdata")

@@ -6,30 +6,48 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from domain.refusals import Refusal
+from domain.errors import RequestError
 from infra.cli.exits import Exit, Failure
 from infra.local.errors import LocalError
 from infra.settings import SettingsError
 
 # Name, where the click command is, and its line in --help. Only the one that runs is imported.
 _COMMANDS = {
-    "jobs": ("infra.cli.jobs:jobs", "Add, inspect and change jobs."),
-    "runs": ("infra.cli.runs:runs", "Read history, and cancel or retry runs."),
-    "throttles": ("infra.cli.throttles:throttles", "Limit the jobs that name a throttle."),
-    "upcoming": ("infra.cli.upcoming:upcoming", "List what runs next."),
-    "preview": ("infra.cli.preview:preview", "Show when a cron expression fires."),
-    "apply": ("infra.cli.apply:apply", "Make a tenant's jobs match a file."),
-    "import": ("infra.cli.importing:importing", "Bring jobs over from a crontab."),
-    "work": ("infra.cli.work:work", "Run a program for each run of a queue."),
-    "token": ("infra.cli.tokens:token", "Sign a token."),
-    "status": ("infra.cli.status:status", "Show the cluster's nodes, backlog and lag."),
-    "completion": ("infra.cli.completion:completion", "Print a shell's completion script."),
-    "dev": ("infra.cli.dev:dev", "Run Tickwell with local servers of its own."),
-    "services": ("infra.cli.services:services", "Run only the local servers."),
-    "migrate": ("infra.cli.migrate:migrate", "Bring the configured stores up to date."),
-    "rebuild": ("infra.cli.rebuild:rebuild", "Fill the read models again from the events."),
-    "tenants": ("infra.cli.tenants:tenants", "List, place and move tenants among the cells."),
-    "serve": ("infra.cli.serve:serve", "Run one node on the configured stores."),
+    "jobs": ("infra.cli.user_commands.jobs:jobs", "Add, inspect and change jobs."),
+    "runs": ("infra.cli.user_commands.runs:runs", "Read history, and cancel or retry runs."),
+    "throttles": (
+        "infra.cli.user_commands.throttles:throttles",
+        "Limit the jobs that name a throttle.",
+    ),
+    "upcoming": ("infra.cli.user_commands.upcoming:upcoming", "List what runs next."),
+    "preview": ("infra.cli.user_commands.preview:preview", "Show when a cron expression fires."),
+    "apply": ("infra.cli.user_commands.apply:apply", "Make a tenant's jobs match a file."),
+    "import": ("infra.cli.user_commands.importing:importing", "Bring jobs over from a crontab."),
+    "work": ("infra.cli.user_commands.work:work", "Run a program for each run of a queue."),
+    "token": ("infra.cli.operator_commands.tokens:token", "Sign a token."),
+    "status": (
+        "infra.cli.operator_commands.status:status",
+        "Show the cluster's nodes, backlog and lag.",
+    ),
+    "completion": (
+        "infra.cli.user_commands.completion:completion",
+        "Print a shell's completion script.",
+    ),
+    "dev": ("infra.cli.operator_commands.dev:dev", "Run Tickwell with local servers of its own."),
+    "services": ("infra.cli.operator_commands.services:services", "Run only the local servers."),
+    "migrate": (
+        "infra.cli.operator_commands.migrate:migrate",
+        "Bring the configured stores up to date.",
+    ),
+    "rebuild": (
+        "infra.cli.operator_commands.rebuild:rebuild",
+        "Fill the read models again from the events.",
+    ),
+    "tenants": (
+        "infra.cli.operator_commands.tenants:tenants",
+        "List, place and move tenants among the cells.",
+    ),
+    "serve": ("infra.cli.operator_commands.serve:serve", "Run one node on the configured stores."),
 }
 
 
@@ -52,7 +70,7 @@ class _Tickwell(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (Refusal, SettingsError, LocalError) as error:
+        except (RequestError, SettingsError, LocalError) as error:
             raise Failure(" ".join(str(error).split())) from error
         except KeyboardInterrupt:
             raise SystemExit(Exit.INTERRUPTED) from None

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import click
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.instants import parse_instant
 from domain.times import DAY, EPOCH, HOUR, MINUTE, SECOND, Instant
 

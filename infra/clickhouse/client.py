@@ -14,7 +14,7 @@ from clickhouse_connect.driver.httputil import get_pool_manager
 from msgspec import Struct, json
 from urllib3.exceptions import HTTPError
 
-from domain.refusals import Invalid, Unavailable
+from domain.errors import Invalid, Unavailable
 from infra.settings import Settings
 from projections.layout import Layout
 from projections.projector import Rejected

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import SECOND
 from infra import metrics
 from infra.clickhouse.client import ClickHouse

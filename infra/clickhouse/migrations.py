@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from itertools import chain
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import DAY, Duration
 from infra.clickhouse.client import ClickHouse, OldSchema
 from infra.clickhouse.scrubbing import scrub

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from commands.shares import Shares
-from domain.refusals import Refusal, Unavailable
+from commands.fairness.shares import Shares
+from domain.errors import RequestError, Unavailable
 from domain.times import SECOND, Duration, Instant, format_instant
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.lag import LagGauge
@@ -82,7 +82,7 @@ class Reads:
     async def ready(self) -> str | None:
         try:
             look = await self._look(time.monotonic() + 2)
-        except Refusal as refusal:
+        except RequestError as refusal:
             return str(refusal)
         self._awaits_history = self._awaits_history and not look.as_of
         return "the first events have yet to reach ClickHouse" if self._awaits_history else None

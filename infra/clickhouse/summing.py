@@ -3,7 +3,7 @@
 import logging
 import time
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import MINUTE, Duration
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.migrations import require_schema

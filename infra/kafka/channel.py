@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.kafka.chains import Receipt
 from infra.kafka.clients import client_config
 from infra.kafka.publisher import Publisher, Written

@@ -5,7 +5,7 @@ from contextlib import closing
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.clickhouse.projecting import Projector
 from infra.kafka.clients import client_config
 from infra.kafka.subscriber import Subscriber

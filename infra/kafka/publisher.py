@@ -8,7 +8,7 @@ from zlib import crc32
 from kafka.errors import KafkaError
 from msgspec.structs import replace
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.kafka.chains import Link
 from infra.kafka.clients import DurableProducer
 from infra.kafka.topics import events_topic

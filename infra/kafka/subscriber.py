@@ -8,7 +8,7 @@ from typing import Any
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.errors import CommitFailedError, KafkaError, RebalanceInProgressError
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.clickhouse.projecting import Projector
 from infra.kafka.chains import Link, Receipt
 from infra.kafka.clients import client_config

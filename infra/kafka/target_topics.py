@@ -7,7 +7,7 @@ from time import monotonic
 from kafka import KafkaAdminClient
 from kafka.errors import InvalidTopicError, NoError, TopicAlreadyExistsError, for_code
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.kafka.topics import admin_client, new_topic_options
 from infra.settings import Settings
 

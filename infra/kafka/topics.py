@@ -12,7 +12,7 @@ from kafka.errors import (
     TopicAlreadyExistsError,
 )
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import DAY
 from infra.kafka.clients import client_config
 from infra.settings import DEFAULT_KAFKA_PARTITIONS, DEFAULT_KAFKA_RETENTION_DAYS, Settings

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from commands import moving
 from commands.ports import PLAN_LANE
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.run.run import Run
 from domain.times import Instant
 from infra.moves import signs_of_life, stages

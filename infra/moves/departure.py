@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from commands import moving, taking_back
+from commands import moving
 from commands.ports import STRETCH_LANE, Lane, Share
+from commands.runs import taking_back
 from commands.transactions import chunks, transact
+from domain.errors import Unavailable, WrongState
 from domain.ids import FIRST_ID
-from domain.refusals import Unavailable, WrongState
 from domain.times import SECOND
 from infra.moves import rows, stages, unrelayed
 from infra.moves.stages import Move

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from domain.refusals import NotFound, Refusal, Unavailable, WrongState
+from domain.errors import NotFound, RequestError, Unavailable, WrongState
 from infra.moves import arrival, stages
 from infra.moves.arrival import Stores, store_of
 from infra.moves.clearing import clear
@@ -33,9 +33,9 @@ def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Step]:
         departure = Departure(stores[source], stores[to], move)
         try:
             yield from _depart(stores, source, departure)
-        except (Refusal, KeyboardInterrupt):
+        except (RequestError, KeyboardInterrupt):
             # Otherwise the nodes call it off, once it has lapsed.
-            with suppress(Refusal):
+            with suppress(RequestError):
                 stages.call_off(stores[source], departure.move)
             raise
         departure.leave()

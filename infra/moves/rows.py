@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 
 from domain.ids import FIRST_ID
 from domain.times import SECOND
+from infra.postgres.driver.sql import literals, uuids
 from infra.postgres.session import PostgresSession
-from infra.postgres.sql import literals, uuids
 from infra.postgres.store import PostgresStore
 
 PAGE = 1000

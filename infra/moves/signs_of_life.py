@@ -5,8 +5,8 @@ to begin earlier, and would miss runs that fell due while the old cell was still
 """
 
 from domain.times import Duration, Instant
+from infra.postgres.driver.sql import literals
 from infra.postgres.session import PostgresSession
-from infra.postgres.sql import literals
 
 _LATEST = "SELECT max(renewed_at) FROM leases WHERE scheduler"
 

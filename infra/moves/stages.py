@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from commands.ports import Conflict
-from domain.refusals import WrongState
+from domain.errors import WrongState
 from domain.times import MINUTE, SECOND, Duration
 from infra.postgres.fence import Stage
 from infra.postgres.session import PostgresSession

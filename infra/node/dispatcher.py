@@ -10,12 +10,12 @@ from commands.dispatch.capacity import Capacity
 from commands.dispatch.claim_loop import ClaimLoop
 from commands.dispatch.push_delivery import PushDelivery
 from domain.times import SECOND
-from infra.node.cells import Cells
 from infra.node.engine_ports import open_cell, this_process
-from infra.node.forwarder import Forwarder
 from infra.node.interpreter import tune_interpreter
 from infra.node.pass_monitor import PassMonitor
 from infra.node.sizing import follow_demand
+from infra.routing.cells import Cells
+from infra.routing.forwarder import Forwarder
 from infra.settings import Settings
 from infra.targets.sender import Sender
 

@@ -10,13 +10,13 @@ from commands.duties import expander, planner, reaper
 from commands.duties.pruner import Pruner
 from commands.duties.sweeper import Sweeper
 from commands.store_outage import StoreOutageLog
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import DAY, SECOND
 from infra import metrics
 from infra.moves import arrival
 from infra.node.interpreter import tune_interpreter
 from infra.node.pass_monitor import PassMonitor
-from infra.postgres import status, upkeep
+from infra.postgres.admin import status, vacuum
 from infra.postgres.store import PostgresStore
 from infra.settings import Settings
 
@@ -51,7 +51,7 @@ class _Duties:
         self._stores = stores
         self._store = stores[cell]
         self._planner = planner.Planner(self._store)
-        self._vacuum = upkeep.Vacuum(self._store, settings.cells[cell])
+        self._vacuum = vacuum.Vacuum(self._store, settings.cells[cell])
         self._pruner = Pruner(self._store, round(settings.event_days * DAY))
         self._absence = StoreOutageLog(cell)
         self._monitor = PassMonitor(cell)
@@ -137,4 +137,4 @@ class _Duties:
 
     def _take_stock(self) -> None:
         metrics.BACKLOG.labels(self._cell).set(status.backlog(self._store)[0])
-        upkeep.tidy_heads(self._store)
+        vacuum.tidy_heads(self._store)

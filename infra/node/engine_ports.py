@@ -9,8 +9,8 @@ from commands.dispatch.ports import Cell, Process
 from domain.job.target import TargetType
 from domain.times import Duration
 from infra import metrics
-from infra.node.forwarder import Forwarder
-from infra.node.store_threads import StoreThreads
+from infra.routing.forwarder import Forwarder
+from infra.routing.store_threads import StoreThreads
 from infra.settings import Settings
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra import metrics
 from infra.node.sizing import FOLDER_VARIABLE
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.clickhouse import summing
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.lag import LagGauge

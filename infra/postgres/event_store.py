@@ -18,9 +18,9 @@ from psycopg.sql import SQL
 from domain.events import Event, tenant_of
 from domain.ids import is_tenant_stream
 from domain.run.run import Run
+from infra.postgres.driver.pool import Pool
+from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
 from infra.postgres.mapper import EventMapper
-from infra.postgres.pool import Pool
-from infra.postgres.sql import Sql, blobs, literals, texts, uuids
 
 # Half the cost of the statement below, for a transaction that must have all its events or none.
 _APPEND_ALL = """

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from commands.ports import Elsewhere
 from domain.events import Event, tenant_of
 from domain.run.events import RunEvent
-from infra.postgres.sql import Sql, texts, uuids
+from infra.postgres.driver.sql import Sql, texts, uuids
 
 # In the cell that a tenant leaves: here, copying, frozen, left, clearing, gone.
 # In the cell that it goes to: arriving, here.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from domain.times import SECOND, Instant
-from infra.postgres.sql import literals
+from infra.postgres.driver.sql import literals
 from infra.postgres.store import PostgresStore
 
 # A stream's id, a version, the event's stored name and its bytes.

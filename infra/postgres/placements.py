@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from domain.refusals import Unavailable
-from infra.postgres.sql import texts
+from domain.errors import Unavailable
+from infra.postgres.driver.sql import texts
 from infra.postgres.store import PostgresStore
 
 

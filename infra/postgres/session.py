@@ -4,29 +4,29 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from commands.transactions import chunks
-from domain.agenda.catch_up import Present
 from domain.events import Event
 from domain.job.events import JobEvent
+from domain.job_runs.catch_up import Present
 from domain.run.attempt import Outcome
 from domain.run.events import AttemptEnded, RunEvent
 from domain.tenant import TenantEvent
 from domain.throttle import ThrottleEvent
 from domain.times import Duration
-from infra.postgres.archive import Archive
-from infra.postgres.connection import Connection
+from infra.postgres.driver.connection import Connection
+from infra.postgres.driver.sql import Sql
 from infra.postgres.event_store import EventStore
 from infra.postgres.fence import Fence, Stage
-from infra.postgres.heads import Heads
-from infra.postgres.jobs import Jobs
-from infra.postgres.keys import Keys
-from infra.postgres.leases import Leases
-from infra.postgres.limiters import Limiters
-from infra.postgres.run_rows import store_runs
-from infra.postgres.runs import Runs
-from infra.postgres.sql import Sql
-from infra.postgres.sweeps import Sweeps
-from infra.postgres.tenants import Tenants
-from infra.postgres.throttles import Throttles
+from infra.postgres.tables.archive import Archive
+from infra.postgres.tables.heads import Heads
+from infra.postgres.tables.jobs import Jobs
+from infra.postgres.tables.keys import Keys
+from infra.postgres.tables.leases import Leases
+from infra.postgres.tables.limiters import Limiters
+from infra.postgres.tables.run_rows import store_runs
+from infra.postgres.tables.runs import Runs
+from infra.postgres.tables.sweeps import Sweeps
+from infra.postgres.tables.tenants import Tenants
+from infra.postgres.tables.throttles import Throttles
 
 # Keeps each statement far inside its timeout.
 _MOST_EVENTS = 5000

@@ -6,17 +6,17 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 import psycopg
 
 from commands.ports import Conflict
+from domain.errors import Unavailable
 from domain.events import Event
-from domain.refusals import Unavailable
 from domain.run.run import Run
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
-from infra.postgres.connection import Connection
+from infra.postgres.admin.identity import check_name
+from infra.postgres.admin.migrations import schema_fault
+from infra.postgres.driver.connection import Connection
+from infra.postgres.driver.pool import Pool
 from infra.postgres.event_store import EventStore
 from infra.postgres.fence import READ_MOVES
-from infra.postgres.identity import check_name
-from infra.postgres.migrations import schema_fault
-from infra.postgres.pool import Pool
 from infra.postgres.session import PostgresSession
 from infra.settings import MAIN_CELL
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from commands.ports import Elsewhere
+from domain.errors import RequestError, Unavailable
 from domain.events import Event
-from domain.refusals import Refusal, Unavailable
 from domain.run.run import Run
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
@@ -35,7 +35,7 @@ class TenantStore:
             self._admit(session)
             try:
                 yield session
-            except Refusal:
+            except RequestError:
                 self._admit(session)
                 raise
             self._admit(session)

@@ -4,7 +4,7 @@ import logging
 import time
 from contextlib import closing
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import SECOND, Instant
 from infra import metrics
 from infra.postgres.outbox import Outbox, Portion

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.times import DAY, HOUR, Duration, Instant, format_instant
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.holds import hold

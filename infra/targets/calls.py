@@ -25,7 +25,7 @@ PATIENCE = 3.0
 Stage: TypeAlias = Literal["prepared", "waiting", "started", "written", "over"]
 
 
-class Route(Protocol):
+class TargetSender(Protocol):
     """The way to one type of target."""
 
     def enqueue(self, call: "Call") -> None: ...
@@ -38,7 +38,7 @@ class Route(Protocol):
 class Call(Struct, eq=False, gc=False):
     dispatch: Dispatch
     listener: Listener
-    route: Route
+    route: TargetSender
     stage: Stage = "prepared"
     started_at: Instant = 0
     deadline: float = 0  # on the monotonic clock

@@ -11,15 +11,15 @@ from time import monotonic
 
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.ports import Listener
+from domain.errors import RequestError
 from domain.job.target import HttpTarget, KafkaTarget
-from domain.refusals import Refusal
 from domain.run.attempt import Result
 from infra.settings import Settings
 from infra.targets.calls import Call, Calls
-from infra.targets.host import HttpCall
-from infra.targets.http_route import HttpRoute
-from infra.targets.kafka_route import KafkaRoute
-from infra.targets.slots import slots_within_file_limit
+from infra.targets.http.host import HttpCall
+from infra.targets.http.http_sender import HttpSender
+from infra.targets.http.slots import slots_within_file_limit
+from infra.targets.kafka.kafka_sender import KafkaSender
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ class Sender:
     def __init__(self, settings: Settings, slots: int | None = None) -> None:
         """`slots` bounds the HTTP connections; by default the limit on open files does."""
         self._calls = Calls()
-        self._http = HttpRoute(settings, self._calls, slots or slots_within_file_limit())
-        self._kafka = KafkaRoute(settings, self._calls)
+        self._http = HttpSender(settings, self._calls, slots or slots_within_file_limit())
+        self._kafka = KafkaSender(settings, self._calls)
         self._nowhere = _Nowhere(self._calls)
         self._timer: asyncio.TimerHandle | None = None
         self._next_tick = 0.0
@@ -108,7 +108,7 @@ class Sender:
                 return self._http.prepare(dispatch, target, listener)
             assert isinstance(target, KafkaTarget)
             return self._kafka.prepare(dispatch, target, listener)
-        except Refusal as refusal:
+        except RequestError as refusal:
             error = str(refusal)
         except Exception as unexpected:
             # Its message could quote a header's value or a secret.

@@ -12,21 +12,21 @@ import falcon.asgi
 import msgspec
 from marshmallow import ValidationError
 
+from commands.fairness.shares import TooBusy
 from commands.requests import Internal
-from commands.shares import TooBusy
-from domain.refusals import Refusal
+from domain.errors import RequestError
 from infra import metrics
-from infra.web.access import Access
-from infra.web.admission import Admission, Ticket
-from infra.web.bodies import decode, discard, read_body, refuse_fields
-from infra.web.fields import shown
-from infra.web.headers import refuse_unhonoured
+from infra.web.access.admission import Admission, Ticket
+from infra.web.access.scopes import Access
 from infra.web.node import Node
-from infra.web.paths import checked_path
-from infra.web.problems import NoRoute, RoleMissing, Unreadable, WrongMethod, answer_to
-from infra.web.routes import Answer, Call, Route
-from infra.web.schema import Query, instance
-from infra.web.table import ROUTES
+from infra.web.protocol.bodies import decode, discard, read_body, refuse_fields
+from infra.web.protocol.headers import refuse_unhonoured
+from infra.web.protocol.paths import checked_path
+from infra.web.protocol.problems import NoRoute, RoleMissing, Unreadable, WrongMethod, answer_to
+from infra.web.protocol.route import ApiRequest, ApiResponse, Route
+from infra.web.routes.table import ROUTES
+from infra.web.schemas.base import Query, instance
+from infra.web.schemas.fields import shown
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def _responder(
                 answer = await route.handler(await _load(route, node, request, path, ticket))
             finally:
                 ticket.close()
-        except (Refusal, ValidationError) as refusal:
+        except (RequestError, ValidationError) as refusal:
             answer = answer_to(refusal)
         except falcon.HTTPBadRequest as error:
             answer = answer_to(Unreadable(error.description or error.title))
@@ -89,7 +89,7 @@ def _responder(
 
 async def _load(
     route: Route, node: Node, request: _Request, path: dict[str, str], ticket: Ticket
-) -> Call:
+) -> ApiRequest:
     roles = node.settings.roles
     if route.roles and route.roles.isdisjoint(roles):
         raise RoleMissing(
@@ -111,14 +111,14 @@ async def _load(
         body = route.read(text) if route.read else instance(route.body).load(decode(text))
     elif is_api:
         refuse_fields(await read_body(request, route.body_limit, ticket), route)
-    return Call(node, request, path, query, body, ticket.release_body)
+    return ApiRequest(node, request, path, query, body, ticket.release_body)
 
 
 def _log_fields(path: dict[str, str]) -> dict[str, str]:
     return {name.removesuffix("_id"): value for name, value in path.items()}
 
 
-def _send(answer: Answer, response: falcon.Response) -> None:
+def _send(answer: ApiResponse, response: falcon.Response) -> None:
     response.status = answer.status
     response.set_header("X-Content-Type-Options", "nosniff")
     if answer.headers:
@@ -131,7 +131,7 @@ def _send(answer: Answer, response: falcon.Response) -> None:
 def _answer_unrouted(
     request: falcon.Request, response: falcon.Response, error: falcon.HTTPError
 ) -> None:
-    refusal: Refusal
+    refusal: RequestError
     if error.status_code == 405:
         allowed = response.get_header("Allow")
         refusal = WrongMethod(f"this route does not take {request.method}; use one of {allowed}")

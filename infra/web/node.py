@@ -8,7 +8,7 @@ from infra.web.probes import CellsProbe, KafkaProbe, PassesProbe
 
 if TYPE_CHECKING:
     from infra.clickhouse.reads import Reads
-    from infra.node.write_side import WriteSide
+    from infra.routing.write_side import WriteSide
 
 WRITE_SIDE_ROLES = frozenset({"commands", "scheduler"})
 
@@ -37,7 +37,7 @@ class Node:
     async def start(self) -> None:
         roles = self.settings.roles
         if roles & WRITE_SIDE_ROLES:
-            from infra.node.write_side import WriteSide
+            from infra.routing.write_side import WriteSide
 
             self.writes = WriteSide(self.settings)
             self._parts += [self.writes, PassesProbe(self.settings)]

@@ -16,13 +16,13 @@ class CellsProbe:
         self._settings = settings
 
     async def start(self) -> None:
-        from infra.node.store_threads import StoreThreads
+        from infra.routing.store_threads import StoreThreads
 
         cells = self._settings.cells
         self._cells = [StoreThreads(self._settings, cell, 1) for cell in cells]
 
     async def ready(self) -> str | None:
-        from infra.node.store_threads import why_all_are_away
+        from infra.routing.store_threads import why_all_are_away
 
         return await why_all_are_away(self._cells)
 

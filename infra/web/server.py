@@ -9,7 +9,7 @@ from gunicorn.glogging import Logger
 
 from domain.times import SECOND
 from infra.settings import Settings
-from infra.web.worker import BACKLOG, Worker
+from infra.web.gunicorn_worker import BACKLOG, Worker
 
 
 def main(settings: Settings) -> None:

@@ -2,14 +2,15 @@
 
 import pytest
 
-from commands import agendas, moving, run_actions
+from commands import locked_jobs, moving
 from commands.requests import RunFilter
-from domain.agenda import backlog
-from domain.agenda.catch_up import Outage, Present
+from commands.runs import run_actions
 from domain.ids import FIRST_ID
+from domain.job_runs import backlog
+from domain.job_runs.catch_up import Outage, Present
 from domain.request_key import RequestKey
 from domain.times import SECOND
-from infra.postgres import status, working_tables
+from infra.postgres.admin import status, working_tables
 from tests.support.stepped import QUEUE, START, every, seconds
 
 FEW = 100
@@ -163,7 +164,7 @@ def test_a_new_job_of_the_same_id_inherits_none_of_it(cell, monkeypatch):
     idle(cell, 100)
     cell.change("pause")
     # The changes do not reach the stretch, and the expander comes before the sweeper.
-    monkeypatch.setattr(agendas, "_RUNS_OF_A_JOB", 2)
+    monkeypatch.setattr(locked_jobs, "_RUNS_OF_A_JOB", 2)
     cell.change("delete")
     cell.put(every(60), QUEUE)
     assert drain(cell) == []

@@ -1,9 +1,9 @@
 import pytest
 
-from commands import run_actions
 from commands.duties import planner
 from commands.requests import RunFilter
-from domain.refusals import WrongState
+from commands.runs import run_actions
+from domain.errors import WrongState
 from domain.times import DAY, HOUR, SECOND
 from tests.support.stepped import LEASE, QUEUE, START, after, every, seconds
 

@@ -3,12 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
-from commands import job_actions
 from commands.dispatch.push_delivery import AHEAD
+from commands.jobs import job_actions
 from commands.requests import JobFilter, JobWrite
+from domain.errors import KeyReused, WrongState
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy
-from domain.refusals import KeyReused, WrongState
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, HOUR, MINUTE, SECOND
 from tests.support.stepped import FAILED, HOOK, QUEUE, START, after, every, seconds

@@ -5,7 +5,7 @@ import pytest
 from domain.job.definition import OnFailure
 from domain.job.retry import RetryPolicy
 from domain.run.attempt import Result
-from infra.postgres import working_tables
+from infra.postgres.admin import working_tables
 from tests.support.stepped import FAILED, QUEUE, SUCCEEDED, after, every
 
 ONCE = RetryPolicy(max_attempts=1)

@@ -2,15 +2,15 @@
 
 import pytest
 
-from commands import outcomes, run_actions
 from commands.dispatch.push_delivery import AHEAD
 from commands.requests import RunFilter
+from commands.runs import outcomes, run_actions
+from domain.errors import NotFound, WrongState
 from domain.job.retry import RetryPolicy
-from domain.refusals import NotFound, WrongState
 from domain.run.attempt import Result
 from domain.run.token import split_token
 from domain.times import DAY, HOUR, MINUTE, SECOND
-from infra.postgres import working_tables
+from infra.postgres.admin import working_tables
 from tests.support.stepped import (
     FAILED,
     LEASE,

@@ -8,13 +8,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
-from commands.dispatch import claims
-from commands.dispatch.claims import LeaseLost
+from commands.dispatch.claiming import claims
+from commands.dispatch.claiming.claims import LeaseLost
 from commands.dispatch.push_delivery import AHEAD
 from commands.duties import planner, reaper
+from commands.jobs import extra_runs, job_actions, job_writes
 from commands.ports import PUSH_LANE, Head, Lane
 from commands.requests import JobFilter, JobWrite, Precondition
+from commands.runs import outcomes, run_actions
 from domain.job.definition import Definition
 from domain.run.attempting import Holder
 from domain.run.events import AttemptClaimed

@@ -4,17 +4,19 @@ import asyncio
 
 import pytest
 
-from commands import extra_runs, job_actions, job_writes, run_actions, tenants
+from commands import tenants
 from commands.duties.pruner import Pruner
+from commands.jobs import extra_runs, job_actions, job_writes
 from commands.requests import Internal, JobWrite, Precondition, RunFilter, Written
+from commands.runs import run_actions
+from domain.errors import Unavailable
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy
-from domain.refusals import Unavailable
 from domain.request_key import RequestKey
 from domain.times import DAY, SECOND
-from infra.node.batcher import Batcher
-from infra.postgres import working_tables
-from infra.postgres.jobs import Jobs
+from infra.postgres.admin import working_tables
+from infra.postgres.tables.jobs import Jobs
+from infra.routing.batcher import Batcher
 from tests.support.stepped import FAILED, HOOK, MEMORY, START, every
 
 KEYS = "SELECT * FROM idempotency_keys ORDER BY key"

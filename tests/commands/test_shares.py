@@ -3,8 +3,8 @@ import gc
 
 import pytest
 
-from commands.shares import Shares, TooBusy
-from domain.refusals import Unavailable
+from commands.fairness.shares import Shares, TooBusy
+from domain.errors import Unavailable
 
 
 async def settle():

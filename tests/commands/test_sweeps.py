@@ -2,15 +2,17 @@
 
 import pytest
 
-from commands import agendas, job_actions
+from commands import locked_jobs
 from commands.dispatch.push_delivery import AHEAD
 from commands.duties import sweeper
+from commands.jobs import job_actions
 from commands.requests import JobFilter
 from domain.job.definition import OnFailure
 from domain.job.retry import RetryPolicy
 from domain.job.target import QueueTarget
 from domain.times import SECOND
-from infra.postgres import runs, working_tables
+from infra.postgres.admin import working_tables
+from infra.postgres.tables import runs
 from tests.commands.test_races import claim_for, pause, race
 from tests.support.stepped import FAILED, HOOK, QUEUE, START, every, seconds
 
@@ -20,7 +22,7 @@ FEW = 60
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(agendas, "_RUNS_OF_A_JOB", 10)
+    monkeypatch.setattr(locked_jobs, "_RUNS_OF_A_JOB", 10)
     monkeypatch.setattr(sweeper, "_RUNS", 50)
 
 

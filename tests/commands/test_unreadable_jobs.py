@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from commands import job_actions
+from commands.jobs import job_actions
 from commands.requests import JobFilter
+from domain.errors import NotFound, Unavailable
 from domain.ids import job_stream
-from domain.refusals import NotFound, Unavailable
 from domain.schedule.schedule import Schedule
 from domain.times import SECOND
 from infra.postgres.mapper import encode

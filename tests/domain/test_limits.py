@@ -33,19 +33,17 @@ def assert_capped(starts, per_second):
 
 @pytest.mark.parametrize("per_second", [0.25, 1, 2.5, 5, 1000])
 def test_a_rate_is_nearly_reached_and_never_passed(per_second):
-    chance = random.Random(1)
-    starts = starts_under(per_second, 20, lambda: chance.randint(1, 30))
+    rng = random.Random(1)
+    starts = starts_under(per_second, 20, lambda: rng.randint(1, 30))
     assert_capped(starts, per_second)
     assert len(starts) >= 0.92 * 20 * per_second
 
 
 @pytest.mark.parametrize("per_second", [0.25, 1, 2.5, 5, 100])
 def test_the_cap_holds_with_late_attempts_and_lost_reports(per_second):
-    chance = random.Random(2)
+    rng = random.Random(2)
     delays = [0, 0, 5, 50, 400, 990, PERMIT_LASTS]
-    starts = starts_under(
-        per_second, 60, lambda: chance.choice(delays), lambda: chance.random() < 0.8
-    )
+    starts = starts_under(per_second, 60, lambda: rng.choice(delays), lambda: rng.random() < 0.8)
     assert_capped(starts, per_second)
 
 

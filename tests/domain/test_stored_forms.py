@@ -7,9 +7,9 @@ import pytest
 from msgspec import Struct, structs
 
 from domain import ids
-from domain.agenda import new_runs
 from domain.events import STORED_NAMES
 from domain.job.events import JobDefined, JobEvent
+from domain.job_runs import new_runs
 from domain.run.events import RunEvent
 from domain.tenant import TenantEvent
 from domain.throttle import ThrottleEvent

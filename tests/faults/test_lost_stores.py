@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from domain.errors import Unavailable
 from domain.ids import job_stream
-from domain.refusals import Unavailable
 from infra.local.postgres import Postgres
 from infra.postgres.store import PostgresStore
 from tests.faults.evidence import now

@@ -5,12 +5,12 @@ from pathlib import Path
 import psycopg
 from psycopg.rows import dict_row
 
-from infra.node import store_threads
-from infra.node.cells import Cells
 from infra.node.engine_ports import open_cell
-from infra.node.forwarder import Forwarder
 from infra.node.supervisor import Supervisor
 from infra.postgres.store import PostgresStore
+from infra.routing import store_threads
+from infra.routing.cells import Cells
+from infra.routing.forwarder import Forwarder
 from infra.settings import Settings
 from tests.operations.servers import PgBouncer
 from tests.operations.trial import QUEUE, hook, runs_a_job

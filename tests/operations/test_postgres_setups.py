@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 
-from infra.postgres import migrations
-from infra.postgres.migrations import migrate
+from infra.postgres.admin import migrations
+from infra.postgres.admin.migrations import migrate
 from tests.operations.trial import QUEUE, fresh, hook, runs_a_job
 from tests.support.cell import Cell
 from tests.support.node import Cluster

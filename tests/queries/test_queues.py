@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
-from domain.agenda import new_runs
 from domain.job.lifecycle import pause
 from domain.job.target import HttpTarget, QueueTarget
+from domain.job_runs import new_runs
 from domain.run.lifecycle import cancel
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, HOUR, MINUTE, format_instant

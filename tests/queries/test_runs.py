@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from domain.agenda import new_runs
 from domain.ids import run_id
+from domain.job_runs import new_runs
 from domain.run import attempting, lifecycle
 from domain.run.public import public_form
 from domain.schedule.schedule import Schedule

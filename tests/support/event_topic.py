@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import KafkaError
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.kafka import topics
 from tests.support.waiting import wait_until
 

@@ -3,11 +3,11 @@
 import time
 from contextlib import closing, contextmanager
 
-from domain.agenda import new_runs
 from domain.job import lifecycle as job_lifecycle
 from domain.job.definition import Definition
 from domain.job.job import Job
 from domain.job.target import QueueTarget
+from domain.job_runs import new_runs
 from domain.run import attempting
 from domain.run.attempt import Result
 from domain.schedule.schedule import Schedule
@@ -56,7 +56,7 @@ def ended(job, run, outcome="succeeded", *, late=0, took=100, **result):
         job.definition,
         started_at=start,
         ended_at=start + took,
-        chance=0,
+        jitter=0,
     ).run
 
 

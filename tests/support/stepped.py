@@ -4,21 +4,22 @@ from contextlib import ExitStack, closing
 
 import psycopg
 
-from commands import extra_runs, job_actions, job_writes, outcomes, run_actions
 from commands.duties import expander, planner, reaper
 from commands.duties.sweeper import Sweeper
+from commands.jobs import extra_runs, job_actions, job_writes
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, Precondition
+from commands.runs import outcomes, run_actions
+from domain.errors import RequestError
 from domain.job.definition import Definition
 from domain.job.target import HttpTarget, QueueTarget
-from domain.refusals import Refusal
 from domain.run.attempt import Result
 from domain.run.events import RunEvent
 from domain.run.token import split_token
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, MINUTE, SECOND
+from infra.postgres.admin.migrations import migrate
 from infra.postgres.mapper import decode
-from infra.postgres.migrations import migrate
 from infra.postgres.store import PostgresStore
 from tests.support.stepped_node import SteppedNode
 
@@ -130,7 +131,7 @@ class SteppedCell(ExitStack):
 
     def write(self, write):
         (written,) = job_writes.write_jobs(self.store, [write], MEMORY)
-        if isinstance(written, Refusal):
+        if isinstance(written, RequestError):
             raise written
         return written.job
 

@@ -2,9 +2,9 @@
 
 from collections import deque
 
-from commands.dispatch.claims import Claimed, ClaimRequest, Demand, Taker
+from commands.dispatch.claiming.claims import Claimed, ClaimRequest, Demand, Taker
 from commands.dispatch.held_claims import HeldClaims
-from commands.dispatch.lane_watcher import LaneWatcher, Subscription
+from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
 from commands.dispatch.ports import Cell, Process
 from commands.dispatch.recorder import OutcomeRecorder
 from commands.ports import PUSH_LANE

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from domain.refusals import Invalid
-from domain.schedule.cron import read_cron
+from domain.errors import Invalid
+from domain.schedule.cron.expression import read_cron
 from domain.schedule.zones import read_zone
 from infra.cli.files import crontab_checks as checks
 from infra.cli.files.source import Fault

@@ -6,8 +6,8 @@ import shutil
 import unicodedata
 from collections.abc import Iterator
 
-from domain.refusals import Invalid
-from domain.schedule.cron_fields import HOURS, MINUTES, MONTH, MONTH_DAY, WEEKDAY, WEEKDAY_NAMES
+from domain.errors import Invalid
+from domain.schedule.cron.fields import HOURS, MINUTES, MONTH, MONTH_DAY, WEEKDAY, WEEKDAY_NAMES
 from infra.cli.files.source import NOT_UTF8
 
 _WEEKDAY = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in WEEKDAY_NAMES)

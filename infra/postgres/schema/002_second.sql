@@ -1,9 +1,9 @@
 -- The transaction that added each head, so that a process can read only the heads that are new to
--- it (infra/postgres/heads.py).
+-- it (infra/postgres/tables/heads.py).
 ALTER TABLE heads ADD COLUMN added_in xid8 NOT NULL DEFAULT pg_current_xact_id();
 CREATE INDEX heads_added ON heads (added_in);
 
--- Keys of requests other than those that make a job or trigger a run (infra/postgres/keys.py).
+-- Keys of requests other than those that make a job or trigger a run (infra/postgres/tables/keys.py).
 ALTER TABLE idempotency_keys ADD COLUMN fingerprint bytea, ADD COLUMN used_at bigint,
     ADD COLUMN changes bigint NOT NULL DEFAULT 1;
 CREATE INDEX idempotency_keys_to_expire ON idempotency_keys (used_at) WHERE used_at IS NOT NULL;
@@ -16,7 +16,7 @@ ALTER TABLE job_cursors ADD COLUMN former_streak integer NOT NULL DEFAULT 0;
 ALTER TABLE heads REPLICA IDENTITY FULL;
 ALTER TABLE this_cell REPLICA IDENTITY FULL;
 
--- A job whose change left out some of its open runs needs a sweep (infra/postgres/sweeps.py).
+-- A job whose change left out some of its open runs needs a sweep (infra/postgres/tables/sweeps.py).
 ALTER TABLE job_cursors ADD COLUMN sweep_at bigint, ADD COLUMN sweep_version integer,
     ADD COLUMN sweep_standing smallint, ADD COLUMN sweep_scheduled_at bigint,
     ADD COLUMN sweep_run uuid;

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from commands import job_writes, tenants
+from commands import tenants
 from commands.dispatch.push_delivery import AHEAD
+from commands.jobs import job_writes
 from commands.requests import JobWrite
 from domain.ids import job_stream
 from domain.job.definition import Definition

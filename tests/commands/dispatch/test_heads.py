@@ -7,7 +7,7 @@ import psycopg
 
 from commands.ports import PUSH_LANE
 from domain.times import SECOND
-from infra.postgres import upkeep
+from infra.postgres.admin import vacuum as vacuum_module
 from infra.postgres.store import PostgresStore
 from tests.support.stepped import LEASE, SteppedCell, after
 from tests.support.stepped_node import SteppedNode
@@ -72,7 +72,7 @@ def test_vacuum_is_not_repeated_in_vain_under_a_snapshot(postgres_url):
     with SteppedCell(postgres_url) as cell, hold_a_snapshot(postgres_url):
         cell.sql("INSERT INTO heads SELECT 0, 0, 'work', 'acme' FROM generate_series(1, 3000)")
         cell.sql("DELETE FROM heads")
-        vacuum = upkeep.Vacuum(cell.store, postgres_url)
+        vacuum = vacuum_module.Vacuum(cell.store, postgres_url)
         cell.sql("SELECT pg_stat_force_next_flush()")
         wait_until(lambda: vacuum.run() or vacuums())
         for _ in range(3):

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from commands import job_writes, outcomes
-from commands.dispatch import horizon
 from commands.dispatch.capacity import Capacity
+from commands.dispatch.lanes import horizon
 from commands.dispatch.push_delivery import PushDelivery
+from commands.jobs import job_writes
 from commands.requests import JobWrite
+from commands.runs import outcomes
+from domain.errors import Unavailable
 from domain.job.definition import Definition
-from domain.refusals import Unavailable
 from domain.times import SECOND
 from tests.support.stepped import HOOK, LEASE, MEMORY, SUCCEEDED, after
 from tests.support.stepped_node import SteppedPorts, step

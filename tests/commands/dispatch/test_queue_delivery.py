@@ -5,16 +5,17 @@ from collections import Counter
 
 import pytest
 
-from commands import job_writes, tenants
-from commands.dispatch.claims import MAX_RUNS
-from commands.dispatch.lane_watcher import Subscription
+from commands import tenants
+from commands.dispatch.claiming.claims import MAX_RUNS
+from commands.dispatch.lanes.lane_watcher import Subscription
 from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.queue_delivery import QueueDelivery
+from commands.jobs import job_writes
 from commands.requests import JobWrite
+from domain.errors import Unavailable
 from domain.job.definition import Definition
 from domain.job.target import QueueTarget
 from domain.limits import Limits
-from domain.refusals import Unavailable
 from domain.times import SECOND
 from tests.support.stepped import LEASE, MEMORY, QUEUE, after
 from tests.support.stepped_node import WORKER_LEASE, SteppedPorts, step

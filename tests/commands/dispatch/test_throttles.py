@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from commands import job_writes, tenants, throttles
+from commands import tenants, throttles
+from commands.jobs import job_writes
 from commands.requests import JobWrite
+from domain.errors import Invalid, WrongState
 from domain.ids import throttle_stream
 from domain.job import lifecycle
 from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
 from domain.limits import PERMIT_LASTS, Limits
-from domain.refusals import Invalid, WrongState
 from domain.times import SECOND
-from infra.postgres import working_tables
+from infra.postgres.admin import working_tables
 from tests.commands.dispatch.test_queue_delivery import Desk
 from tests.support.stepped import FAILED, HOOK, MEMORY, QUEUE, after, every
 from tests.support.waiting import wait_until

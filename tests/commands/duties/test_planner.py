@@ -1,5 +1,5 @@
-from commands import job_writes
 from commands.duties import planner
+from commands.jobs import job_writes
 from commands.requests import JobWrite
 from domain.job.definition import Definition
 from domain.times import MINUTE, SECOND

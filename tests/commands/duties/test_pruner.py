@@ -2,12 +2,12 @@ import pytest
 
 from commands.duties.pruner import Pruner
 from commands.requests import JobWrite
+from domain.errors import NotFound
 from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
-from domain.refusals import NotFound
 from domain.schedule.schedule import Schedule
 from domain.times import DAY
-from infra.postgres import working_tables
+from infra.postgres.admin import working_tables
 from tests.support.stepped import FAILED, HOOK, MEMORY, START, after, every
 
 

@@ -4,15 +4,16 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from commands import outcomes, run_actions, tenants, throttles
+from commands import tenants, throttles
 from commands.dispatch.push_delivery import AHEAD
 from commands.duties import expander, planner, reaper
 from commands.ports import PUSH_LANE
 from commands.requests import JobWrite, RunFilter
+from commands.runs import outcomes, run_actions
+from domain.errors import RequestError, WrongState
 from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
 from domain.limits import Limits
-from domain.refusals import Refusal, WrongState
 from domain.request_key import RequestKey
 from domain.run.attempt import Result
 from domain.run.token import split_token
@@ -58,7 +59,7 @@ class Player:
         self.advance(1)
         # Failures show the steps that led to them.
         print(self.cell.now - START, name)
-        with suppress(Refusal):
+        with suppress(RequestError):
             getattr(self, name)()
         self.referee.look()
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import pytest
 
-from commands import agendas
+from commands import locked_jobs
 from commands.duties import sweeper
-from domain.agenda import backlog, planning, settling
-from domain.refusals import NotFound
+from domain.errors import NotFound
+from domain.job_runs import backlog, planning, reconciling
 from domain.times import SECOND
-from infra.postgres import working_tables
+from infra.postgres.admin import working_tables
 from tests.commands.random_lives.player import LANES, TENANT_OF, Player
 from tests.commands.random_lives.referee import Referee
 
@@ -32,13 +32,13 @@ SELECT * FROM (
 
 @pytest.mark.parametrize("seed", range(_FIRST, _LAST + 1))
 def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
-    chance = random.Random(seed)
-    monkeypatch.setattr(random, "random", chance.random)
-    monkeypatch.setattr(secrets, "token_hex", lambda size: chance.randbytes(size).hex())
+    rng = random.Random(seed)
+    monkeypatch.setattr(random, "random", rng.random)
+    monkeypatch.setattr(secrets, "token_hex", lambda size: rng.randbytes(size).hex())
     if seed % 3:
         shrink_the_limits(monkeypatch)
     referee = Referee(cell)
-    player = Player(cell, referee, chance)
+    player = Player(cell, referee, rng)
 
     for step in range(_STEPS):
         player.edit() if step < 4 else player.step()
@@ -56,9 +56,9 @@ def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
 
 def shrink_the_limits(monkeypatch):
     """So that a handful of runs is a backlog, which is swept in pages and staged in steps."""
-    monkeypatch.setattr(agendas, "_RUNS_OF_A_JOB", 2)
+    monkeypatch.setattr(locked_jobs, "_RUNS_OF_A_JOB", 2)
     monkeypatch.setattr(sweeper, "_RUNS", 4)
-    monkeypatch.setattr(settling, "_FOR_OVERLAP", 4)
+    monkeypatch.setattr(reconciling, "_FOR_OVERLAP", 4)
     monkeypatch.setattr(backlog, "_LENGTH", 4)
     monkeypatch.setattr(backlog, "_LARGE_STEP", 8)
     monkeypatch.setattr(planning, "_MOST_LATE", 2)

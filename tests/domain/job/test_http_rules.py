@@ -1,8 +1,8 @@
 import pytest
 
+from domain.errors import Invalid
 from domain.job.http_rules import Origin, body_of, check_http_target, split_url
 from domain.job.target import MASK, HttpTarget
-from domain.refusals import Invalid
 
 URL = "https://example.com/"
 

@@ -1,10 +1,10 @@
 import pytest
 from msgspec.structs import replace
 
+from domain.errors import Invalid
 from domain.job import lifecycle
 from domain.job.target import HttpTarget
 from domain.job.urls import has_mask, masked_url
-from domain.refusals import Invalid
 from domain.times import DAY
 from tests.support.history import a_job, now
 from tests.support.secrets import URLS

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.instants import parse_instant
 from domain.schedule.preview import preview
 from domain.schedule.reading import read_schedule

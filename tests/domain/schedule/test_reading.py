@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.instants import parse_instant
 from domain.schedule.reading import read_schedule
 from domain.times import format_instant

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 import msgspec
 import pytest
 
-from domain.refusals import Invalid
+from domain.errors import Invalid
 from domain.schedule.instants import parse_instant
 from domain.schedule.preview import preview
 from domain.schedule.reading import read_schedule

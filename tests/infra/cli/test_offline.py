@@ -6,7 +6,7 @@ import pytest
 from infra.cli.main import main
 from infra.cli.values import duration_words, read_duration
 from infra.settings import Settings
-from infra.web.tokens import Tokens
+from infra.web.access.tokens import Tokens
 
 
 def test_preview_points_out_a_clock_change_among_its_times(offline):

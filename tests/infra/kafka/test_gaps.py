@@ -8,7 +8,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from commands.duties.pruner import Pruner
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import HOUR, MINUTE
 from infra import metrics
 from infra.clickhouse.projecting import Projector

@@ -5,7 +5,7 @@ import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import DAY
 from infra.kafka import topics
 from infra.settings import Settings

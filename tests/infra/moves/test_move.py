@@ -6,14 +6,15 @@ from itertools import count, islice
 
 import pytest
 
-from commands import extra_runs, job_writes, tenants, throttles
+from commands import tenants, throttles
 from commands.duties.pruner import Pruner
+from commands.jobs import extra_runs, job_writes
 from commands.ports import Elsewhere
 from commands.requests import JobWrite
+from domain.errors import Unavailable, WrongState
 from domain.job.definition import Definition
 from domain.job.retry import RetryPolicy
 from domain.limits import Limits
-from domain.refusals import Unavailable, WrongState
 from domain.request_key import RequestKey
 from domain.times import DAY, MINUTE, SECOND
 from infra.moves import arrival, stages

@@ -7,7 +7,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.node.pass_monitor import PassMonitor, failing_passes
 from infra.node.sizing import FOLDER_VARIABLE
 from infra.settings import Settings

@@ -27,7 +27,7 @@ def test_a_node_runs_only_the_processes_of_its_roles(roles, modules):
 
 
 def test_the_supervisor_loads_no_heavy_library():
-    script = "import sys, infra.cli.main, infra.cli.serve; print(*sys.modules)"
+    script = "import sys, infra.cli.main, infra.cli.operator_commands.serve; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"psycopg", "falcon", "kafka", "clickhouse_connect", "eventsourcing"} & set(loaded)
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from infra.postgres import migrations
+from infra.postgres.admin import migrations
 from infra.relay.channel import DirectChannel
 from infra.relay.relay import Relay
 from infra.settings import Settings

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from domain.times import HOUR
 from infra.relay.channel import DirectChannel
 from infra.relay.relay import Relay

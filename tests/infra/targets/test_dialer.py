@@ -5,8 +5,8 @@ from ipaddress import ip_network
 import pytest
 
 from domain.job.http_rules import Origin
-from infra.targets import dialer
-from infra.targets.connection import Connection
+from infra.targets.http import dialer
+from infra.targets.http.connection import Connection
 
 
 @pytest.fixture

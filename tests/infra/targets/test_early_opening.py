@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from infra.targets import canary, forecast, http_route, traits
+from infra.targets.http import http_sender, traits
+from infra.targets.http.warmup import canary, forecast
 from tests.infra.targets.rig import dispatch, until
 
 
@@ -193,7 +194,7 @@ async def test_the_standard_librarys_server_takes_a_herd(rig):
 
 
 async def test_a_large_release_leaves_turns_to_the_loop(rig, monkeypatch):
-    monkeypatch.setattr(http_route, "SLICE", 10)
+    monkeypatch.setattr(http_sender, "SLICE", 10)
     servers = [await rig.serve() for _ in range(5)]
     dispatches = [dispatch(server.url) for server in servers for _ in range(10)]
     run_ids = [one.run_id for one in dispatches]

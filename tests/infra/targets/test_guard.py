@@ -1,6 +1,6 @@
 from ipaddress import ip_network
 
-from infra.targets.guard import is_allowed
+from infra.targets.http.guard import is_allowed
 
 NOT_PUBLIC = """
     0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 169.254.1.1 172.31.255.255 192.0.0.8 192.168.0.1

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from infra.targets import host, traits
+from infra.targets.http import host, traits
 from tests.infra.targets.rig import OK, until
 
 
@@ -15,7 +15,7 @@ def short_times(monkeypatch):
     monkeypatch.setattr(host, "LONG_KEEP_ALIVE", 1)
     monkeypatch.setattr(host, "_REGULAR", 1)
     monkeypatch.setattr(host, "_CHECK_AGAIN", 0)
-    monkeypatch.setattr("infra.targets.canary.PATIENCE", 60)
+    monkeypatch.setattr("infra.targets.http.warmup.canary.PATIENCE", 60)
 
 
 @pytest.mark.parametrize(("server_keeps_them", "connections"), [(True, 1), (False, 3)])

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from domain.job.target import HttpTarget
-from infra.targets import forecast
+from infra.targets.http.warmup import forecast
 from tests.support.programs import program
 from tests.support.waiting import wait_until
 

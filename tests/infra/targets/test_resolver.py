@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from infra.targets import resolver
+from infra.targets.http import resolver
 from tests.infra.targets.rig import until
 
 

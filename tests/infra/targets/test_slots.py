@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from infra.targets import calls, host
+from infra.targets import calls
+from infra.targets.http import host
 from tests.infra.targets.rig import OK, until
 
 
@@ -74,7 +75,7 @@ async def test_a_tenant_with_many_hanging_hosts_leaves_room_for_other_tenants(ri
 
 
 async def test_idle_connections_give_way_to_new_ones(rig, monkeypatch):
-    monkeypatch.setattr("infra.targets.traits.IDLE_LIMIT", 600)
+    monkeypatch.setattr("infra.targets.http.traits.IDLE_LIMIT", 600)
     rig.configure(slots=6)
     servers = [await rig.serve() for _ in range(20)]
     for server in servers:
@@ -83,7 +84,7 @@ async def test_idle_connections_give_way_to_new_ones(rig, monkeypatch):
 
 
 async def test_any_mix_of_endings_reports_each_attempt_once_and_frees_its_slot(rig):
-    chance = random.Random(7)
+    rng = random.Random(7)
 
     def answer(transport, path):
         if path == "/ok":
@@ -97,9 +98,9 @@ async def test_any_mix_of_endings_reports_each_attempt_once_and_frees_its_slot(r
     urls.append(f"http://127.0.0.1:{rig.refusing_port()}")
     run_ids = []
     for _ in range(60):
-        run_ids.extend(rig.release(chance.choice(urls), 4, tenant=chance.choice("abc"), timeout=50))
-        rig.sender.cancel(chance.choice(run_ids[-12:]))
-        if chance.random() < 0.1:
+        run_ids.extend(rig.release(rng.choice(urls), 4, tenant=rng.choice("abc"), timeout=50))
+        rig.sender.cancel(rng.choice(run_ids[-12:]))
+        if rng.random() < 0.1:
             rig.sender.give_back(rig.notes)
         await until(lambda: len(run_ids) - len(rig.notes.reports) < 30)
     await until(lambda: len(rig.notes.reports) == len(run_ids) and not server.open)

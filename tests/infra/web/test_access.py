@@ -4,7 +4,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from infra.web.table import ROUTES
+from infra.web.routes.table import ROUTES
 from tests.support.key_server import published, serving_keys
 from tests.support.stores import fresh_name
 

@@ -6,14 +6,14 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from commands.fairness.shares import TooBusy
 from commands.requests import JobWrite, Precondition
-from commands.shares import TooBusy
 from domain.ids import job_stream
 from domain.job.definition import Definition
-from infra.node.write_side import WriteSide
 from infra.postgres.store import PostgresStore
+from infra.routing.write_side import WriteSide
 from infra.settings import Settings
-from infra.web.admission import Admission
+from infra.web.access.admission import Admission
 from tests.support.stepped import HOOK, every
 from tests.support.waiting import wait_until
 

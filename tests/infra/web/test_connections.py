@@ -11,7 +11,7 @@ from gunicorn.asgi.parser import ParseError, PythonProtocol
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from infra.web.worker import _Parser
+from infra.web.gunicorn_worker import _Parser
 from tests.support.waiting import wait_until
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"

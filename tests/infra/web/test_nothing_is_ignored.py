@@ -2,8 +2,8 @@
 
 import pytest
 
-from infra.web.routes import TENANT_PREFIX
-from infra.web.table import ROUTES
+from infra.web.protocol.route import TENANT_PREFIX
+from infra.web.routes.table import ROUTES
 from tests.support.cell import Cell
 from tests.support.node import Cluster
 

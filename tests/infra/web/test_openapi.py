@@ -8,9 +8,9 @@ import schemathesis
 
 from infra.settings import Settings
 from infra.web.app import application
-from infra.web.job_schemas import JobDefinitionSchema
 from infra.web.node import Node
-from infra.web.table import ROUTES
+from infra.web.routes.table import ROUTES
+from infra.web.schemas.jobs import JobDefinitionSchema
 from tests.support.command import environment
 
 ROOT = Path(__file__).parents[3]

@@ -8,11 +8,11 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
-from domain.refusals import Unavailable
+from domain.errors import Unavailable
 from infra.settings import Settings
-from infra.web import published_keys
-from infra.web.problems import Unauthenticated
-from infra.web.tokens import Tokens
+from infra.web.access import published_keys
+from infra.web.access.tokens import Tokens
+from infra.web.protocol.problems import Unauthenticated
 from tests.support.key_server import published, serving_keys
 
 SECRET = "s" * 32

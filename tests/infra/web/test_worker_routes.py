@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from marshmallow import ValidationError
 
 from domain.run.attempt import Result
-from infra.web import worker_schemas as schemas
+from infra.web.schemas import workers as schemas
 from tests.support.waiting import wait_until
 
 JOB = {"schedule": {"delay_seconds": 0}, "target": {"type": "queue", "queue": "q"}}

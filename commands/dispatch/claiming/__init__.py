@@ -1,0 +1,1 @@
+"""The claim transaction, and the limits that it obeys."""

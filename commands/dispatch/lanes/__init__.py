@@ -1,0 +1,1 @@
+"""Tracks which lanes have work, and when to claim it."""

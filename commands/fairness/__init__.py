@@ -1,0 +1,1 @@
+"""Ways to share a queue, a pass or a pool among tenants."""

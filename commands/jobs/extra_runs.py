@@ -1,0 +1,73 @@
+"""Runs that someone asks for: a trigger, a backfill."""
+
+import secrets
+
+from commands import idempotency
+from commands.jobs.job_writes import no_such_job
+from commands.locked_jobs import LockedJobs
+from commands.ports import Session, Store
+from commands.transactions import transact
+from domain.ids import job_stream
+from domain.job_runs import new_runs
+from domain.job_runs.locked_job import LockedJob
+from domain.request_key import RequestKey
+from domain.run.run import Run
+from domain.times import Instant
+
+
+def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
+    def work(session: Session) -> Run:
+        locked_jobs, locked_job = _lock(session, tenant, job_id)
+        run = new_runs.triggered(locked_job.job, secrets.token_hex(16), key, locked_jobs.now)
+        if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
+            return session.runs.latest([earlier])[earlier]
+        _free_the_turn(locked_jobs, locked_job)
+        locked_job.wanted.append(run)
+        locked_jobs.save()
+        return locked_job.runs[run.id]
+
+    return transact(store, work)
+
+
+def backfill(
+    store: Store,
+    tenant: str,
+    job_id: str,
+    start: Instant,
+    end: Instant,
+    dry_run: bool,
+    key: RequestKey | None = None,
+) -> int:
+    def work(session: Session) -> int:
+        locked_jobs, locked_job = _lock(session, tenant, job_id)
+        if count := idempotency.changes_made(session, key):
+            return count
+        runs = new_runs.backfilled(
+            locked_job.job, start, end, secrets.token_hex(16), locked_jobs.now
+        )
+        if not dry_run:
+            locked_jobs.changed_under(key, [run.id for run in runs])
+            locked_job.wanted += runs
+            locked_jobs.save()
+            # Last, since taking a claim back holds up its process's dispatches until the commit.
+            locked_jobs, locked_job = _lock(session, tenant, job_id)
+            _free_the_turn(locked_jobs, locked_job)
+            locked_jobs.save()
+        return len(runs)
+
+    return transact(store, work)
+
+
+def _lock(session: Session, tenant: str, job_id: str) -> tuple[LockedJobs, LockedJob]:
+    stream = job_stream(tenant, job_id)
+    locked_jobs = LockedJobs.lock(session, [stream])
+    locked_job = locked_jobs.to_change(stream)
+    if locked_job is None or locked_job.job.status == "deleted":
+        raise no_such_job(job_id)
+    return locked_jobs, locked_job
+
+
+def _free_the_turn(locked_jobs: LockedJobs, locked_job: LockedJob) -> None:
+    """A run that is claimed ahead must give up the turn to one that is due now."""
+    if locked_job.job.definition.overlap != "allow":
+        locked_jobs.take_back_claims([locked_job])

@@ -1,0 +1,231 @@
+"""Creating and replacing jobs. A single write is a batch of one."""
+
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from commands import idempotency, throttles
+from commands.locked_jobs import LockedJobs, unreadable_job
+from commands.ports import Elsewhere, Session, Store
+from commands.requests import Internal, JobWrite, Written
+from commands.runs.taking_back import take_back_of_jobs
+from commands.tenants import ensure_tenants
+from commands.transactions import transact
+from domain.errors import KeyReused, NotFound, RequestError, Unavailable
+from domain.ids import job_stream, key_id
+from domain.job import lifecycle
+from domain.job.events import JobCreated, JobEvent
+from domain.job.job import Job
+from domain.job_runs.locked_job import LockedJob
+from domain.times import Duration, Instant
+
+log = logging.getLogger(__name__)
+
+_WHOLE = 1 << 40
+_MAX_WRITES = 250
+_MAX_PAYLOAD_BYTES = 1 << 20
+
+
+def write_jobs(
+    store: Store, writes: Sequence[JobWrite], memory: Duration
+) -> list[Written | RequestError]:
+    """`memory` is how long ended runs are kept. Each write succeeds or is refused alone.
+
+    It raises only before it has answered any write, so no caller has reason to do one again.
+    """
+    results: list[Written | RequestError] = []
+    # Once a tenant is turned away, so are its later writes, which keeps them in order.
+    away: dict[str, Elsewhere] = {}
+    batches = list(_without_repeats(writes))[::-1]
+    while batches:
+        batch = batches.pop()
+        try:
+            done = transact(store, partial(_admit, writes=batch, memory=memory, away=away))
+        except Unavailable as outage:
+            if not results:
+                raise
+            return results + [outage] * (len(writes) - len(results))
+        except Exception:
+            # The transaction was undone. Halving it finds the write that is at fault.
+            if half := len(batch) // 2:
+                batches += [batch[half:], batch[:half]]
+            else:
+                extra = {"tenant": batch[0].tenant, "job": batch[0].job_id}
+                log.exception("a job could not be written", extra=extra)
+                results.append(Internal())
+        else:
+            results += _take_back_claims(store, *done)
+    return results
+
+
+def _take_back_claims(
+    store: Store, results: list[Written | RequestError], partly_locked: list[Job]
+) -> list[Written | RequestError]:
+    """A write is acknowledged only once no claim of the job's former version can be sent."""
+    try:
+        take_back_of_jobs(store, partly_locked)
+    except Unavailable as outage:
+        unsure = {job.stream for job in partly_locked}
+        return [outage if isinstance(r, Written) and r.job.stream in unsure else r for r in results]
+    return results
+
+
+def get_job(store: Store, tenant: str, job_id: str) -> Written:
+    with store.session() as session:
+        return read_job(session, tenant, job_id, session.present().now)
+
+
+def read_job(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+    stream = job_stream(tenant, job_id)
+    job, payload = session.jobs.read_with_payloads([stream], _WHOLE).get(stream, (None, None))
+    if job is None and session.jobs.existing([stream]):
+        raise unreadable_job()
+    if job is None or payload is None or job.status == "deleted":
+        raise no_such_job(job_id)
+    return Written(job, payload, False, job.next_run_at(now))
+
+
+def no_such_job(job_id: str) -> NotFound:
+    return NotFound(f"there is no job {job_id}")
+
+
+def portions(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
+    """Cuts one request's writes into parts that each take one short transaction."""
+    for batch in _without_repeats(writes):
+        portion: list[JobWrite] = []
+        size = 0
+        for write in batch:
+            if len(portion) == _MAX_WRITES or size >= _MAX_PAYLOAD_BYTES:
+                yield portion
+                portion, size = [], 0
+            portion.append(write)
+            size += len(write.payload)
+        yield portion
+
+
+def subjects_of(write: JobWrite) -> set[tuple[str, str, str | bytes]]:
+    """The job and the keys that it names. Writes that share one cannot share a transaction."""
+    names = (
+        ("id", write.job_id),
+        ("key", write.idempotency_key),
+        ("request", write.request_key.id if write.request_key else None),
+    )
+    return {(write.tenant, kind, name) for kind, name in names if name is not None}
+
+
+def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
+    """A write must see an earlier one of the same job or key, so it starts a new transaction."""
+    batch: list[JobWrite] = []
+    seen: set[tuple[str, str, str | bytes]] = set()
+    for write in writes:
+        subjects = subjects_of(write)
+        if seen & subjects:
+            yield batch
+            batch, seen = [], set()
+        batch.append(write)
+        seen |= subjects
+    if batch:
+        yield batch
+
+
+def _admit(
+    session: Session, writes: list[JobWrite], memory: Duration, away: dict[str, Elsewhere]
+) -> tuple[list[Written | RequestError], list[Job]]:
+    away |= session.fence.elsewhere({write.tenant for write in writes})
+    results, partly_locked = _write(session, [w for w in writes if w.tenant not in away], memory)
+    written = iter(results)
+    return [away.get(write.tenant) or next(written) for write in writes], partly_locked
+
+
+def _write(
+    session: Session, writes: list[JobWrite], memory: Duration
+) -> tuple[list[Written | RequestError], list[Job]]:
+    """Gives each write's result, and the changed jobs whose runs it did not all lock."""
+    ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
+    named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
+    locked_jobs = LockedJobs.lock(session, named)
+    kept = throttles.keep_named(session, writes)
+    owners = _key_owners(session, writes)
+    uses = session.keys.uses([write.request_key for write in writes if write.request_key])
+    now = locked_jobs.now
+    results: list[Written | RequestError] = []
+    changes: list[tuple[LockedJob, JobEvent]] = []
+    for write in writes:
+        try:
+            if write.job_id and idempotency.count_of(write.request_key, uses):
+                results.append(_as_it_is_now(session, write.tenant, write.job_id, now))
+                continue
+            owner = owners.get((write.tenant, write.idempotency_key))
+            if owner and _is_a_repeat(write, owner):
+                results.append(read_job(session, owner.tenant, owner.id, now))
+                continue
+            throttles.require_named(write, kept)
+            job_id = write.job_id or secrets.token_hex(12)
+            locked_job = locked_jobs.to_change(job_stream(write.tenant, job_id))
+            job, event = _decide(write, job_id, locked_job.job if locked_job else None, now, memory)
+        except RequestError as refusal:
+            results.append(refusal)
+            continue
+        created = isinstance(event, JobCreated)
+        results.append(Written(job, write.payload, created, job.next_run_at(now)))
+        if event and not write.dry_run:
+            locked_jobs.changed_under(write.request_key, [job.stream])
+            changes.append((locked_job or locked_jobs.add(job), event))
+    locked_jobs.change(changes)
+    locked_jobs.save()
+    return results, locked_jobs.partly_locked
+
+
+def _as_it_is_now(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+    try:
+        return read_job(session, tenant, job_id, now)
+    except NotFound:
+        raise _was_deleted(job_id) from None
+
+
+def _was_deleted(job_id: str) -> KeyReused:
+    return KeyReused(f"this idempotency key's job, {job_id}, was deleted; use a new key")
+
+
+def _decide(
+    write: JobWrite, job_id: str, stored: Job | None, now: Instant, memory: Duration
+) -> tuple[Job, JobEvent | None]:
+    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
+    live = stored if stored and stored.status != "deleted" else None
+    write.precondition.check(live)
+    if live:
+        redefined = lifecycle.redefine(live, draft, now, memory)
+        return (redefined.job if redefined else live), redefined
+    created = lifecycle.create(
+        write.tenant, job_id, draft, paused=write.paused, deleted=stored, now=now, memory=memory
+    )
+    return created.job, created
+
+
+def _key_owners(session: Session, writes: list[JobWrite]) -> dict[tuple[str, str | None], Job]:
+    keys = {
+        key_id(write.tenant, write.idempotency_key): (write.tenant, write.idempotency_key)
+        for write in writes
+        if write.idempotency_key is not None
+    }
+    streams = session.keys.owners(keys)
+    jobs = session.jobs.read(streams.values())
+    return {keys[key]: jobs[stream] for key, stream in streams.items() if stream in jobs}
+
+
+def _is_a_repeat(write: JobWrite, owner: Job) -> bool:
+    """False for a write to the key's own job, which is an ordinary replacement."""
+    if owner.status == "deleted":
+        raise _was_deleted(owner.id)
+    if owner.idempotency_key != write.idempotency_key:
+        raise KeyReused(
+            f"this idempotency key's job, {owner.id}, was deleted or given another key;"
+            " use a new key"
+        )
+    if write.job_id == owner.id:
+        return False
+    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
+    if write.job_id is not None or draft.fingerprint != owner.fingerprint:
+        raise KeyReused(f"this idempotency key made the job {owner.id} from another request")
+    return True

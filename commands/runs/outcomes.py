@@ -1,0 +1,162 @@
+"""What holders say of their attempts: outcomes, heartbeats, and attempts that they give back."""
+
+import random
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from commands.locked_jobs import LockedJobs
+from commands.ports import Session, Store
+from commands.requests import HeartbeatState, Receipt
+from commands.transactions import transact
+from domain.job.target import HttpTarget
+from domain.job_runs import new_runs
+from domain.job_runs.locked_job import LockedJob
+from domain.run import attempting
+from domain.run.attempt import Result
+from domain.run.echoes import without_echoes
+from domain.run.events import AttemptEnded, RunEvent
+from domain.run.run import Run, streams_of
+from domain.run.token import Token
+from domain.times import Duration, Instant
+
+
+class Ended(Struct, frozen=True, gc=False):
+    token: Token
+    result: Result
+    # A worker's report counts only for its own tenant's runs. None counts for all.
+    tenant: str | None = None
+    started_at: Instant | None = None
+    ended_at: Instant | None = None
+
+
+class Accepted(Struct, frozen=True, gc=False):
+    token: Token
+    result: Result
+    started_at: Instant
+
+
+class Unsent(Struct, frozen=True, gc=False):
+    token: Token
+    # Keeps a run that found no room from being claimed again at once.
+    rest: Duration = 0
+
+
+AttemptReport = Ended | Accepted | Unsent
+
+
+def record(store: Store, reports: Sequence[AttemptReport]) -> list[bool]:
+    """Whether each report changed its run. A repeated or superseded one does not."""
+    return transact(store, partial(_record, reports=reports))
+
+
+def receive_late(store: Store, report: Ended) -> Receipt:
+    """For a report that `record` passed over: it is a repeat, or its attempt ended without it.
+
+    In the second case the outcome stands, and a worker's output is kept. That of another target is
+    not, since it may repeat the secrets of a request.
+    """
+    own = [
+        event
+        for event in store.history(report.token.run_id)
+        if isinstance(event, RunEvent) and _speaks_for(report.token, report.tenant, event.run)
+    ]
+    if any(type(event) is AttemptEnded for event in own):
+        return "recorded"
+    if own and own[0].run.target_type == "queue" and (output := report.result.output):
+        transact(store, partial(_add_late_output, claimed=own[0].run, output=output))
+    return "stale"
+
+
+def _add_late_output(session: Session, claimed: Run, output: str) -> None:
+    assert claimed.attempt
+    session.jobs.lock([claimed.job_stream])
+    session.runs.lock([claimed.id])
+    run = session.runs.latest([claimed.id]).get(claimed.id)
+    if run and (event := attempting.add_late_output(run, claimed.attempt.number, output)):
+        session.append_all([event])
+
+
+def heartbeat(store: Store, beats: Sequence[tuple[str | None, Token]]) -> list[HeartbeatState]:
+    """Each beat is a token, with the tenant that it is limited to."""
+
+    def work(session: Session) -> list[HeartbeatState]:
+        ids = {token.run_id for _, token in beats}
+        session.jobs.lock(streams_of(session.runs.read(ids)))
+        runs = {run.id: run for run in session.runs.lock(ids)}
+        now = session.present().now
+        states: list[HeartbeatState] = []
+        expiries = {}
+        for tenant, token in beats:
+            run = runs.get(token.run_id)
+            if run and run.claim and now < run.claim.deadline and _speaks_for(token, tenant, run):
+                states.append("cancel_requested" if run.cancel_requested else "running")
+                if until := attempting.renewed_until(run, now):
+                    expiries[run.id] = until
+            else:
+                states.append("stale")
+        session.runs.renew(expiries)
+        return states
+
+    return transact(store, work)
+
+
+def end_attempt(
+    locked_job: LockedJob, run: Run, result: Result, started_at: Instant | None, ended_at: Instant
+) -> None:
+    locked_job.record(
+        attempting.end(
+            run,
+            result,
+            locked_job.definition_for(run),
+            started_at=started_at,
+            ended_at=ended_at,
+            jitter=random.random(),
+        )
+    )
+
+
+def _record(session: Session, reports: Sequence[AttemptReport]) -> list[bool]:
+    read = {run.id: run for run in session.runs.read({report.token.run_id for report in reports})}
+    locked_jobs = LockedJobs.lock(session, streams_of(read.values()))
+    # A claim whose reply was lost may not have committed yet. Its lock is the way to wait for it.
+    unsent = session.runs.lock(
+        [report.token.run_id for report in reports if type(report) is Unsent]
+    )
+    runs = read | {run.id: run for run in unsent}
+    changed = []
+    for report in reports:
+        run = runs.get(report.token.run_id)
+        locked_job = locked_jobs.get(run.job_stream) if run and _counts(report, run) else None
+        if run and locked_job:
+            # If the run changed before its job was locked, this version is taken: a conflict.
+            _apply(locked_job, run, report, locked_jobs.now)
+            runs[run.id] = locked_job.runs[run.id]
+        changed.append(locked_job is not None)
+    locked_jobs.save()
+    return changed
+
+
+def _counts(report: AttemptReport, run: Run) -> bool:
+    if type(report) is Ended:
+        return run.claim is not None and _speaks_for(report.token, report.tenant, run)
+    return run.claim is not None and run.claim.lease is not None and report.token.is_for(run)
+
+
+def _apply(locked_job: LockedJob, run: Run, report: AttemptReport, now: Instant) -> None:
+    if isinstance(report, Ended):
+        started_at = report.started_at or report.token.handed_at
+        result, target = report.result, new_runs.target_of(run, locked_job.job)
+        if isinstance(target, HttpTarget) and target.await_report and not result.http_status:
+            # The sender masks what a target answers, but a report does not pass through it.
+            result = without_echoes(result, target)
+        end_attempt(locked_job, run, result, started_at, min(report.ended_at or now, now))
+    elif isinstance(report, Accepted):
+        locked_job.record(attempting.accept(run, report.result, report.started_at))
+    else:
+        locked_job.record(attempting.take_back(run, now, now + report.rest if report.rest else 0))
+
+
+def _speaks_for(token: Token, tenant: str | None, run: Run) -> bool:
+    return tenant in (None, run.tenant) and token.is_for(run)

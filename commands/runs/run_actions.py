@@ -1,0 +1,156 @@
+"""Cancelling and retrying runs, one by one or by filter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from commands import idempotency
+from commands.locked_jobs import LockedJobs
+from commands.ports import Session, Store
+from commands.requests import RunFilter
+from commands.runs import unstaged
+from commands.transactions import chunks, transact
+from domain.errors import NotFound, WrongState
+from domain.ids import FIRST_ID, is_run_id
+from domain.job_runs.locked_job import LockedJob
+from domain.request_key import RequestKey
+from domain.run import lifecycle
+from domain.run.events import RunEvent
+from domain.run.run import PUBLIC_STATUSES, Run, streams_of
+from domain.times import Instant
+
+Decision = Callable[[LockedJob, Run, Instant], RunEvent | None]
+
+_PAGE = 2000
+_CHUNK = 500
+
+
+def cancel_run(store: Store, tenant: str, run_id: str, key: RequestKey | None = None) -> Run:
+    return _act_on_one(store, tenant, run_id, _cancel, key)
+
+
+def retry_run(store: Store, tenant: str, run_id: str, key: RequestKey | None = None) -> Run:
+    return _act_on_one(store, tenant, run_id, _retry, key)
+
+
+def cancel_runs(
+    store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None = None
+) -> int:
+    return _act_on_many(store, filter, _cancel, dry_run, key, failed=False)
+
+
+def retry_runs(
+    store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None = None
+) -> int:
+    return _act_on_many(store, filter, _retry, dry_run, key, failed=True)
+
+
+def _cancel(locked_job: LockedJob, run: Run, now: Instant) -> RunEvent | None:
+    return lifecycle.cancel(run, now)
+
+
+def _retry(locked_job: LockedJob, run: Run, now: Instant) -> RunEvent | None:
+    definition = locked_job.definition_for(run)
+    if definition is None:
+        raise _job_is_deleted(run)
+    return lifecycle.retry(run, definition, now)
+
+
+def _job_is_deleted(run: Run) -> WrongState:
+    return WrongState(f"the run has ended, and its job, {run.job_id}, was deleted")
+
+
+def _act_on_one(
+    store: Store, tenant: str, run_id: str, decide: Decision, key: RequestKey | None
+) -> Run:
+    found = store.run(run_id) if is_run_id(run_id) else None
+    if found is None or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
+        raise NotFound(f"there is no run {run_id}, or it ended too long ago")
+    (outcome,) = transact(store, partial(_act, runs=[found], decide=decide, key=key))
+    if isinstance(outcome, WrongState):
+        raise outcome
+    return outcome
+
+
+def _act_on_many(
+    store: Store,
+    filter: RunFilter,
+    decide: Decision,
+    dry_run: bool,
+    key: RequestKey | None,
+    *,
+    failed: bool,
+) -> int:
+    """Gives the number of runs changed, by earlier tries with this key too."""
+    count = idempotency.changes_so_far(store, key)
+    if not failed:
+        # First, or they would be given runs as those before them are cancelled.
+        count += unstaged.cancel(store, filter, dry_run, key)
+    for runs in _matches(store, filter, decide, failed=failed):
+        if dry_run:
+            count += len(runs)
+            continue
+        for chunk in chunks(runs, _CHUNK):
+            outcomes = transact(store, partial(_act, runs=chunk, decide=decide, key=key))
+            count += sum(isinstance(outcome, Run) for outcome in outcomes)
+    return idempotency.changes_so_far(store, key) if key and not dry_run else count
+
+
+def _would_change(decide: Decision, locked_job: LockedJob, run: Run, now: Instant) -> bool:
+    try:
+        # A run that is only staged is not history yet, so no filter means it.
+        return run.due_at <= now and decide(locked_job, run, now) is not None
+    except WrongState:
+        return False
+
+
+def _matches(
+    store: Store, filter: RunFilter, decide: Decision, *, failed: bool
+) -> Iterator[list[Run]]:
+    """Pages of the failed or the open runs that match, and that `decide` would change."""
+    after = FIRST_ID
+    while True:
+        with store.session() as session:
+            read = session.runs.dead_letter_page if failed else session.runs.open_page
+            page = read(filter.tenant, after, _PAGE)
+            runs = [run for run in page if filter.matches(run) and not run.stretch]
+            jobs = session.jobs.read(streams_of(runs))
+            now = session.present().now
+        if not page:
+            return
+        after = page[-1].id
+        locked_jobs = {
+            stream: LockedJob(job) for stream, job in jobs.items() if filter.matches_job(job)
+        }
+        yield [
+            run
+            for run in runs
+            if (locked_job := locked_jobs.get(run.job_stream))
+            and _would_change(decide, locked_job, run, now)
+        ]
+
+
+def _act(
+    session: Session, runs: Sequence[Run], decide: Decision, key: RequestKey | None
+) -> list[Run | WrongState]:
+    locked_jobs = LockedJobs.lock(session, streams_of(runs))
+    ids = [run.id for run in runs]
+    owners = locked_jobs.lock_runs(runs)
+    # An attempt that is only claimed ahead is not running yet.
+    locked_jobs.take_back_undispatched(locked_jobs)
+    owners |= locked_jobs.take(session.runs.latest([id for id in ids if id not in owners]).values())
+    done = idempotency.already_changed(session, key, ids)
+    refusals = {}
+    for run in runs:
+        try:
+            if run.id not in owners:
+                raise _job_is_deleted(run)
+            locked_job = owners[run.id]
+            if run.id not in done and (
+                event := decide(locked_job, locked_job.runs[run.id], locked_jobs.now)
+            ):
+                locked_jobs.changed_under(key, [run.id])
+                locked_job.record(event)
+        except WrongState as refusal:
+            refusals[run.id] = refusal
+    locked_jobs.save()
+    return [refusals.get(id) or owners[id].runs[id] for id in ids]

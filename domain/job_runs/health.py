@@ -1,0 +1,49 @@
+"""A job's failures in a row, and the notices and the pause that `on_failure` asks for."""
+
+from typing import Literal
+
+from msgspec import json
+from msgspec.structs import replace
+
+from domain.job_runs import new_runs
+from domain.job_runs.locked_job import Cursor, LockedJob
+from domain.run.events import RunStaged
+from domain.run.public import public_form
+from domain.run.run import Run
+from domain.times import Instant
+
+
+def take_in_endings(locked_job: LockedJob, now: Instant) -> None:
+    ended, locked_job.ended = locked_job.ended, []
+    counted = None
+    for run in sorted(ended, key=lambda run: (run.ended_at, run.id)):
+        if run.notice or not locked_job.owns(run):
+            continue
+        locked_job.last_status = run.status
+        # Also with no `on_failure`, since one may be added later.
+        if run.status == "failed" or (run.status == "succeeded" and locked_job.cursor.last_streak):
+            _count(locked_job, counted := run, now)
+    if counted:
+        # So that the cursor can be rebuilt. Runs are not always counted in the order they ended.
+        locked_job.revise(replace(counted, streak=(now, locked_job.cursor.streak)))
+
+
+def notify(
+    locked_job: LockedJob, event: Literal["failed", "recovered", "paused"], run: Run, now: Instant
+) -> None:
+    if target := locked_job.job.definition.notify:
+        payload = json.encode({"event": event, "run": public_form(run)})
+        cause = f"{run.id}/{run.version}/{event}"
+        locked_job.record(RunStaged(new_runs.notice(locked_job.job, target, payload, cause, now)))
+
+
+def _count(locked_job: LockedJob, run: Run, now: Instant) -> None:
+    job, before = locked_job.job, locked_job.cursor
+    streak = before.streak + 1 if run.status == "failed" else 0
+    locked_job.cursor = Cursor(before.next_at, streak)
+    if bool(streak) != bool(before.last_streak):
+        notify(locked_job, "failed" if streak else "recovered", run, now)
+    pause_after = job.definition.on_failure and job.definition.on_failure.pause_after
+    can_pause = job.status == "active" and not job.definition.schedule.is_one_off
+    if streak and pause_after and can_pause and streak >= pause_after and not locked_job.pause_for:
+        locked_job.pause_for = run

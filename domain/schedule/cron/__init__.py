@@ -1,0 +1,1 @@
+"""Cron expressions: parsing, evaluating and describing them."""

@@ -1,0 +1,108 @@
+"""A whole cron expression: Vixie's rule with Quartz's extras, less what reads two ways."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from domain.schedule.cron.days import Days, read_days
+from domain.schedule.cron.fields import bad_cron
+from domain.schedule.cron.times import Times, read_times
+from domain.schedule.quoting import quote
+from domain.schedule.zones import read_zone
+
+MAX_LENGTH = 1000
+
+_MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(.*)", re.IGNORECASE)
+_AWS_WRAPPER = re.compile(r"(cron|rate) ?\(", re.IGNORECASE)
+# How a weekday or a year can begin, mistyped or not. Anything else there is a command or a remark.
+_LATE_FIELD = re.compile(r"[\d*?]|[LHR]\b|SUN|MON|TUE|WED|THU|FRI|SAT", re.IGNORECASE)
+_NUMERIC_WEEKDAY = re.compile(r"(^|[,-])\d")
+
+
+class Cron(NamedTuple):
+    times: Times
+    days: Days
+
+
+def read_cron(text: str) -> tuple[str, str | None]:
+    """Check an expression. Gives it in canonical spacing and case, and its prefix's zone."""
+    if len(text) > MAX_LENGTH:
+        raise bad_cron(f"is {len(text):,} characters long; the limit is {MAX_LENGTH:,}")
+    words = text.split()
+    zone = None
+    if words and (prefix := _ZONE_PREFIX.fullmatch(words[0])):
+        zone = read_zone(prefix[1], "schedule.cron")
+        del words[0]
+    _refuse_other_dialects(words)
+    _refuse_trailing_text(words)
+    written = " ".join(words)
+    expression = written.lower() if written.startswith("@") else written.upper()
+    if not parse_cron(expression).days.per_year:
+        raise bad_cron(
+            f"{quote(written)} never fires, since no date matches it; "
+            "check the day against the month, or write 'L' for a month's last day"
+        )
+    return expression, zone
+
+
+@lru_cache(maxsize=16384)
+def parse_cron(expression: str) -> Cron:
+    """The meaning of an expression in canonical form."""
+    fields = _MACROS.get(expression, expression).split()
+    if not 5 <= len(fields) <= 7:
+        raise bad_cron(
+            f"{quote(expression)} needs 5, 6 or 7 fields, not {len(fields)}; write minute, hour, "
+            "day of month, month and weekday, as in '0 9 * * MON-FRI'"
+        )
+    has_seconds = len(fields) > 5
+    second, minute, hour, day, month, weekday, year = (
+        [*fields, "*"][:7] if has_seconds else ["0", *fields, "*"]
+    )
+    if "?" in second + minute + hour + month + year:
+        raise bad_cron(
+            "'?' belongs only in the day-of-month and weekday fields; write '*'. Six fields start "
+            "with seconds, so for an AWS expression, which ends with the year, put '0 ' in front"
+        )
+    if has_seconds and day == "?" and _NUMERIC_WEEKDAY.search(weekday):
+        raise bad_cron(
+            f"the weekday {quote(weekday)} could be read two ways, since Quartz counts Sunday "
+            "as 1 and Spring as 0; write names, such as 'MON-FRI' or 'FRI#3'"
+        )
+    day, weekday = ("*" if field == "?" else field for field in (day, weekday))
+    return Cron(read_times(second, minute, hour), read_days(day, month, weekday, year))
+
+
+def _refuse_other_dialects(words: list[str]) -> None:
+    if wrapper := _AWS_WRAPPER.match(" ".join(words)):
+        if wrapper[1].lower() == "rate":
+            raise bad_cron("'rate(…)' is AWS syntax; use every_seconds for a fixed rate")
+        raise bad_cron(
+            "'cron(…)' is AWS syntax; write the fields alone with '0 ' in front for the seconds, "
+            "as in '0 0 12 * * ? *'"
+        )
+    macro = words[0].lower() if words else ""
+    if macro == "@every":
+        raise bad_cron("'@every' is not supported; use every_seconds for a fixed rate")
+    if macro == "@reboot":
+        raise bad_cron("'@reboot' has no meaning in a cluster; use delay_seconds to run once")
+    if macro.startswith("@") and macro not in _MACROS:
+        raise bad_cron(f"{quote(words[0])} is not a macro; write one of {', '.join(_MACROS)}")
+
+
+def _refuse_trailing_text(words: list[str]) -> None:
+    least, most = (1, 1) if words and words[0].startswith("@") else (5, 7)
+    for index in range(least, len(words)):
+        if index == most or not _LATE_FIELD.match(words[index]):
+            raise bad_cron(
+                f"{quote(' '.join(words[index:]))} is text after the schedule; "
+                "remove it, and say what to run in the job's target"
+            )

@@ -1,0 +1,1 @@
+"""Works out the changes that make a tenant match a file."""

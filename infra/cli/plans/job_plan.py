@@ -1,0 +1,189 @@
+"""What it takes to make a tenant's jobs match a file."""
+
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from os.path import commonprefix
+from typing import Any, cast
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from infra.cli import terminal
+from infra.cli.files.job_file import Wanted
+from infra.cli.files.source import Fault
+from infra.cli.views.job_views import schedule_words, target_words
+from tickwell_client import ApiError, Client, Job, JobDefinition, NotFound
+
+_AT_ONCE = 8
+# So many of the largest jobs fit the body of one request.
+_BATCH = 100
+_LONGEST_VALUE = 200
+_MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
+_OPTIONS = {"job_id", "if_version", "paused", "dry_run", "self"}
+
+
+@dataclass
+class Step:
+    action: str
+    id: str
+    wanted: Wanted | None = None
+    summary: str = ""
+    # A field's dotted path, and its value before and after.
+    changes: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+
+
+@dataclass
+class Plan:
+    steps: list[Step]
+    faults: list[Fault]
+
+    def taking(self, *actions: str) -> list[Step]:
+        return [step for step in self.steps if step.action in actions]
+
+
+def make_plan(client: Client, jobs: Sequence[Wanted], new_throttles: Collection[str] = ()) -> Plan:
+    """A node checks each job in a dry run, so its rules and defaults need no copy here.
+
+    `new_throttles` do not exist yet, and will before the jobs are written.
+    """
+    threads = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        outcomes = list(threads.map(partial(_step, client, new_throttles), jobs))
+    finally:
+        threads.shutdown(cancel_futures=True)
+    faults = [fault for outcome in outcomes if isinstance(outcome, list) for fault in outcome]
+    return Plan([outcome for outcome in outcomes if isinstance(outcome, Step)], faults)
+
+
+def add_deletions(client: Client, plan: Plan, labels: Sequence[str]) -> None:
+    kept = {step.id for step in plan.steps}
+    listed = client.list_jobs(label=labels, fresh=True)
+    plan.steps += [Step("delete", job.id) for job in listed if job.id not in kept]
+
+
+def carry_out(client: Client, plan: Plan, *, paused: bool = False) -> list[Fault]:
+    """Gives what was refused after all, and in that case deletes nothing."""
+    faults = []
+    writes = [step.wanted for step in plan.taking("create", "update") if step.wanted]
+    for start in range(0, len(writes), _BATCH):
+        batch = writes[start : start + _BATCH]
+        body = {"jobs": [{**job.definition, "id": job.id} for job in batch]}
+        answer = client.request(
+            "POST", "/batch/jobs", body, query={"paused": paused}, repeatable=True
+        )
+        for job, result in zip(batch, answer["results"], strict=True):
+            if "problem" in result:
+                faults.append(Fault(job.line, f"{job.id}: {result['problem']['detail']}"))
+    doomed = [] if faults else [step.id for step in plan.taking("delete")]
+    for start in range(0, len(doomed), _BATCH):
+        client.delete_jobs(ids=doomed[start : start + _BATCH])
+    return faults
+
+
+def print_plan(plan: Plan, prefix: str = "") -> None:
+    for step in plan.taking(*_MARKS):
+        mark, colour = _MARKS[step.action]
+        terminal.say(f"{mark} {prefix}{step.id}  {step.summary}".rstrip(), colour)
+        for path, (before, after) in step.changes.items():
+            terminal.say(f"    {path}: {_contrast(before, after)}")
+
+
+def plan_form(plan: Plan, dry_run: bool) -> dict[str, Any]:
+    return {"dry_run": dry_run, "jobs": step_forms(plan, "id")}
+
+
+def step_forms(plan: Plan, key: str) -> list[dict[str, Any]]:
+    return [
+        {
+            key: step.id,
+            "action": step.action,
+            "changes": [
+                {"field": path, "before": before, "after": after}
+                for path, (before, after) in step.changes.items()
+            ],
+        }
+        for step in plan.steps
+    ]
+
+
+def tally(plan: Plan, tenant: str, dry_run: bool, throttles: Plan | None = None) -> str:
+    text = f"Tenant {tenant}: {_counts(plan, dry_run)}."
+    if throttles and throttles.steps:
+        text += f" Throttles: {_counts(throttles, dry_run)}."
+    return f"{text} This was a dry run." if dry_run else text
+
+
+def faults_of(wanted: Wanted, error: ApiError) -> list[Fault]:
+    """Raises an error that is not about what the file says."""
+    if error.status not in (400, 404, 409, 413, 414, 422) or "tenant" in error.errors:
+        raise error
+    return [
+        Fault(wanted.line_of(path), ": ".join(filter(None, (wanted.id, path, message))))
+        for path, message in (error.errors or {"": error.detail}).items()
+    ]
+
+
+def _counts(plan: Plan, dry_run: bool) -> str:
+    counts = [
+        f"{count:,} {f'to {action}' if dry_run else f'{action}d'}"
+        for action in _MARKS
+        if (count := len(plan.taking(action)))
+    ]
+    counts.append(f"{len(plan.taking('keep')):,} unchanged")
+    return ", ".join(counts)
+
+
+def _step(client: Client, new_throttles: Collection[str], wanted: Wanted) -> Step | list[Fault]:
+    # The client would take these for its own arguments.
+    if misplaced := _OPTIONS & wanted.definition.keys():
+        return [Fault(wanted.line_of(name), f"{name} is not a job's field") for name in misplaced]
+    definition = dict(wanted.definition)
+    throttle = definition.get("throttle")
+    if is_new := isinstance(throttle, str) and throttle in new_throttles:
+        del definition["throttle"]
+    try:
+        after = client.put_job(wanted.id, dry_run=True, **definition)
+    except ApiError as error:
+        return faults_of(wanted, error)
+    if is_new:
+        after = replace(after, throttle=throttle)
+    try:
+        before = client.get_job(wanted.id)
+    except NotFound:
+        summary = f"{schedule_words(after.schedule)} to {target_words(after.target)}"
+        return Step("create", wanted.id, wanted, summary)
+    old, new = dict(_fields(before)), dict(_fields(after))
+    changes = {
+        path: (old.get(path), new.get(path)) for path in old | new if old.get(path) != new.get(path)
+    }
+    if not changes and before.version == after.version:
+        return Step("keep", wanted.id, wanted)
+    return Step("update", wanted.id, wanted, "" if changes else "(a header's value)", changes)
+
+
+def _fields(job: Job) -> Iterator[tuple[str, Any]]:
+    form = cast(dict[str, Any], terminal.api_form(job))
+    for name in JobDefinition.__annotations__:
+        yield from _flattened(name, form[name])
+
+
+def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flattened(f"{path}.{name}", inner)
+    else:
+        yield path, value
+
+
+def _contrast(*values: Any) -> str:
+    """Long values are cut, around the place where they part."""
+    texts = [bytes(v).decode() if isinstance(v, Raw) else terminal.compact(v) for v in values]
+    long = max(map(len, texts)) > _LONGEST_VALUE
+    shared = len(commonprefix(texts))  # noqa: RUF071 (these are not paths)
+    start = max(shared - _LONGEST_VALUE // 4, 0) if long else 0
+    end = start + _LONGEST_VALUE
+    return " -> ".join(
+        f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}" for text in texts
+    )

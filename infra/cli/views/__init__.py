@@ -1,0 +1,1 @@
+"""Prints jobs, runs and throttles for people."""

@@ -1,0 +1,1 @@
+"""Administration of a cell: its name, migrations, status, vacuuming and repair."""

@@ -1,0 +1,60 @@
+"""What an operator wants to know of a cell."""
+
+from typing import Any
+
+from commands.ports import STRETCH_LANE
+from commands.runs import unstaged
+from domain.times import SECOND, format_instant
+from infra.postgres.fence import SHUT_TENANTS
+from infra.postgres.store import PostgresStore
+
+
+def backlog(store: PostgresStore) -> tuple[int, float]:
+    """How much is due and not claimed, and for how many seconds the oldest has been."""
+    with store.session() as session:
+        ((count, oldest),) = session.sql(
+            f"""
+            SELECT count(*), coalesce(now_ms() - min(ready_at), 0) FROM open_runs
+            WHERE lane IS NOT NULL AND NOT running AND ready_at <= (SELECT now_ms())
+                AND lane <> '{STRETCH_LANE}' AND tenant <> ALL({SHUT_TENANTS})
+            """
+        )
+    more, since = unstaged.count_claimable(store)
+    return count + more, max(oldest, store.now() - since if since else 0) / SECOND
+
+
+def seconds_up(store: PostgresStore) -> float:
+    with store.session() as session:
+        ((seconds,),) = session.sql("SELECT date_part('epoch', now() - pg_postmaster_start_time())")
+    return float(seconds)
+
+
+def cell_status(store: PostgresStore) -> dict[str, Any]:
+    runs, seconds = backlog(store)
+    with store.session() as session:
+        leases = session.sql(
+            "SELECT node, scheduler, renewed_at, expires_at FROM leases WHERE NOT dead ORDER BY id"
+        )
+        duties = session.sql("SELECT duty, holder FROM duties WHERE expires_at > now_ms()")
+        ((running, unrelayed),) = session.sql(
+            """
+            SELECT (SELECT count(*) FROM open_runs WHERE running AND ready_at <= (SELECT now_ms())),
+                (SELECT coalesce(sum(size), 0) FROM outbox)
+            """
+        )
+    return {
+        "backlog_runs": runs,
+        "backlog_seconds": seconds,
+        "running_runs": running,
+        "unrelayed_events": unrelayed,
+        "duties": dict(duties),
+        "leases": [
+            {
+                "holder": holder,
+                "scheduler": scheduler,
+                "renewed_at": format_instant(renewed_at),
+                "expires_at": format_instant(expires_at),
+            }
+            for holder, scheduler, renewed_at, expires_at in leases
+        ],
+    }

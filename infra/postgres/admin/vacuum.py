@@ -1,0 +1,69 @@
+"""Vacuums the working tables. Autovacuum looks once a minute, by when a pick is 50 times slower."""
+
+import psycopg
+
+from commands.transactions import chunks
+from domain.times import MINUTE
+from infra.postgres.driver.connection import connect, unavailable
+from infra.postgres.store import PostgresStore
+
+_LANES = 200
+# Dead rows that call for a vacuum: so many, and this part of the live ones.
+_THRESHOLDS = {
+    "heads": (2_000, 0.2),
+    "outbox": (2_000, 0.2),
+    "moves": (200, 0),
+    "changed_streams": (40_000, 0.2),
+    "recalls": (1_000, 0.2),
+    "leases": (1_000, 0),
+    "open_runs": (40_000, 0.2),
+    "job_cursors": (40_000, 0.1),
+    "events": (500_000, 0.05),
+}
+
+
+class Vacuum:
+    """While an old snapshot keeps dead rows, it tries again only once they have doubled."""
+
+    def __init__(self, store: PostgresStore, url: str) -> None:
+        self._store = store
+        self._url = url
+        self._left_dead = dict.fromkeys(_THRESHOLDS, 0)
+
+    def run(self) -> None:
+        for table, dead, live in self._counts(list(_THRESHOLDS)):
+            rows, part = _THRESHOLDS[table]
+            left = self._left_dead[table] = min(self._left_dead[table], dead)
+            if dead > rows + part * live + 2 * left:
+                _vacuum(self._url, table)
+                ((_, self._left_dead[table], _),) = self._counts([table])
+
+    def _counts(self, tables: list[str]) -> list[tuple[str, int, int]]:
+        """Each table's dead and live rows."""
+        with self._store.session() as session:
+            return session.sql(
+                """
+                SELECT name, pg_stat_get_dead_tuples(name::regclass),
+                    pg_stat_get_live_tuples(name::regclass)
+                FROM unnest($1::text[]) AS name
+                """,
+                tables,
+            )
+
+
+def _vacuum(url: str, table: str) -> None:
+    try:
+        # On a connection with no statement timeout. Truncating would lock the table.
+        with connect(url) as connection:
+            connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false, PARALLEL 0) {table}")
+    except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
+        raise unavailable(error) from error
+
+
+def tidy_heads(store: PostgresStore) -> None:
+    """Merge the heads that pile up in lanes that nobody serves."""
+    with store.transaction() as session:
+        lanes = session.heads.untended(session.present().now - MINUTE)
+    for chunk in chunks(lanes, _LANES):
+        with store.transaction() as session:
+            session.heads.pass_turn(dict(chunk))

@@ -1,0 +1,91 @@
+"""Rebuilds the working tables from the events. Writers wait until it is done."""
+
+from collections.abc import Iterator
+
+from domain.events import Event
+from domain.ids import FIRST_ID, FIRST_JOB_STREAM, FIRST_TENANT_STREAM, LAST_ID, first_run_id
+from domain.job.job import Job
+from domain.job_runs import planning
+from domain.run import attempting
+from domain.run.run import Run, streams_of
+from infra.postgres.mapper import decode
+from infra.postgres.session import PostgresSession
+from infra.postgres.store import PostgresStore
+
+TABLES = (
+    "tenants",
+    "jobs",
+    "job_cursors",
+    "open_runs",
+    "dead_letters",
+    "idempotency_keys",
+    "throttles",
+    "throttled_jobs",
+)
+
+_PAGE = 5000
+
+
+def rebuild(store: PostgresStore) -> None:
+    with store.transaction() as session:
+        session.allow(None)
+        session.sql(f"LOCK heads, {', '.join(TABLES)}")
+        meters = session.limiters.all_meters()
+        session.sql(f"TRUNCATE heads, {', '.join(TABLES)}")
+        for events in _pages(session, FIRST_TENANT_STREAM, LAST_ID):
+            session.apply(events)
+        for events in _pages(session, first_run_id(0), FIRST_TENANT_STREAM):
+            session.apply(events)
+        # A second pass, since a page of events may end before a run's latest.
+        deciding: dict[str, list[Run]] = {}
+        after = FIRST_ID
+        while runs := session.archive.runs_between(after, FIRST_TENANT_STREAM, _PAGE):
+            after = runs[-1].id
+            jobs = session.jobs.read(streams_of(runs))
+            for run in runs:
+                if job := jobs.get(stream := run.job_stream):
+                    found = planning.deciding_runs(job, [*deciding.get(stream, ()), run])
+                    deciding[stream] = [run for run in found if run]
+            _renew_workers_leases(session, runs)
+        for page in _jobs(session):
+            session.jobs.set_cursors(
+                [(job, planning.rebuilt_cursor(job, deciding.get(job.stream, ()))) for job in page]
+            )
+        # Neither recent starts under a rate, nor how far a sweep had got, are in any event.
+        session.limiters.set_meters(meters)
+        session.sweeps.request_for_all()
+
+
+def _renew_workers_leases(session: PostgresSession, runs: list[Run]) -> None:
+    """Heartbeats are in no event, so each worker is given one."""
+    now = session.present().now
+    session.runs.renew(
+        {
+            run.id: max(until, run.claim.expires_at)
+            for run in runs
+            if run.claim and (until := attempting.renewed_until(run, now))
+        }
+    )
+
+
+def _pages(session: PostgresSession, first: str, last: str) -> Iterator[list[Event]]:
+    after = (first, 0)
+    while rows := session.sql(
+        """
+        SELECT originator_id::text, originator_version, topic, state FROM events
+        WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
+        ORDER BY originator_id, originator_version LIMIT $4
+        """,
+        *after,
+        last,
+        _PAGE,
+    ):
+        after = rows[-1][:2]
+        yield [decode(topic, state) for _, _, topic, state in rows]
+
+
+def _jobs(session: PostgresSession) -> Iterator[list[Job]]:
+    after = FIRST_JOB_STREAM
+    while page := session.jobs.page(None, after, _PAGE):
+        after = page[-1].stream
+        yield page

@@ -1,0 +1,1 @@
+"""Connections, the pool and statement execution, on psycopg."""

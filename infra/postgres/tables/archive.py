@@ -1,0 +1,95 @@
+"""Finding and deleting what has ended."""
+
+import logging
+from collections.abc import Collection, Sequence
+
+from msgspec import DecodeError
+
+from domain.run.events import RunEvent
+from domain.run.run import Run
+from domain.times import Instant
+from infra.postgres.driver.sql import Sql, literals, uuids
+from infra.postgres.fence import MOVING_TENANTS
+from infra.postgres.mapper import decode
+
+log = logging.getLogger(__name__)
+
+
+class Archive:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def runs_between(self, after: str, before: str, most: int) -> list[Run]:
+        rows = self._sql(
+            """
+            SELECT id::text, topic, state FROM (
+                SELECT DISTINCT ON (originator_id) originator_id AS id FROM events
+                WHERE originator_id > $1::uuid AND originator_id < $2::uuid
+                ORDER BY originator_id LIMIT $3
+            ) AS runs, LATERAL (
+                SELECT topic, state FROM events WHERE originator_id = id
+                ORDER BY originator_version DESC LIMIT 1
+            ) AS latest
+            """,
+            after,
+            before,
+            most,
+        )
+        return [run for row in rows if (run := _readable(*row))]
+
+    def jobs_ended_before(self, time: Instant, most: int) -> list[str]:
+        rows = self._sql(
+            f"SELECT stream::text FROM jobs WHERE ended_at < $1 AND tenant <> ALL({MOVING_TENANTS})"
+            " AND stream NOT IN (SELECT stream FROM set_aside_events) ORDER BY ended_at LIMIT $2",
+            time,
+            most,
+        )
+        return [stream for (stream,) in rows]
+
+    def unrelayed_since(self) -> Instant | None:
+        rows = self._sql("SELECT recorded_at FROM outbox ORDER BY recorded_at LIMIT 1")
+        return rows[0][0] if rows else None
+
+    def forget_runs(self, runs: Sequence[Run]) -> None:
+        if runs:
+            self._sql(
+                """
+                WITH gone AS MATERIALIZED (
+                    SELECT array_agg(id) AS ids
+                    FROM unnest($1::uuid[], $2::integer[]) AS seen (id, version)
+                    WHERE (
+                        SELECT true FROM events
+                        WHERE originator_id = id AND originator_version = version + 1
+                    ) IS NULL AND id NOT IN (SELECT stream FROM set_aside_events)
+                ), letters AS (
+                    DELETE FROM dead_letters WHERE id = ANY((SELECT ids FROM gone)::uuid[])
+                ), keys AS (
+                    DELETE FROM idempotency_keys WHERE stream = ANY((SELECT ids FROM gone)::uuid[])
+                )
+                DELETE FROM events WHERE originator_id = ANY((SELECT ids FROM gone)::uuid[])
+                """,
+                uuids([run.id for run in runs]),
+                literals([run.version for run in runs]),
+            )
+
+    def forget_jobs(self, streams: Collection[str]) -> None:
+        if streams:
+            self._sql(
+                """
+                WITH states AS (DELETE FROM jobs WHERE stream = ANY($1::uuid[])),
+                throttled AS (DELETE FROM throttled_jobs WHERE job = ANY($1::uuid[])),
+                cursors AS (DELETE FROM job_cursors WHERE job = ANY($1::uuid[])),
+                keys AS (DELETE FROM idempotency_keys WHERE stream = ANY($1::uuid[]))
+                DELETE FROM events WHERE originator_id = ANY($1::uuid[])
+                """,
+                uuids(streams),
+            )
+
+
+def _readable(id: str, topic: str, state: bytes) -> Run | None:
+    try:
+        event = decode(topic, state)
+    except (DecodeError, KeyError):
+        log.error("a stored run cannot be read, and is kept", extra={"run": id})
+        return None
+    return event.run if isinstance(event, RunEvent) else None

@@ -1,0 +1,242 @@
+"""The tables `jobs` and `job_cursors`."""
+
+import logging
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from msgspec import DecodeError
+from msgspec.structs import replace
+
+from commands.ports import PLAN_LANE, Lane, Share
+from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
+from domain.job.definition import NO_PAYLOAD, Payload
+from domain.job.events import JobDefined, JobDeleted, JobEvent
+from domain.job.job import Job
+from domain.job_runs.backlog import LONGEST_REST
+from domain.job_runs.locked_job import Cursor
+from domain.job_runs.planning import plan_at
+from domain.times import Instant
+from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
+from infra.postgres.fence import SHUT_TENANTS
+from infra.postgres.mapper import decode, decode_job, encode
+from infra.postgres.tables.heads import Heads
+
+log = logging.getLogger(__name__)
+
+_SMALL_PAYLOAD = 8192
+_SALVAGED_EVENTS = 10
+
+
+class Jobs:
+    def __init__(self, sql: Sql, shut: Collection[str]) -> None:
+        self._sql = sql
+        self._shut = shut
+
+    def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
+        return self._cursors(streams, f"ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}")
+
+    def cursors(self, streams: Collection[str]) -> dict[str, Cursor]:
+        return self._cursors(streams, "")
+
+    def _cursors(self, streams: Collection[str], locking: str) -> dict[str, Cursor]:
+        if not streams:
+            return {}
+        rows = self._sql(
+            "SELECT job::text, next_at, streak, former_streak, tenant FROM job_cursors"
+            f" WHERE job = ANY($1::uuid[]) {locking}",
+            uuids(streams),
+        )
+        return {
+            job: Cursor(next_at, streak, former_streak)
+            for job, next_at, streak, former_streak, tenant in rows
+            if tenant not in self._shut
+        }
+
+    def behind(self, tenant: str | None) -> list[str]:
+        whose = "$1::text IS NULL" if tenant is None else "tenant = $1"
+        rows = self._sql(
+            f"""
+            SELECT job::text FROM job_cursors
+            WHERE {whose} AND plan_at <= (SELECT now_ms() + {LONGEST_REST})
+                AND next_at <= (SELECT now_ms()) AND tenant <> ALL({SHUT_TENANTS})
+            """,
+            tenant,
+        )
+        return [stream for (stream,) in rows]
+
+    def plan_again(self, times: Sequence[tuple[Job, Instant]]) -> None:
+        if times:
+            self._sql(
+                "UPDATE job_cursors SET plan_at = ($2::bigint[])[array_position($1::uuid[], job)]"
+                " WHERE job = ANY($1) AND next_at IS NOT NULL",
+                uuids([job.stream for job, _ in times]),
+                literals([time for _, time in times]),
+            )
+            Heads(self._sql).add((PLAN_LANE, job.tenant, time) for job, time in times)
+
+    def lock_to_plan(self, shares: Sequence[Share], limit: int) -> list[tuple[Lane, str, Cursor]]:
+        lanes, *bounds = zip(*shares, strict=True)
+        rows = self._sql(
+            """
+            SELECT place, job::text, next_at, streak, former_streak
+            FROM unnest($1, $2::integer[], $3::bigint[], $4::bigint[])
+                WITH ORDINALITY AS share (whose, most, since, until, place), LATERAL (
+                SELECT job, next_at, streak, former_streak FROM job_cursors
+                WHERE tenant = whose AND plan_at BETWEEN since AND until
+                ORDER BY plan_at LIMIT most FOR UPDATE SKIP LOCKED
+            ) AS due
+            LIMIT $5
+            """,
+            texts([lane.tenant for lane in lanes]),
+            *map(literals, bounds),
+            limit,
+        )
+        return [(lanes[place - 1], job, Cursor(*cursor)) for place, job, *cursor in rows]
+
+    def read(self, streams: Collection[str]) -> dict[str, Job]:
+        if not streams:
+            return {}
+        rows = self._sql(
+            "SELECT stream::text, state FROM jobs WHERE stream = ANY($1::uuid[])", uuids(streams)
+        )
+        return {stream: job for stream, state in rows if (job := _readable(stream, state))}
+
+    def read_with_payloads(
+        self, streams: Collection[str], budget: int
+    ) -> dict[str, tuple[Job, Payload | None]]:
+        if not streams:
+            return {}
+        # One statement, so that each payload belongs to its job's version.
+        rows = self._sql(
+            f"""
+            SELECT stream::text, state, CASE WHEN size = 0 OR sum(size) OVER so_far <= $2
+                THEN payload END
+            FROM (
+                SELECT *, CASE WHEN length(payload) > {_SMALL_PAYLOAD}
+                    THEN length(payload) ELSE 0 END AS size
+                FROM jobs WHERE stream = ANY($1::uuid[])
+            ) AS found
+            WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+            """,
+            uuids(streams),
+            budget,
+        )
+        return {
+            stream: (job, payload)
+            for stream, state, payload in rows
+            if (job := _readable(stream, state))
+        }
+
+    def page(
+        self, tenant: str | None, after: str, most: int, *, salvage: bool = False
+    ) -> list[Job]:
+        first, last = (FIRST_JOB_STREAM, LAST_ID) if tenant is None else job_streams_of(tenant)
+        rows = self._sql(
+            """
+            SELECT stream::text, state FROM jobs WHERE stream > $1::uuid AND stream <= $2::uuid
+            ORDER BY stream LIMIT $3
+            """,
+            max(first, after),
+            last,
+            most,
+        )
+        return [
+            job
+            for stream, state in rows
+            if (job := _readable(stream, state) or (salvage and self.salvage(stream)[0]))
+        ]
+
+    def existing(self, streams: Collection[str]) -> list[str]:
+        if not streams:
+            return []
+        rows = self._sql(
+            "SELECT stream::text FROM jobs WHERE stream = ANY($1::uuid[])", uuids(streams)
+        )
+        return [stream for (stream,) in rows]
+
+    def salvage(self, stream: str) -> tuple[Job | None, int]:
+        rows = self._sql(
+            "SELECT originator_version, topic, state FROM events WHERE originator_id = $1::uuid"
+            " ORDER BY originator_version DESC LIMIT $2",
+            stream,
+            _SALVAGED_EVENTS,
+        )
+        version = rows[0][0] if rows else 0
+        for _, topic, state in rows:
+            with suppress(DecodeError, KeyError):
+                if isinstance(event := decode(topic, state), JobEvent):
+                    return replace(event.job, version=version), version
+        return None, version
+
+    def store(self, events: Sequence[JobEvent]) -> None:
+        jobs: dict[str, Job] = {}
+        payloads: dict[str, Payload] = {}
+        for event in events:
+            jobs[stream := event.job.stream] = event.job
+            if isinstance(event, JobDefined | JobDeleted):
+                payloads[stream] = event.payload if isinstance(event, JobDefined) else NO_PAYLOAD
+        # No JSON text is empty, so an empty payload can stand for "as it was".
+        self._sql(
+            """
+            INSERT INTO jobs (stream, ended_at, tenant, state, payload)
+            SELECT * FROM unnest($1::uuid[], $2::bigint[], $3, $4, $5)
+            ON CONFLICT (stream) DO UPDATE SET ended_at = excluded.ended_at, state = excluded.state,
+                payload = coalesce(nullif(excluded.payload, ''), jobs.payload)
+            """,
+            uuids(jobs),
+            literals([job.ended_at for job in jobs.values()]),
+            texts([job.tenant for job in jobs.values()]),
+            blobs([encode(job) for job in jobs.values()]),
+            blobs([payloads.get(stream, b"") for stream in jobs]),
+        )
+
+    def set_cursors(self, cursors: Sequence[tuple[Job, Cursor]]) -> None:
+        if not cursors:
+            return
+        tenants = [job.tenant for job, _ in cursors]
+        times = [plan_at(job, cursor) for job, cursor in cursors]
+        self._sql(
+            """
+            INSERT INTO job_cursors (job, next_at, plan_at, streak, former_streak, tenant)
+            SELECT * FROM unnest(
+                $1::uuid[], $2::bigint[], $3::bigint[], $4::integer[], $5::integer[], $6
+            )
+            ON CONFLICT (job) DO UPDATE
+            SET next_at = excluded.next_at, plan_at = excluded.plan_at, streak = excluded.streak,
+                former_streak = excluded.former_streak
+            """,
+            uuids([job.stream for job, _ in cursors]),
+            literals([cursor.next_at for _, cursor in cursors]),
+            literals(times),
+            literals([cursor.streak for _, cursor in cursors]),
+            literals([cursor.former_streak for _, cursor in cursors]),
+            texts(tenants),
+        )
+        Heads(self._sql).add(zip([PLAN_LANE] * len(times), tenants, times, strict=True))
+
+    def postpone(self, streams: Collection[str], runs: Collection[str], until: Instant) -> None:
+        # The heads stay as they are: a head may always be too early.
+        if streams:
+            self._sql(
+                """
+                WITH runs AS (
+                    UPDATE open_runs SET ready_at = greatest(ready_at, $2),
+                        review_at = review_at + greatest($2 - review_at, 0)
+                    WHERE id = ANY($3::uuid[])
+                )
+                UPDATE job_cursors SET plan_at = plan_at + greatest($2 - plan_at, 0),
+                    sweep_at = sweep_at + greatest($2 - sweep_at, 0)
+                WHERE job = ANY($1::uuid[])
+                """,
+                uuids(streams),
+                until,
+                uuids(runs),
+            )
+
+
+def _readable(stream: str, state: bytes) -> Job | None:
+    try:
+        return decode_job(state)
+    except DecodeError as error:
+        log.error("a stored job cannot be read: %s", error, extra={"stream": stream})
+        return None

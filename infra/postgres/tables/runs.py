@@ -1,0 +1,248 @@
+"""Reading and locking runs. `run_rows.py` writes them."""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from msgspec import DecodeError
+
+from commands.ports import STRETCH_LANE, Share
+from domain.ids import first_run_id
+from domain.job.job import Job
+from domain.run.events import RunEvent
+from domain.run.run import Run
+from domain.times import MINUTE, SECOND, Instant
+from infra.postgres.driver.sql import Sql, literals, texts, uuids
+from infra.postgres.fence import SHUT_TENANTS
+from infra.postgres.mapper import decode, decode_run
+from infra.postgres.tables.heads import RANKS, Heads, lane_arrays
+from infra.postgres.tables.run_rows import ASIDE, STANDINGS_IN_LINE
+
+log = logging.getLogger(__name__)
+
+# Nested loops stop at each LIMIT, so only the runs that are taken get locked.
+_PICK = f"""
+SELECT state FROM unnest($1, $2, $3::integer[], $4::bigint[], $5::bigint[])
+    AS share (name, whose, most, since, until), LATERAL (
+    SELECT state FROM {RANKS} AS this, LATERAL (
+        SELECT state FROM open_runs
+        WHERE lane = name AND tenant = whose AND rank = this AND ready_at BETWEEN since AND until
+        ORDER BY ready_at LIMIT most {{}}
+    ) AS of_rank LIMIT most
+) AS of_lane LIMIT $6
+"""
+_TO_REVIEW = f"""
+SELECT state FROM open_runs WHERE review_at <= (SELECT now_ms()) AND ($2 OR NOT running)
+    AND tenant <> ALL({SHUT_TENANTS})
+ORDER BY review_at {{}} LIMIT $1
+"""
+# Or it would stand at the front of every pick. Rare enough to go without an index.
+_SET_ASIDE = f"""
+UPDATE open_runs SET ready_at = now_ms() + {MINUTE}, review_at = review_at + {MINUTE}
+WHERE id = ANY(ARRAY(SELECT id FROM open_runs WHERE state = $1 FOR UPDATE SKIP LOCKED))
+"""
+# A stretch stands among its job's held runs. Behind many of those, it wakes by its own time.
+_WAKE_STRETCHES = f"""
+UPDATE open_runs SET ready_at = now_ms() WHERE id = ANY(ARRAY(
+    SELECT id FROM unnest($1::uuid[]) AS whose, LATERAL (
+        SELECT id, lane, ready_at FROM open_runs WHERE job = whose AND standing = {ASIDE}
+        ORDER BY scheduled_at LIMIT 32
+    ) AS aside WHERE lane = '{STRETCH_LANE}' AND ready_at > (SELECT now_ms())
+))
+RETURNING lane, tenant, ready_at
+"""
+
+
+class Runs:
+    def __init__(self, sql: Sql, shut: Collection[str]) -> None:
+        self._sql = sql
+        self._shut = shut
+
+    def pick(self, shares: Sequence[Share], limit: int, *, lock: bool) -> list[Run]:
+        lanes, *bounds = zip(*shares, strict=True)
+        statement = _PICK.format("FOR UPDATE SKIP LOCKED" if lock else "")
+        return self._runs(statement, *lane_arrays(lanes), *map(literals, bounds), limit)
+
+    def read(self, ids: Collection[str]) -> list[Run]:
+        if not ids:
+            return []
+        return self._runs("SELECT state FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ids))
+
+    def lock(self, ids: Collection[str], *, review_by: Instant | None = None) -> list[Run]:
+        if not ids:
+            return []
+        return self._runs(
+            """
+            SELECT state FROM open_runs
+            WHERE id = ANY($1::uuid[]) AND ($2::bigint IS NULL OR review_at <= $2) FOR UPDATE
+            """,
+            uuids(ids),
+            review_by,
+        )
+
+    def lock_oldest_of(self, streams: Collection[str], limit: int) -> tuple[list[Run], set[str]]:
+        if not streams:
+            return [], set()
+        rows = self._sql(
+            """
+            SELECT whose::text, state FROM unnest($1::uuid[]) AS whose, LATERAL (
+                SELECT state FROM open_runs WHERE job = whose
+                ORDER BY standing, scheduled_at LIMIT $2 FOR UPDATE
+            ) AS oldest
+            """,
+            uuids(streams),
+            limit,
+        )
+        counts = Counter(stream for stream, _ in rows)
+        longer = {stream for stream, count in counts.items() if count == limit}
+        return self.decoded(state for _, state in rows), longer
+
+    def claimed_of(self, jobs: Collection[Job]) -> list[Run]:
+        if not jobs:
+            return []
+        return self._runs(
+            """
+            SELECT state FROM unnest($1, $2::uuid[]) AS asked (whose, stream), LATERAL (
+                SELECT state FROM open_runs
+                WHERE running AND tenant = whose AND uuid_send(job) = uuid_send(stream) OFFSET 0
+            ) AS claimed
+            """,
+            texts([job.tenant for job in jobs]),
+            uuids([job.stream for job in jobs]),
+        )
+
+    def with_open_runs(self, streams: Collection[str]) -> set[str]:
+        rows = self._sql(
+            """
+            SELECT whose::text FROM unnest($1::uuid[]) AS whose,
+                LATERAL (SELECT FROM open_runs WHERE job = whose LIMIT 1) AS one
+            """,
+            uuids(streams),
+        )
+        return {stream for (stream,) in rows}
+
+    def lock_lines_of(self, lengths: Mapping[str, int]) -> tuple[list[Run], set[str]]:
+        if not lengths:
+            return [], set()
+        runs = self._runs(
+            f"""
+            SELECT state FROM unnest($1::uuid[], $2::integer[]) AS asked (whose, most),
+                {STANDINGS_IN_LINE} AS this, LATERAL (
+                    SELECT state FROM open_runs WHERE job = whose AND standing = this
+                    ORDER BY scheduled_at LIMIT most FOR UPDATE
+                ) AS line
+            """,
+            uuids(lengths),
+            literals(lengths.values()),
+        )
+        counts = Counter(run.job_stream for run in runs)
+        return runs, {stream for stream, count in counts.items() if count >= lengths[stream]}
+
+    def latest(self, ids: Collection[str]) -> dict[str, Run]:
+        if not ids:
+            return {}
+        rows = self._sql(
+            "SELECT topic, state FROM events WHERE originator_id = ANY($1::uuid[])"
+            " ORDER BY originator_id, originator_version",
+            uuids(ids),
+        )
+        events = [decode(topic, state) for topic, state in rows]
+        return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
+
+    def stretch_ids(self, tenant: str | None) -> dict[str, list[str]]:
+        whose = "$1::text IS NULL" if tenant is None else "tenant = $1"
+        ids: dict[str, list[str]] = {}
+        for stream, id in self._sql(
+            f"SELECT job::text, id::text FROM open_runs WHERE lane = '{STRETCH_LANE}' AND {whose}"
+            f" AND tenant <> ALL({SHUT_TENANTS})",
+            tenant,
+        ):
+            ids.setdefault(stream, []).append(id)
+        return ids
+
+    def defer_stretches(self, times: Mapping[str, Instant]) -> None:
+        # The heads stay as they are: a head may always be too early.
+        if times:
+            self._sql(
+                "UPDATE open_runs SET ready_at = ($2::bigint[])[array_position($1::uuid[], id)]"
+                " WHERE id = ANY($1)",
+                uuids(times),
+                literals(times.values()),
+            )
+
+    def wake_stretches(self, streams: Collection[str]) -> None:
+        if streams:
+            Heads(self._sql).add(self._sql(_WAKE_STRETCHES, uuids(streams)))
+
+    def count_by_second(self, start: Instant, end: Instant, limit: int) -> dict[Instant, int]:
+        # A run's id begins with its time.
+        return dict(
+            self._sql(
+                f"""
+                SELECT second, count(*) FROM (
+                    SELECT scheduled_at / {SECOND} * {SECOND} AS second FROM open_runs
+                    WHERE id >= $1::uuid AND id < $2::uuid ORDER BY id LIMIT $3
+                ) AS staged GROUP BY second
+                """,
+                first_run_id(start),
+                first_run_id(end),
+                limit,
+            )
+        )
+
+    def to_review(self, most: int, *, running_too: bool) -> list[Run]:
+        # From both ends, so that one tenant's pile of expired runs does not hold up the rest.
+        runs = self._runs(_TO_REVIEW.format("ASC"), most // 2, running_too)
+        if len(runs) == most // 2:
+            runs += self._runs(_TO_REVIEW.format("DESC"), most // 2, running_too)
+        return runs
+
+    def held_under(self, lease: int) -> list[Run]:
+        return self._runs("SELECT state FROM open_runs WHERE running AND lease = $1", lease)
+
+    def starting_after(self, tenant: str, after: Instant) -> list[Run]:
+        return self._runs(
+            "SELECT state FROM open_runs WHERE running AND tenant = $1 AND ready_at > $2",
+            tenant,
+            after,
+        )
+
+    def renew(self, expiries: Mapping[str, Instant]) -> None:
+        by_time: dict[Instant, list[str]] = {}
+        for id, time in expiries.items():
+            by_time.setdefault(time, []).append(id)
+        for time, ids in by_time.items():
+            self._sql(
+                "UPDATE open_runs SET review_at = $2 WHERE id = ANY($1::uuid[])",
+                uuids(ids),
+                time,
+            )
+
+    def open_page(self, tenant: str | None, after: str, most: int) -> list[Run]:
+        return self._page("open_runs", tenant, after, most)
+
+    def dead_letter_page(self, tenant: str | None, after: str, most: int) -> list[Run]:
+        return self._page("dead_letters", tenant, after, most)
+
+    def _page(self, table: str, tenant: str | None, after: str, most: int) -> list[Run]:
+        whose = "$3::text IS NULL" if tenant is None else "tenant = $3"
+        return self._runs(
+            f"SELECT state FROM {table} WHERE id > $1::uuid AND {whose} ORDER BY id LIMIT $2",
+            after,
+            most,
+            tenant,
+        )
+
+    def _runs(self, statement: str, *params: object) -> list[Run]:
+        return self.decoded([state for (state,) in self._sql(statement, *params)])
+
+    def decoded(self, states: Iterable[bytes]) -> list[Run]:
+        """Leaves out a run that cannot be read, and one whose tenant is between cells."""
+        runs = []
+        for state in states:
+            try:
+                runs.append(decode_run(state))
+            except DecodeError as error:
+                log.error("a stored run cannot be read: %s", error)
+                self._sql(_SET_ASIDE, state)
+        return [run for run in runs if run.tenant not in self._shut] if self._shut else runs

@@ -1,0 +1,1 @@
+"""Takes each call of the web layer to the cell that holds its tenant, and batches the calls."""

@@ -1,0 +1,177 @@
+"""Takes workers' lease requests to the dispatch engine of each cell that may have their runs."""
+
+import asyncio
+from contextlib import ExitStack
+
+from commands.dispatch.claim_loop import ClaimLoop
+from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.lanes.lane_watcher import Subscription
+from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
+from commands.dispatch.queue_delivery import QueueDelivery
+from commands.requests import Leased
+from domain.errors import Unavailable
+from domain.run.token import stamped
+from domain.times import SECOND, Duration, Instant
+from infra.node.engine_ports import open_cell, this_process
+from infra.node.pass_monitor import PassMonitor
+from infra.routing.cells import Cells
+from infra.routing.forwarder import Forwarder
+from infra.settings import Settings
+
+# All in seconds. Past its wait, a request trusts the engine for so long to answer it.
+_PATIENCE = 10
+_TO_CLOSE = 3
+_BETWEEN_PLACEMENT_CHECKS = 0.5
+# How long a success may wait to be recorded, where the attempt's lease and timeout leave room.
+_MAX_LEEWAY = 5
+
+
+class Leasing:
+    def __init__(self, settings: Settings, cells: Cells) -> None:
+        self._cells = cells
+        self._process = process = this_process(settings)
+        self._requests = LeaseRequests()
+        self._connections = ExitStack()
+        self._deliveries: dict[str, QueueDelivery] = {}
+        self._loops: dict[str, ClaimLoop] = {}
+        forwarder = Forwarder(cells)
+        for name in settings.cells:
+            cell = self._connections.enter_context(open_cell(settings, name, forwarder))
+            self._deliveries[name] = QueueDelivery(cell, process, self._requests)
+            self._loops[name] = ClaimLoop(
+                name, process.clock, self._deliveries[name], PassMonitor(name)
+            )
+        self._running = [asyncio.create_task(loop.run()) for loop in self._loops.values()]
+        self._asked_lately: set[str] = set()
+        self._following = asyncio.create_task(self._follow_tenants())
+        self._is_draining = False
+
+    def now(self) -> Instant | None:
+        """The time by any cell that this process has heard from."""
+        leases = (delivery.held.lease for delivery in self._deliveries.values())
+        return next((lease.now() for lease in leases if lease.id is not None), None)
+
+    def is_serving_a_herd(self) -> bool:
+        return any(delivery.is_serving_a_herd() for delivery in self._deliveries.values())
+
+    def begin_drain(self) -> None:
+        self._is_draining = True
+        for request in self._requests:
+            request.end_empty()
+        for loop in self._loops.values():
+            loop.stop_claiming()
+            loop.stop()
+
+    async def close(self) -> None:
+        self.begin_drain()
+        self._following.cancel()
+        await asyncio.wait(self._running, timeout=_TO_CLOSE)
+        self._connections.close()
+
+    async def lease(
+        self,
+        tenant: str | None,
+        queue: str,
+        worker: str,
+        max_runs: int,
+        wait: Duration,
+        lease_for: Duration,
+        hung_up: "asyncio.Future[None]",
+    ) -> list[Leased]:
+        cells = list(self._deliveries)
+        if tenant:
+            cells = [await self._cells.name_for(tenant)]
+            self._asked_lately.add(tenant)
+        if self._is_draining:
+            raise Unavailable("this node is shutting down; ask another")
+        wait_ends = self._process.clock() + wait / SECOND
+        request = LeaseRequest(
+            Subscription(queue, tenant), worker, max_runs, wait_ends, lease_for, cells
+        )
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def expire() -> None:
+            nonlocal timer
+            request.expire()
+            timer = loop.call_later(_PATIENCE, request.end_empty)
+
+        def on_hang_up(_: object) -> None:
+            request.end_empty()
+
+        timer = loop.call_later(wait / SECOND, expire)
+        request.is_expired = not wait
+        hung_up.add_done_callback(on_hang_up)
+        self._requests.add(request)
+        self._admit(request)
+        is_wanted = False
+        try:
+            dispatches, now = await request.answer
+            is_wanted = not hung_up.done()
+        finally:
+            timer.cancel()
+            hung_up.remove_done_callback(on_hang_up)
+            self._dismiss(request, is_wanted)
+        return [_leased(dispatch, lease_for, now) for dispatch in dispatches] if is_wanted else []
+
+    def _admit(self, request: LeaseRequest) -> None:
+        for cell in request.cells:
+            if self._deliveries[cell].admit(request):
+                self._loops[cell].wake()
+
+    def _dismiss(self, request: LeaseRequest, is_wanted: bool) -> None:
+        self._requests.remove(request)
+        for delivery in self._deliveries.values():
+            delivery.dismiss(request)
+        answer = request.answer
+        if request.cell and not (is_wanted or answer.cancelled() or answer.exception()):
+            self._deliveries[request.cell].held.give_back(answer.result()[0])
+
+    async def _follow_tenants(self) -> None:
+        """Send waiting requests after their tenants: a cell that a tenant left just seems idle."""
+        version, checked = None, set[str]()
+        while True:
+            await asyncio.sleep(_BETWEEN_PLACEMENT_CHECKS)
+            tenants, self._asked_lately = self._asked_lately, set()
+            if not (tenants or self._requests):
+                continue
+            former, version = version, await self._cells.placements_version()
+            if version is None or version != former:
+                checked.clear()
+                tenants.update(s.tenant for s in self._requests.subscriptions() if s.tenant)
+            if tenants := tenants - checked:
+                if await self._cells.refresh(tenants):
+                    version = None
+                checked |= tenants
+                for request in self._requests:
+                    if (tenant := request.subscription.tenant) in tenants:
+                        self._redirect(request, tenant)
+
+    def _redirect(self, request: LeaseRequest, tenant: str) -> None:
+        try:
+            cell = self._cells.last_known(tenant)
+        except Unavailable as error:
+            request.fail(error)
+            return
+        if cell not in request.cells:
+            request.cells, request.yet_to_look = [cell], {cell}
+            self._admit(request)
+
+
+def _leased(dispatch: Dispatch, lease_for: Duration, now: Instant) -> Leased:
+    deadline = dispatch.starts_at + dispatch.timeout
+    has_room = min(lease_for, dispatch.timeout) >= 2 * _MAX_LEEWAY * SECOND
+    return Leased(
+        dispatch.tenant,
+        dispatch.run_id,
+        dispatch.job_id,
+        dispatch.attempt,
+        dispatch.scheduled_at,
+        deadline,
+        min(now + lease_for, deadline),
+        dispatch.payload,
+        stamped(dispatch.token, now, _MAX_LEEWAY if has_room and not dispatch.is_awaited else 0),
+        max(deadline - now, 0),
+        dispatch.delivery,
+        dispatch.overlap,
+    )

@@ -1,0 +1,199 @@
+"""The write side as the web layer calls it. Each call goes to its tenant's cell."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from commands import idempotency, tenants, throttles
+from commands.jobs import extra_runs, job_actions, job_writes
+from commands.ports import Elsewhere, Store
+from commands.requests import JobAction, JobFilter, JobWrite, Precondition, RunFilter, Written
+from commands.runs import run_actions
+from domain.errors import RequestError, Unavailable
+from domain.limits import Limits
+from domain.request_key import RequestKey
+from domain.run.run import Run
+from domain.tenant import Tenant
+from domain.throttle import Throttle
+from domain.times import DAY, SECOND, Instant
+from infra.node.interpreter import tune_interpreter
+from infra.postgres.admin.status import cell_status
+from infra.routing.cells import Cells
+from infra.routing.leasing import Leasing
+from infra.routing.shared_batches import batcher_on
+from infra.routing.store_threads import why_all_are_away
+from infra.routing.workers import Workers
+from infra.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class WriteSide:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._cells = Cells(settings)
+        write = partial(job_writes.write_jobs, memory=round(settings.event_days * DAY))
+        self._writes = {
+            name: batcher_on(threads, write) for name, threads in self._cells.threads.items()
+        }
+
+    async def start(self) -> None:
+        tune_interpreter()
+        self._leasing = Leasing(self._settings, self._cells)
+        workers = Workers(self._cells, self._leasing)
+        self.lease = self._leasing.lease
+        self.heartbeat = workers.heartbeat
+        self.report = workers.report
+
+    def begin_drain(self) -> None:
+        self._leasing.begin_drain()
+
+    async def close(self) -> None:
+        await self._leasing.close()
+        self._cells.close()
+
+    async def ready(self) -> str | None:
+        return await why_all_are_away(self._cells.threads.values())
+
+    async def now(self) -> Instant:
+        return self._leasing.now() or int(time.time() * SECOND)
+
+    async def status(self) -> dict[str, Any]:
+        cells = []
+        for name, threads in self._cells.filter_threads.items():
+            try:
+                cells.append({"name": name, "error": None, **await threads.call(cell_status)})
+            except Unavailable as error:
+                cells.append({"name": name, "error": str(error)})
+        return {"cells": cells}
+
+    async def write_jobs(
+        self, tenant: str, writes: Sequence[JobWrite]
+    ) -> list[Written | RequestError]:
+        results: list[Written | RequestError] = []
+
+        async def write_the_rest(cell: str) -> None:
+            for portion in job_writes.portions(writes[len(results) :]):
+                size = sum(len(write.payload) for write in portion)
+                subjects = {each for write in portion for each in job_writes.subjects_of(write)}
+                for result in await self._writes[cell].submit(tenant, portion, size, subjects):
+                    if isinstance(result, Elsewhere):
+                        raise result
+                    results.append(result)
+
+        place = not all(write.dry_run for write in writes)
+        cell = await self._cells.name_for(tenant, place=place)
+        try:
+            await self._cells.follow(cell, tenant, write_the_rest)
+        except Unavailable as outage:
+            if not results:
+                raise
+            # The caller must learn which writes were stored, or it would send them again.
+            results += [outage] * (len(writes) - len(results))
+        return results
+
+    async def get_job(self, tenant: str, job_id: str) -> Written:
+        return await self._call(job_writes.get_job, tenant, job_id)
+
+    async def is_repeat(self, tenant: str, key: RequestKey) -> bool:
+        return await self._cells.call(tenant, partial(idempotency.changes_so_far, key=key)) > 0
+
+    async def change_job(
+        self,
+        tenant: str,
+        job_id: str,
+        action: JobAction,
+        precondition: Precondition,
+        dry_run: bool,
+        key: RequestKey | None,
+    ) -> Written | None:
+        return await self._call(
+            job_actions.change_job, tenant, job_id, action, precondition, dry_run, key
+        )
+
+    async def change_jobs(
+        self, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None
+    ) -> int:
+        return await self._count(
+            filter.tenant, job_actions.change_jobs, filter, action, dry_run, key
+        )
+
+    async def trigger(self, tenant: str, job_id: str, key: str | None) -> Run:
+        return await self._call(extra_runs.trigger, tenant, job_id, key)
+
+    async def backfill(
+        self,
+        tenant: str,
+        job_id: str,
+        start: Instant,
+        end: Instant,
+        dry_run: bool,
+        key: RequestKey | None,
+    ) -> int:
+        return await self._count(
+            tenant, extra_runs.backfill, tenant, job_id, start, end, dry_run, key
+        )
+
+    async def cancel_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
+        return await self._call(run_actions.cancel_run, tenant, run_id, key)
+
+    async def retry_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
+        return await self._call(run_actions.retry_run, tenant, run_id, key)
+
+    async def cancel_runs(self, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
+        return await self._count(filter.tenant, run_actions.cancel_runs, filter, dry_run, key)
+
+    async def retry_runs(self, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
+        return await self._count(filter.tenant, run_actions.retry_runs, filter, dry_run, key)
+
+    async def get_tenant(self, tenant: str) -> Tenant:
+        await self._cells.name_for(tenant, place=True)
+        return await self._call(tenants.get_tenant, tenant)
+
+    async def get_limits(self, tenant: str) -> Limits:
+        return await self._call(tenants.get_limits, tenant)
+
+    async def set_limits(self, tenant: str, limits: Limits, key: RequestKey | None) -> Tenant:
+        await self._cells.name_for(tenant, place=True)
+        return await self._call(tenants.set_limits, tenant, limits, key)
+
+    async def set_secret(self, tenant: str, secret: str | None, key: RequestKey | None) -> Tenant:
+        await self._cells.name_for(tenant, place=True)
+        return await self._call(tenants.set_secret, tenant, secret, key)
+
+    async def get_throttle(self, tenant: str, name: str) -> Throttle:
+        return await self._call(throttles.get_throttle, tenant, name)
+
+    async def list_throttles(self, tenant: str, after: str, limit: int) -> list[Throttle]:
+        return await self._call(throttles.list_throttles, tenant, after, limit)
+
+    async def put_throttle(
+        self, tenant: str, name: str, limits: Limits, dry_run: bool, key: RequestKey | None
+    ) -> tuple[Throttle, bool]:
+        await self._cells.name_for(tenant, place=not dry_run)
+        return await self._call(throttles.put_throttle, tenant, name, limits, dry_run, key)
+
+    async def delete_throttle(
+        self, tenant: str, name: str, dry_run: bool, key: RequestKey | None
+    ) -> None:
+        await self._call(throttles.delete_throttle, tenant, name, dry_run, key)
+
+    async def _call(
+        self,
+        command: Callable[Concatenate[Store, str, P], T],
+        tenant: str,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        return await self._cells.call(tenant, lambda store: command(store, tenant, *args, **kwargs))
+
+    async def _count(
+        self,
+        tenant: str | None,
+        command: Callable[Concatenate[Store, P], int],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> int:
+        return await self._cells.count(tenant, lambda store: command(store, *args, **kwargs))

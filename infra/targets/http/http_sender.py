@@ -1,0 +1,169 @@
+"""The way to HTTP targets: a `Host` for each origin in use, all sharing the process's slots."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+from time import monotonic
+
+from commands.dispatch.dispatch import Dispatch
+from commands.dispatch.ports import Listener
+from domain.job.http_rules import Origin
+from domain.job.target import HttpTarget
+from domain.run.attempt import Result
+from domain.times import SECOND, Duration
+from infra.settings import Settings
+from infra.targets.calls import Call, Calls
+from infra.targets.http.dialer import Dialer
+from infra.targets.http.host import SLICE, Host, HttpCall
+from infra.targets.http.slots import Slots
+from infra.targets.http.traits import KnownHosts
+from infra.targets.http.warmup.early_opener import EarlyOpener
+from infra.targets.http.warmup.forecast import Forecast
+from infra.targets.request import build_request
+from infra.targets.turns import Turns
+
+# Connections are opened this long before their calls start, in steps that share a timer.
+# The two together must stay well below `IDLE_LIMIT`.
+_WARM_AHEAD: Duration = 400
+_WARM_STEP: Duration = 200
+_CLOSE_STALE_EVERY = 0.5  # seconds
+
+
+@dataclass(slots=True)
+class _WarmUp:
+    timer: asyncio.Handle
+    calls: Counter[Origin] = field(default_factory=Counter)
+    turns: Turns[Origin] = field(default_factory=Turns)
+
+
+class HttpSender:
+    def __init__(self, settings: Settings, calls: Calls, slots: int) -> None:
+        self._calls = calls
+        self._slots = Slots(slots)
+        self._dialer = Dialer(settings)
+        self._known = KnownHosts()
+        self._forecast = Forecast(self._known)
+        self._hosts: dict[Origin, Host] = {}
+        self._early = EarlyOpener(self._forecast, self._slots, self._host)
+        # Hosts that may be able to start calls. Tenants take turns, however many hosts each has.
+        self._stirred: set[Host] = set()
+        self._turns: Turns[Host] = Turns()
+        # Hosts at which calls may still be waiting.
+        self._congested: dict[Host, None] = {}
+        self._close_stale_at = 0.0
+        self._next_slice: asyncio.Handle | None = None
+        self._warm_ups: dict[int, _WarmUp] = {}
+
+    @property
+    def needs_ticking(self) -> bool:
+        return bool(self._hosts or self._warm_ups)
+
+    def has_sockets_to_spare(self, share: float) -> bool:
+        return self._forecast.fits(self._slots.free - int(self._slots.size * (1 - share)))
+
+    def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> Call:
+        origin, request = build_request(dispatch, target)
+        self._dialer.resolver.resolve(dispatch.tenant, origin.host)
+        now = listener.now()
+        self._forecast.add(origin, dispatch.starts_at, now)
+        step = dispatch.starts_at // _WARM_STEP
+        if step not in self._warm_ups:
+            wait = step * _WARM_STEP - _WARM_AHEAD - now
+            timer = asyncio.get_running_loop().call_later(max(wait, 0) / SECOND, self._warm, step)
+            self._warm_ups[step] = _WarmUp(timer)
+        warm_up = self._warm_ups[step]
+        warm_up.calls[origin] += 1
+        warm_up.turns.add(dispatch.tenant, origin)
+        return HttpCall(dispatch, listener, self, origin=origin, request=request)
+
+    def open_early(self) -> None:
+        """Begin to open connections if what has been prepared makes a herd."""
+        self._early.watch()
+
+    def drop(self, call: HttpCall) -> None:
+        """Open no connection for a prepared call that will not be released."""
+        starts_at = call.dispatch.starts_at
+        self._forecast.remove(call.origin, starts_at)
+        if warm_up := self._warm_ups.get(starts_at // _WARM_STEP):
+            warm_up.calls[call.origin] -= 1
+
+    def enqueue(self, call: Call) -> None:
+        assert isinstance(call, HttpCall)
+        host = self._host(call.origin)
+        host.waiting.add(call.dispatch.tenant, call)
+        self._congested[host] = None
+        self._stir(call.dispatch.tenant, host)
+
+    def serve(self) -> None:
+        """Start what was enqueued: a slice now, and the rest in later turns of the loop."""
+        work = 0
+        while work < SLICE and (host := self._turns.take()):
+            started = 0
+            if host in self._stirred:
+                self._stirred.remove(host)
+                started = host.serve()
+            if started == SLICE and host.waiting.lines:
+                self._stir(next(iter(host.waiting.lines)), host)
+            work += max(started, 1)
+        if self._turns.lines and self._next_slice is None:
+            self._next_slice = asyncio.get_running_loop().call_soon(self._serve_next_slice)
+
+    def withdraw(self, call: Call) -> Result | None:
+        assert isinstance(call, HttpCall)
+        return self._hosts[call.origin].withdraw(call)
+
+    def tick(self, now: float) -> None:
+        self._slots.tick()
+        for host in list(self._congested):
+            if host.waiting.lines:
+                host.widen(now)
+                self._stir(next(iter(host.waiting.lines)), host)
+            else:
+                del self._congested[host]
+        if now >= self._close_stale_at:
+            self._close_stale_at = now + _CLOSE_STALE_EVERY
+            for origin, host in list(self._hosts.items()):
+                host.close_stale(now)
+                if host.unused:
+                    del self._hosts[origin]
+        self.serve()
+
+    async def close(self) -> None:
+        for warm_up in self._warm_ups.values():
+            warm_up.timer.cancel()
+        self._early.close()
+        self._stirred.clear()
+        opening = [task for host in self._hosts.values() for task in host.close()]
+        await asyncio.gather(*opening, return_exceptions=True)
+        self._dialer.close()
+
+    def _host(self, origin: Origin) -> Host:
+        host = self._hosts.get(origin)
+        if host is None:
+            traits = self._known.traits(origin)
+            host = self._hosts[origin] = Host(
+                origin, traits, self._calls, self._slots, self._dialer
+            )
+        return host
+
+    def _stir(self, tenant: str, host: Host) -> None:
+        self._stirred.add(host)
+        self._turns.add(tenant, host)
+
+    def _serve_next_slice(self) -> None:
+        self._next_slice = None
+        self.serve()
+
+    def _warm(self, step: int, began: float | None = None) -> None:
+        """Warm up a slice of the hosts, and the rest in later turns until their calls are due."""
+        now, work = monotonic(), 0
+        began = began or now
+        until = began + (_WARM_AHEAD + _WARM_STEP) / SECOND
+        warm_up = self._warm_ups.pop(step)
+        while work < SLICE and (origin := warm_up.turns.take()):
+            wanted = warm_up.calls.pop(origin, 0)
+            opened = self._host(origin).warm(wanted, until) if wanted > 0 else 0
+            work += max(opened, 1)
+        if warm_up.turns.lines and now < began + _WARM_AHEAD / SECOND:
+            warm_up.timer = asyncio.get_running_loop().call_soon(self._warm, step, began)
+            self._warm_ups[step] = warm_up

@@ -1,0 +1,1 @@
+"""Opens connections before a herd is due."""

@@ -1,0 +1,1 @@
+"""Delivers attempts to tenants' Kafka topics."""

@@ -1,0 +1,1 @@
+"""Authentication, authorization and admission of requests."""

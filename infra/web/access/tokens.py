@@ -1,0 +1,76 @@
+"""Bearer tokens: JWTs signed with the shared secret, or with a key of the identity system's."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import jwt
+
+from infra.settings import Settings
+from infra.web.access.claims import read_scopes, read_tenant
+from infra.web.access.published_keys import PublishedKeys
+from infra.web.protocol.problems import Unauthenticated
+
+# In seconds.
+_CLOCK_SKEW = 5
+_PUBLISHED_KEY_TRUSTED_FOR = 60
+
+_MOST_REMEMBERED = 25_000
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    tenant: str
+    scopes: frozenset[str]
+    trusted_until: float
+
+
+class Tokens:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        # Checking a signature costs as much as the rest of a request.
+        self._remembered: dict[str, Caller] = {}
+        url = settings.jwks_url
+        self._keys = PublishedKeys(url, on_change=self._remembered.clear) if url else None
+
+    async def caller(self, token: str) -> Caller:
+        caller = self._remembered.get(token)
+        if caller is None or caller.trusted_until <= time.time():
+            caller = await self._verify(token)
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[token] = caller
+        return caller
+
+    async def _verify(self, token: str) -> Caller:
+        try:
+            key, algorithm = await self._key(jwt.get_unverified_header(token))
+            claims = jwt.decode(
+                token,
+                key,
+                algorithms=[algorithm],
+                audience=self._settings.token_audience,
+                issuer=self._settings.token_issuer,
+                leeway=_CLOCK_SKEW,
+                options={"verify_aud": bool(self._settings.token_audience), "verify_sub": False},
+            )
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise Unauthenticated(f"the token is refused ({error!s:.200}); get a new one") from None
+        by_secret = algorithm == "HS256"
+        # A published key may be withdrawn. The shared secret lasts as long as the process.
+        trusted_for = math.inf if by_secret else _PUBLISHED_KEY_TRUSTED_FOR
+        return Caller(
+            read_tenant(claims, self._settings.token_tenant_claim),
+            read_scopes(claims, self._settings.token_scope_claim, by_secret=by_secret),
+            min(time.time() + trusted_for, int(claims.get("exp", 2**53))),
+        )
+
+    async def _key(self, header: dict[str, Any]) -> tuple[Any, str]:
+        """The key decides the algorithm, so that a public key never serves as a shared secret."""
+        if header.get("alg") == "HS256" and self._settings.token_secret:
+            return self._settings.token_secret, "HS256"
+        if self._keys is None:
+            raise jwt.InvalidAlgorithmError("it must be signed with HS256")
+        key = await self._keys.named(header.get("kid"))
+        return key, key.algorithm_name

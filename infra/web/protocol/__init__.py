@@ -1,0 +1,1 @@
+"""What all routes share: the route type, bodies, headers, errors and the OpenAPI document."""

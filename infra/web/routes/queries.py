@@ -1,0 +1,144 @@
+"""Queries. They read ClickHouse only, and lag by a second or so."""
+
+from collections.abc import Callable
+from typing import Any
+
+from domain.errors import NotFound
+from domain.ids import time_of
+from domain.times import HOUR, SECOND, format_instant
+from infra.web.protocol.route import ApiRequest, ApiResponse, Handler, Routes
+from infra.web.schemas import queries as schemas
+from infra.web.serializers.changes import change_form
+from infra.web.serializers.jobs import job_form_without_payload
+from queries import jobs, queues, runs, stats, upcoming
+from queries.reading import Page, Reading, Row
+
+# How far from the present an unknown id may be for its run to be still on its way.
+_RECENT = 5 * SECOND
+
+routes = Routes("Queries", roles={"queries"})
+
+
+def _get(
+    path: str, query: Any, answer: Any, *, all_tenants: bool = False
+) -> Callable[[Handler], Handler]:
+    return routes.add(
+        "GET", path, scope="read", query=query, answers={200: answer}, all_tenants=all_tenants
+    )
+
+
+@_get("/jobs", schemas.JobsQuery, schemas.JOB_LIST, all_tenants=True)
+async def list_jobs(call: ApiRequest) -> ApiResponse:
+    """List jobs in order of their ids, each with its newest run."""
+    wanted = jobs.JobFilter(**_filters(call))
+
+    def ask(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
+        found = jobs.list_jobs(reading, wanted, limit, cursor)
+        forms = [
+            job_form_without_payload(each.job, each.job.next_run_at(reading.now))
+            | {"last_run": each.last_run}
+            for each in found.items
+        ]
+        return Page(forms, found.next_cursor)
+
+    return await _list(call, ask)
+
+
+@_get("/runs", schemas.RunsQuery, schemas.RUN_LIST, all_tenants=True)
+async def list_runs(call: ApiRequest) -> ApiResponse:
+    """List runs whose time has come, newest first."""
+    wanted = runs.RunFilter(**_filters(call))
+    return await _list(call, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
+
+
+@_get("/jobs/{job_id}/runs", schemas.JobRunsQuery, schemas.RUN_LIST)
+async def list_job_runs(call: ApiRequest) -> ApiResponse:
+    """List a job's runs, newest first. They stay when the job is deleted."""
+    wanted = runs.RunFilter(call.path["job_id"], **_filters(call))
+    return await _list(call, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
+
+
+@_get("/runs/{run_id}", schemas.FreshQuery, schemas.RunWithAttemptsSchema)
+async def get_run(call: ApiRequest) -> ApiResponse:
+    """Get a run with its attempts. One from the last few seconds is waited for."""
+    run_id, fresh = call.path["run_id"], call.query.get("fresh", False)
+
+    def ask(reading: Reading) -> Row | None:
+        return runs.get_run(reading, run_id)
+
+    found = await call.node.reads.ask(call.tenant, ask, fresh=fresh)
+    on_its_way = found.as_of - _RECENT < time_of(run_id) < found.now + _RECENT
+    if found.result is None and on_its_way and not fresh:
+        found = await call.node.reads.ask(call.tenant, ask, fresh=True)
+    if found.result is None:
+        raise NotFound(f"there is no run {run_id}")
+    return ApiResponse(found.result)
+
+
+@_get("/upcoming", schemas.UpcomingQuery, schemas.UPCOMING_LIST, all_tenants=True)
+async def list_upcoming(call: ApiRequest) -> ApiResponse:
+    """List the coming occurrences of all active jobs, soonest first."""
+    return await _upcoming(call, None)
+
+
+@_get("/jobs/{job_id}/upcoming", schemas.UpcomingQuery, schemas.UPCOMING_LIST)
+async def list_job_upcoming(call: ApiRequest) -> ApiResponse:
+    """List a job's coming occurrences. A job that is not active has none."""
+    return await _upcoming(call, call.path["job_id"])
+
+
+@_get("/jobs/{job_id}/changes", schemas.PageQuery, schemas.CHANGE_LIST)
+async def list_changes(call: ApiRequest) -> ApiResponse:
+    """List a job's versions, newest first, each with what changed."""
+
+    def ask(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
+        found = jobs.list_versions(reading, call.path["job_id"], limit, cursor)
+        return Page([change_form(version) for version in found.items], found.next_cursor)
+
+    return await _list(call, ask)
+
+
+@_get("/stats", schemas.StatsQuery, schemas.BUCKET_LIST, all_tenants=True)
+async def list_stats(call: ApiRequest) -> ApiResponse:
+    """Count runs by status, with percentiles of lateness and duration, for each bucket of time.
+
+    Oldest first. A bucket with no runs is left out.
+    """
+    job_id, start, end = (call.query.get(name) for name in ("job_id", "start", "end"))
+    bucket = call.query.get("bucket", HOUR)
+    return await _list(
+        call,
+        lambda reading, *paging: stats.list_stats(reading, job_id, start, end, bucket, *paging),
+    )
+
+
+@_get("/queues", schemas.PageQuery, schemas.QUEUE_LIST, all_tenants=True)
+async def list_queues(call: ApiRequest) -> ApiResponse:
+    """List the queues that have open runs, with what waits and what runs."""
+    return await _list(call, queues.list_queues)
+
+
+async def _upcoming(call: ApiRequest, job_id: str | None) -> ApiResponse:
+    until = call.query.get("until")
+    return await _list(
+        call, lambda reading, *paging: upcoming.list_upcoming(reading, job_id, until, *paging)
+    )
+
+
+async def _list(
+    call: ApiRequest, query: Callable[[Reading, int, str | None], Page[Row]]
+) -> ApiResponse:
+    found = await call.node.reads.ask(
+        call.tenant_or_all,
+        lambda reading: query(reading, call.query["limit"], call.query.get("cursor")),
+        fresh=call.query.get("fresh", False),
+    )
+    page = found.result
+    return ApiResponse(
+        {"items": page.items, "next_cursor": page.next_cursor, "as_of": format_instant(found.as_of)}
+    )
+
+
+def _filters(call: ApiRequest) -> dict[str, Any]:
+    paging = ("limit", "cursor", "fresh")
+    return {name: value for name, value in call.query.items() if name not in paging}

@@ -1,0 +1,1 @@
+"""The marshmallow schemas that validate requests and describe responses."""

@@ -1,0 +1,76 @@
+"""A version of a job as it goes out: what differs from the one before, in the API's names."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from domain.job.job import Job
+from domain.job.target import HttpTarget
+from domain.job.urls import has_mask
+from domain.times import format_instant
+from infra.web.serializers.jobs import definition_form
+from queries.jobs import JobVersion
+
+_BECAME_ACTIVE = {"paused": "resumed", "completed": "reopened"}
+
+
+def change_form(version: JobVersion) -> dict[str, Any]:
+    job, before = version.job, version.before
+    return {
+        "version": job.version,
+        "at": format_instant(job.updated_at),
+        "change": _name(job, before),
+        "changes": _changes(job, before) if before else [],
+    }
+
+
+def _changes(job: Job, before: Job) -> list[dict[str, Any]]:
+    changes = list(_differences("", _form(before), _form(job)))
+    if job.payload_digest != before.payload_digest:
+        changes.append({"field": "payload"})
+    listed = {change["field"] for change in changes}
+    for field, change in _masked_parts(job).items():
+        # The first release did not record which masked part it changed, so each is named.
+        if field in job.masked_changes or not (listed or job.masked_changes):
+            changes += [] if field in listed else [change]
+    return changes
+
+
+def _masked_parts(job: Job) -> dict[str, dict[str, Any]]:
+    """For each field with a masked part, how a change in only that part is listed."""
+    parts: dict[str, dict[str, Any]] = {}
+    targets = {"target": job.definition.target, "on_failure.notify": job.definition.notify}
+    for path, target in targets.items():
+        if isinstance(target, HttpTarget) and has_mask(target.url):
+            field = f"{path}.url"
+            parts[field] = {"field": field, "before": target.url, "after": target.url}
+        if isinstance(target, HttpTarget) and target.headers:
+            parts["headers"] = {"field": "headers"}
+    return parts
+
+
+def _name(job: Job, before: Job | None) -> str:
+    if before is None and job.status != "deleted" and job.updated_at <= job.created_at:
+        return "created"
+    if before is None:
+        return "updated" if job.status == "active" else job.status
+    if job.status == before.status or job.definition != before.definition:
+        return "updated"
+    return _BECAME_ACTIVE[before.status] if job.status == "active" else job.status
+
+
+def _form(job: Job) -> dict[str, Any]:
+    return definition_form(job.definition) | {
+        "status": job.status,
+        "paused_reason": job.paused_reason,
+        "outcome": job.outcome,
+        "idempotency_key": job.idempotency_key,
+    }
+
+
+def _differences(path: str, before: object, after: object) -> Iterator[dict[str, Any]]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            inner = f"{path}.{name}" if path else name
+            yield from _differences(inner, before.get(name), after.get(name))
+    elif before != after:
+        yield {"field": path, "before": before, "after": after}
