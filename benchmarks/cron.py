@@ -16,7 +16,7 @@ from domain.errors import Invalid
 from domain.schedule.instants import parse_instant
 from domain.schedule.reading import read_schedule
 from domain.schedule.timetable import Timetable
-from domain.schedule.words import describe
+from domain.schedule.wording.description import describe
 from domain.times import DAY, HOUR, SECOND, format_instant
 
 LIMIT_MS = 20

@@ -1,1 +1,1 @@
-"""Schedules, and the occurrences that they give."""
+"""Parses schedules and computes their occurrences. Start at `schedule.py` and `timetable.py`."""

@@ -1,11 +1,11 @@
-"""Times as users write them: RFC 3339, with `T` or a space, and seconds optional."""
+"""Parses times as users write them: RFC 3339, with `T` or a space, and seconds optional."""
 
 import re
 from datetime import date, time
 
 from domain.errors import Invalid
-from domain.schedule.quoting import quote
 from domain.schedule.wall_clock import day_of, instant_of
+from domain.schedule.wording.quoting import quote
 from domain.times import DAY, HOUR, MINUTE, SECOND, Duration, Instant
 
 _TIME = re.compile(
@@ -14,11 +14,14 @@ _TIME = re.compile(
     r" ?(?P<offset>Z|(?P<sign>[+-])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?",
     re.ASCII | re.IGNORECASE,
 )
-_WRITABLE = range(day_of(date.min) * DAY, (day_of(date.max) + 1) * DAY)
+_VALID_INSTANTS = range(day_of(date.min) * DAY, (day_of(date.max) + 1) * DAY)
 
 
 def parse_instant(text: str, field: str, zone: str | None = None) -> Instant:
-    """Read a time. One with no offset is a wall time in `zone`, and is refused with no zone."""
+    """Parses a time, or raises Invalid for `field`.
+
+    A time with no offset is read on the clocks of `zone`, and is invalid if there is no zone.
+    """
     parts = _TIME.fullmatch(text.strip())
     if not parts:
         raise Invalid(field, f"{quote(text)} is not a time; write one like '2027-01-04T08:00:00Z'")
@@ -35,7 +38,7 @@ def parse_instant(text: str, field: str, zone: str | None = None) -> Instant:
         if field.startswith("schedule."):
             advice += ", or set the schedule's timezone"
         raise Invalid(field, f"{quote(text)} has no offset; {advice}")
-    if instant not in _WRITABLE:
+    if instant not in _VALID_INSTANTS:
         raise Invalid(field, f"{quote(text)} is outside the years 1 to 9999 in UTC")
     return instant
 

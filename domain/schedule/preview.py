@@ -1,4 +1,4 @@
-"""A schedule's coming occurrences, shown before any job has it."""
+"""Lists the coming occurrences of a schedule that no job has yet."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -12,7 +12,7 @@ from domain.times import DAY, MINUTE, Instant
 
 
 def preview(schedule: Schedule, after: Instant, count: int) -> list[Instant]:
-    """Up to `count` nominal times strictly after `after`, were the schedule set at `after`.
+    """Returns up to `count` nominal times strictly after `after`, for a schedule set at `after`.
 
     Raises Invalid for a cron expression that never fires from then on.
     """
@@ -22,16 +22,18 @@ def preview(schedule: Schedule, after: Instant, count: int) -> list[Instant]:
 
 
 def clock_changes(schedule: Schedule, occurrences: Sequence[Instant]) -> dict[Instant, str]:
-    """A remark for each of these consecutive occurrences that a clock change affects."""
+    """Returns a remark for each of the consecutive `occurrences` that a clock change affects."""
     remarks = {}
     for previous, occurrence in zip([*occurrences[:1], *occurrences], occurrences, strict=False):
-        remark = _at_change(schedule, occurrence) or _since(schedule.timezone, previous, occurrence)
+        remark = _skipped_or_repeated(schedule, occurrence)
+        remark = remark or _offset_change(schedule.timezone, previous, occurrence)
         if remark:
             remarks[occurrence] = remark
     return remarks
 
 
-def _at_change(schedule: Schedule, occurrence: Instant) -> str | None:
+def _skipped_or_repeated(schedule: Schedule, occurrence: Instant) -> str | None:
+    """Returns a remark if a clock change skips or repeats the time of day of this occurrence."""
     if schedule.cron is None:
         return None
     zone = schedule.timezone
@@ -49,7 +51,8 @@ def _at_change(schedule: Schedule, occurrence: Instant) -> str | None:
     return None
 
 
-def _since(zone: str, previous: Instant, occurrence: Instant) -> str | None:
+def _offset_change(zone: str, previous: Instant, occurrence: Instant) -> str | None:
+    """Returns a remark if the clocks changed between two consecutive occurrences."""
     shift = offset_at(zone, occurrence) - offset_at(zone, previous)
     if not shift:
         return None

@@ -1,4 +1,4 @@
-"""From what a tenant wrote to a checked `Schedule`, in one canonical form."""
+"""Validates the schedule that a tenant wrote, and builds a `Schedule` in canonical form."""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from math import ceil
 from domain.errors import Invalid
 from domain.schedule.cron.expression import read_cron
 from domain.schedule.instants import parse_instant
-from domain.schedule.quoting import quote
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE
+from domain.schedule.wording.quoting import quote
 from domain.schedule.zones import read_zone, same_zone
 from domain.times import DAY, SECOND, Duration, Instant, format_instant
 
@@ -33,7 +33,10 @@ def read_schedule(
     exceptions: Sequence[str] | None = None,
     jitter: float | None = None,
 ) -> Schedule:
-    """`every`, `delay` and `jitter` are milliseconds; times are the tenant's text."""
+    """Returns the schedule with these fields, or raises Invalid for the field at fault.
+
+    `every`, `delay` and `jitter` are in milliseconds. Times are text, as the tenant wrote them.
+    """
     _require_one_kind(cron=cron, every_seconds=every, at=at, delay_seconds=delay)
     zone = None if timezone is None else read_zone(timezone, "schedule.timezone")
     if cron is not None:
@@ -71,6 +74,7 @@ def _require_one_kind(**kinds: object) -> None:
 
 
 def _agreed_zone(zone: str | None, prefix_zone: str | None) -> str | None:
+    """Returns the zone from `timezone` or from a `CRON_TZ=` prefix, which must not differ."""
     if zone and prefix_zone and not same_zone(zone, prefix_zone):
         raise Invalid(
             "schedule.cron",
@@ -79,16 +83,17 @@ def _agreed_zone(zone: str | None, prefix_zone: str | None) -> str | None:
     return zone or prefix_zone
 
 
-def _duration(value: float | None, field: str, least: Duration, most: Duration) -> Duration | None:
+def _duration(value: float | None, field: str, low: Duration, high: Duration) -> Duration | None:
     if value is None:
         return None
-    # Written so that NaN, which fails every comparison, is refused too.
-    if not least <= value <= most:
-        raise Invalid(field, f"must be from {least // SECOND} to {most // SECOND:,} seconds")
+    # The test is negated so that NaN, which fails every comparison, is invalid too.
+    if not low <= value <= high:
+        raise Invalid(field, f"must be from {low // SECOND} to {high // SECOND:,} seconds")
     return ceil(value)
 
 
 def _occurrence_time(text: str | None, field: str, zone: str | None) -> Instant | None:
+    """Parses a time that must lie in the years in which occurrences can fall."""
     if text is None:
         return None
     instant = parse_instant(text, field, zone)

@@ -1,4 +1,4 @@
-"""The instants that a kind of schedule gives, before its bounds and exceptions."""
+"""A recurrence is the series of instants of one kind of schedule, before bounds and exceptions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -8,17 +8,22 @@ from domain.times import Duration, Instant
 
 
 class Recurrence(Protocol):
-    """Windows are given in order, and do not overlap."""
+    """A series of instants. The windows passed to its methods are sorted and do not overlap."""
 
     @property
-    def spacing(self) -> Duration | None: ...
+    def spacing(self) -> Duration | None:
+        """The average gap between instants, or None if there is only one instant."""
 
-    def first_in(self, windows: Sequence[Window]) -> Instant | None: ...
+    def first_in(self, windows: Sequence[Window]) -> Instant | None:
+        """Returns the earliest instant that lies in any of the windows."""
 
-    def count_in(self, windows: Sequence[Window]) -> int: ...
+    def count_in(self, windows: Sequence[Window]) -> int:
+        """Returns how many instants lie in the windows."""
 
 
 class Once(NamedTuple):
+    """The single instant of a one-off schedule."""
+
     at: Instant
     spacing: None = None
 
@@ -30,7 +35,7 @@ class Once(NamedTuple):
 
 
 class FixedRate(NamedTuple):
-    """A grid through `anchor`, in both directions."""
+    """The instants that lie a whole number of intervals before or after `anchor`."""
 
     anchor: Instant
     spacing: Duration

@@ -1,4 +1,4 @@
-"""A schedule as the tenant wrote it, checked and in canonical form."""
+"""The stored form of a schedule. `reading.py` builds it, and `timetable.py` evaluates it."""
 
 from msgspec import Struct
 
@@ -6,7 +6,7 @@ from domain.times import Duration, Instant
 
 
 class Schedule(Struct, frozen=True, array_like=True, gc=False):
-    """Exactly one of `cron`, `every`, `at` and `delay` is set."""
+    """Says when a job runs. Exactly one of `cron`, `every`, `at` and `delay` is set."""
 
     cron: str | None = None
     every: Duration | None = None
@@ -25,5 +25,5 @@ class Schedule(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def timing(self) -> tuple[object, ...]:
-        """A delay or an interval counts from when these last changed."""
+        """The fields whose change sets the schedule anew, which restarts a delay or an interval."""
         return self.cron, self.every, self.at, self.delay, self.starts_at

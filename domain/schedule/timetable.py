@@ -1,4 +1,4 @@
-"""A schedule as it applies to one job: when its occurrences fall."""
+"""Computes a job's occurrences from its schedule, for the planner and the read side alike."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,18 +8,19 @@ from msgspec import Struct
 
 from domain.errors import Invalid
 from domain.schedule.cron.zoned import zoned_cron
-from domain.schedule.quoting import quote
 from domain.schedule.recurrence import FixedRate, Once, Recurrence
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
 from domain.schedule.windows import windows
+from domain.schedule.wording.quoting import quote
 from domain.times import Duration, Instant, format_instant
 
 
 class Timetable(Struct, frozen=True, array_like=True, gc=False):
-    """All times here are nominal. An occurrence is due `offset` after its nominal time.
+    """A schedule together with when it was set on a job, and that job's jitter offset.
 
-    Occurrences before `set_at` exist, for backfill; whoever plans runs starts from `set_at`.
+    Its methods take and return nominal times: a run is due `offset` after its nominal time.
+    Occurrences before `set_at` exist, so that they can be backfilled, but are never planned.
     """
 
     schedule: Schedule
@@ -27,7 +28,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     offset: Duration
 
     def next_after(self, after: Instant) -> Instant | None:
-        """The first occurrence strictly after `after`."""
+        """Returns the first occurrence strictly after `after`."""
         schedule = self.schedule
         counts_from_set_at = schedule.delay is not None or (
             schedule.every and not schedule.starts_at
@@ -35,17 +36,17 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
         return _next_after(schedule, self.set_at if counts_from_set_at else 0, after)
 
     def between(self, after: Instant, until: Instant) -> Iterator[Instant]:
-        """The occurrences in (after, until], oldest first."""
+        """Yields the occurrences in (after, until], oldest first."""
         while (occurrence := self.next_after(after)) is not None and occurrence <= until:
             yield occurrence
             after = occurrence
 
     def count(self, after: Instant, until: Instant) -> int:
-        """How many occurrences lie in (after, until]. The cost is by the day, not by each."""
+        """Counts the occurrences in (after, until], at a cost for each day and not for each one."""
         return self._recurrence.count_in(windows(self.schedule, after, until))
 
     def last(self, after: Instant, until: Instant) -> Instant | None:
-        """The latest occurrence in (after, until]."""
+        """Returns the latest occurrence in (after, until]."""
         # Look back in doubling strides, then halve the stride that holds an occurrence.
         stride = self.spacing or until - after
         while not (found := self.count(start := max(until - stride, after), until)):
@@ -62,15 +63,15 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def spacing(self) -> Duration | None:
-        """The average gap between occurrences, exceptions aside; None for a one-off."""
+        """The average gap between occurrences, ignoring exceptions, or None for a one-off."""
         return _spacing(self.schedule)
 
     def local_time(self, instant: Instant) -> str:
-        """An instant on the schedule's clocks: `2027-01-04T02:00:00.000-06:00`."""
+        """Formats an instant in the schedule's zone: `2027-01-04T02:00:00.000-06:00`."""
         return local_moment(self.schedule.timezone, instant).isoformat(timespec="milliseconds")
 
     def require_occurrence_ahead(self, now: Instant) -> None:
-        """Refuse a new schedule that would never run. A one-off in the past runs now."""
+        """Raises Invalid if the schedule would never run. A one-off in the past still runs."""
         schedule = self.schedule
         if self.next_after(-1 if schedule.is_one_off else now) is not None:
             return
@@ -85,7 +86,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
         )
 
     def require_live_cron(self, after: Instant) -> None:
-        """Refuse a cron expression that, whatever the bounds, never fires after `after`."""
+        """Raises Invalid if the cron expression, even without bounds, never fires after `after`."""
         cron, zone = self.schedule.cron, self.schedule.timezone
         unbounded = Timetable(Schedule(cron=cron, timezone=zone), self.set_at, 0)
         if cron and unbounded.next_after(after) is None:
@@ -106,7 +107,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
         return Once(self.set_at + (schedule.delay or 0) if schedule.at is None else schedule.at)
 
 
-# Both are cached because the jobs of a herd ask the same, once for each run.
+# The next two functions are cached because jobs that share a schedule repeat the same calls.
 @lru_cache(maxsize=4096)
 def _next_after(schedule: Schedule, set_at: Instant, after: Instant) -> Instant | None:
     recurrence = Timetable(schedule, set_at, 0)._recurrence
@@ -119,9 +120,9 @@ def _spacing(schedule: Schedule) -> Duration | None:
 
 
 def timetable_of(schedule: Schedule, set_at: Instant, tenant: str, job_id: str) -> Timetable:
-    """The job's timetable, with its steady offset below the schedule's jitter."""
+    """Returns a job's timetable, with a jitter offset derived from its tenant and id."""
     if not schedule.jitter:
         return Timetable(schedule, set_at, 0)
-    # Another formula would move each job's due times at its next edit.
+    # This formula must not change, or each job's due times would move at its next edit.
     digest = sha256(f"{tenant}/{job_id}".encode()).digest()
     return Timetable(schedule, set_at, int.from_bytes(digest[:8], "big") % schedule.jitter)

@@ -1,4 +1,4 @@
-"""What a zone's clocks read at an instant, and the reverse.
+"""Converts between instants and what a zone's clocks read.
 
 A wall time is a clock's reading, in milliseconds since it read 1970-01-01 00:00.
 A day is a local date, counted from 1970-01-01.
@@ -18,16 +18,18 @@ _DAY_SECONDS = DAY // SECOND
 
 
 def day_of(local_date: date) -> int:
+    """Returns the number of days from 1970-01-01 to the date."""
     return local_date.toordinal() - _EPOCH_ORDINAL
 
 
 def date_of(day: int) -> date:
+    """Returns the date that is `day` days after 1970-01-01."""
     return date.fromordinal(day + _EPOCH_ORDINAL)
 
 
-# A year short of Python's last date, which leaves room to add a zone's offset and a job's jitter.
+# Occurrences end a year before Python's last date, so that adding an offset or jitter is safe.
 LAST_OCCURRENCE: Instant = day_of(date(9999, 1, 1)) * DAY - 1
-# Nearer to the ends of Python's calendar, asking for an offset overflows.
+# Looking up an offset overflows within three days of Python's first and last dates.
 _FIRST_SAFE_DAY, _LAST_SAFE_DAY = day_of(date.min) + 3, day_of(date.max) - 3
 
 
@@ -51,12 +53,13 @@ class DayPart(NamedTuple):
 
 
 def local_moment(zone: str, instant: Instant) -> datetime:
+    """Returns the instant as an aware datetime in the zone."""
     return (EPOCH + timedelta(milliseconds=instant)).astimezone(load_zone(zone))
 
 
 @lru_cache(maxsize=16384)
 def clock_around(zone: str, day: int) -> ClockChange:
-    """The change within a day of this day. With none, `before` equals `after`.
+    """Returns the clock change within a day of `day`. If there is none, `before` equals `after`.
 
     zoneinfo does not list its changes, so they are found by bisection. No zone has had two
     in three days since 1970.
@@ -77,12 +80,16 @@ def _offset(rules: ZoneInfo, second: int) -> Duration:
 
 
 def offset_at(zone: str, instant: Instant) -> Duration:
+    """Returns how far the zone's clocks are ahead of UTC at the instant."""
     at, before, after = clock_around(zone, instant // DAY)
     return before if instant < at else after
 
 
 def parts_of(zone: str, day: int, *, second_pass: bool = True) -> list[DayPart]:
-    """The day's parts in order. Without `second_pass`, repeated times stand only once."""
+    """Splits a local day at its clock change, if it has one, and returns the parts in order.
+
+    Without `second_pass`, times that the clocks repeat are only in the first part.
+    """
     at, before, after = clock_around(zone, day)
     midnight = day * DAY
     if before == after:
@@ -96,6 +103,9 @@ def parts_of(zone: str, day: int, *, second_pass: bool = True) -> list[DayPart]:
 
 
 def instant_of(zone: str, wall: int) -> Instant:
-    """A repeated wall time means its first pass, and a skipped one the end of the gap."""
+    """Returns the instant at which the zone's clocks read `wall`.
+
+    That is the first pass of a repeated time, and the end of the gap for a skipped time.
+    """
     at, before, after = clock_around(zone, wall // DAY)
     return wall - before if wall < at + before else max(wall - after, at)

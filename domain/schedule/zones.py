@@ -1,4 +1,4 @@
-"""Time zones by name. They come from the tzdata package, not the host, so that all nodes agree."""
+"""Looks up time zones in the tzdata package, and not on the host, so that all nodes agree."""
 
 import re
 from difflib import get_close_matches
@@ -8,7 +8,7 @@ from io import BytesIO
 from zoneinfo import ZoneInfo
 
 from domain.errors import Invalid
-from domain.schedule.quoting import quote
+from domain.schedule.wording.quoting import quote
 
 _TZDATA = files("tzdata")
 # tzdata has EST and MST, but without the daylight saving that people expect of them.
@@ -19,7 +19,7 @@ _NAMES = {
 }
 _CITIES = {key.rpartition("/")[2]: name for key, name in sorted(_NAMES.items(), reverse=True)}
 
-# Abbreviations and Windows names, less their "standard time" or "daylight time".
+# Errors suggest a zone for these abbreviations and Windows names (without "Standard Time").
 _NICKNAMES = {
     nickname: name
     for name, nicknames in {
@@ -54,22 +54,22 @@ _NICKNAMES = {
     for nickname in nicknames.split()
 }
 _OFFSET = re.compile(r"(?:utc|gmt)?_?([+-])([0-9]{1,2})(?::?00)?")
-_LONGEST_NAME = 40
+_MAX_NAME_LENGTH = 40
 
 
 def read_zone(text: str, field: str) -> str:
-    """The IANA spelling of a zone written in any letter case."""
+    """Returns the IANA spelling of a zone in any letter case, or raises Invalid with advice."""
     key = text.strip().lower()
     if key in _NAMES:
         return _NAMES[key]
-    advice = _advice("_".join(key[:_LONGEST_NAME].split()))
+    advice = _advice("_".join(key[:_MAX_NAME_LENGTH].split()))
     if key in ("est", "mst"):
         raise Invalid(field, f"{quote(text)} ignores daylight saving time; {advice}")
     raise Invalid(field, f"{quote(text)} is not an IANA time zone; {advice}")
 
 
 def same_zone(name: str, other: str) -> bool:
-    """True also of a link and the zone that it stands for."""
+    """Returns whether two names have the same rules, as a link and its zone do."""
     return _rules(name) == _rules(other)
 
 
@@ -83,6 +83,7 @@ def _rules(name: str) -> bytes:
 
 
 def _advice(key: str) -> str:
+    """Suggests what to write instead of a name that is not an IANA zone."""
     if offset := _OFFSET.fullmatch(key):
         sign = "-" if offset[1] == "+" else "+"
         if fixed := _NAMES.get(f"etc/gmt{sign}{int(offset[2])}"):
@@ -96,6 +97,7 @@ def _advice(key: str) -> str:
 
 
 def _nearest(key: str) -> str | None:
+    """Returns the zone that a nickname, a city or a misspelt name probably means."""
     place = re.sub(r"(_standard|_daylight|_summer)?_time$", "", key).rpartition("/")[2]
     if name := _NICKNAMES.get(place) or _NAMES.get(key) or _CITIES.get(place):
         return name

@@ -1,1 +1,1 @@
-"""Cron expressions: parsing, evaluating and describing them."""
+"""Parses, evaluates and describes cron expressions."""

@@ -1,7 +1,7 @@
 """The days on which a cron expression fires.
 
-They are chosen here because croniter misreads `W`, `L` and `#`, and can take a second to walk
-to a rare day.
+croniter does not choose them, because it rejects `LW`, `L-3` and `FRIL`, and requires both day
+fields to match whenever one of them has `W` or `#`.
 """
 
 from bisect import bisect_left
@@ -11,8 +11,8 @@ from datetime import date
 from functools import cached_property, lru_cache
 
 from domain.schedule.cron.fields import MONTH, MONTH_DAY, WEEKDAY, YEAR, bad_cron, items
-from domain.schedule.quoting import quote
 from domain.schedule.wall_clock import date_of, day_of
+from domain.schedule.wording.quoting import quote
 
 _SUNDAY, _SATURDAY = 0, 6
 # Every kind of year (leap or not, starting on each weekday) is among these.
@@ -20,7 +20,7 @@ _ALL_KINDS_OF_YEAR = range(2000, 2028)
 
 
 class MonthDays:
-    """The day-of-month field."""
+    """The parsed day-of-month field, with its `L` and `W` forms."""
 
     def __init__(self, text: str) -> None:
         self.plain: set[int] = set()
@@ -33,13 +33,14 @@ class MonthDays:
             elif item == "L":
                 self.before_last.add(0)
             elif item.startswith("L-"):
-                self.before_last.add(_count(item, item[2:], range(31), "L-1 to L-30"))
+                self.before_last.add(_number_in(item, item[2:], range(31), "L-1 to L-30"))
             elif item.endswith("W") and item[:-1].isdigit():
                 self.weekday_nearest.add(MONTH_DAY.value(item[:-1]))
             else:
                 self.plain.update(MONTH_DAY.expand(item))
 
     def in_month(self, starts_on: int, length: int) -> set[int]:
+        """Returns the matching dates of a month of `length` days that starts on that weekday."""
         nearest = self.weekday_nearest | ({length} if self.last_weekday else set())
         return (
             {day for day in self.plain if day <= length}
@@ -49,7 +50,7 @@ class MonthDays:
 
 
 class Weekdays:
-    """The weekday field. Sunday is 0."""
+    """The parsed weekday field, with its `L` and `#` forms. Sunday is 0."""
 
     def __init__(self, text: str) -> None:
         self.plain: set[int] = set()
@@ -63,13 +64,16 @@ class Weekdays:
                     "of the month, or 'SAT' for every Saturday"
                 )
             if hash_sign:
-                self.nth.add((_count(item, nth, range(1, 6), "#1 to #5"), WEEKDAY.value(name) % 7))
+                self.nth.add(
+                    (_number_in(item, nth, range(1, 6), "#1 to #5"), WEEKDAY.value(name) % 7)
+                )
             elif item.endswith("L"):
                 self.last.add(WEEKDAY.value(item[:-1]) % 7)
             else:
                 self.plain.update(WEEKDAY.expand(item))
 
     def in_month(self, starts_on: int, length: int) -> set[int]:
+        """Returns the matching dates of a month of `length` days that starts on that weekday."""
         return {
             day
             for day in range(1, length + 1)
@@ -80,7 +84,11 @@ class Weekdays:
 
 
 class Days:
-    """The two day fields, the month and the year together. `years` is None for any year."""
+    """The dates that match an expression's day-of-month, month, weekday and year fields.
+
+    `years` is None if any year matches. `needs_both` is Vixie cron's rule: a date must match both
+    day fields if either starts with `*`, and otherwise only one of them.
+    """
 
     def __init__(self, month_days: str, months: str, weekdays: str, years: str) -> None:
         self.month_days = MonthDays(month_days)
@@ -92,7 +100,7 @@ class Days:
         self._by_kind_of_month: dict[tuple[int, int], list[int]] = {}
 
     def between(self, first: int, last: int) -> Iterator[int]:
-        """The matching days from `first` to `last`, both included."""
+        """Yields the matching days from `first` to `last`, both included."""
         for year in range(date_of(first).year, date_of(last).year + 1):
             if self.years is None or year in self.years:
                 new_year = day_of(date(year, 1, 1))
@@ -104,12 +112,12 @@ class Days:
 
     @cached_property
     def per_year(self) -> float:
-        """How many days match in an average year; 0 only if none ever does."""
+        """The number of matching days in an average year. It is 0 only if no date ever matches."""
         years = self.years or _ALL_KINDS_OF_YEAR
         return sum(len(self._in_year(year)) for year in years) / len(years)
 
     def _in_year(self, year: int) -> tuple[int, ...]:
-        """The matching days, counted from January 1 as 0."""
+        """Returns the year's matching days, counted from January 1 as 0."""
         kind = (date(year, 1, 1).weekday(), isleap(year))
         if kind not in self._by_kind_of_year:
             days: list[int] = []
@@ -130,18 +138,18 @@ class Days:
         return self._by_kind_of_month[kind]
 
 
-# Most expressions differ only in their time of day, and so share one calendar.
+# Most expressions differ only in their time of day, and so can share one `Days`.
 read_days = lru_cache(maxsize=512)(Days)
 
 
-def _count(item: str, digits: str, allowed: range, advice: str) -> int:
+def _number_in(item: str, digits: str, allowed: range, advice: str) -> int:
     if not (digits.isascii() and digits.isdigit() and int(digits) in allowed):
         raise bad_cron(f"{quote(item)} names no day of a month; write {advice}")
     return int(digits)
 
 
 def _nearest_weekday(day: int, starts_on: int, length: int) -> int:
-    """The Monday to Friday nearest to `day` within its month."""
+    """Returns the Monday to Friday nearest to `day` within its month."""
     weekday = (starts_on + day - 1) % 7
     if weekday == _SATURDAY:
         return day - 1 if day > 1 else day + 2

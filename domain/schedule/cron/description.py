@@ -1,4 +1,4 @@
-"""A cron expression in English. It words the meaning, so equal expressions read alike."""
+"""Describes a cron expression in English. Expressions with the same meaning read alike."""
 
 from collections.abc import Sequence
 
@@ -6,20 +6,21 @@ from domain.schedule.cron.days import Days, MonthDays, Weekdays
 from domain.schedule.cron.expression import parse_cron
 from domain.schedule.cron.fields import MONTH_NAMES, WEEKDAY_NAMES
 from domain.schedule.cron.times import Times
-from domain.schedule.phrases import consecutive, counted, every, listed, ordinal, ranges
+from domain.schedule.wording.phrases import consecutive, counted, every, listed, ordinal, ranges
 
-_MOST_TIMES_LISTED = 6
-_MOST_HOURS_LISTED = 4
+_MAX_TIMES_LISTED = 6
+_MAX_HOURS_LISTED = 4
 _NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
 def describe_cron(expression: str) -> str:
+    """Returns a phrase such as `at 02:00 every day`."""
     times, days = parse_cron(expression)
     on_days = _days(days)
     in_years = f"in {listed(ranges(days.years))}" if days.years else ""
-    if times.per_day <= _MOST_TIMES_LISTED and len(times.hours) <= _MOST_HOURS_LISTED:
+    if times.per_day <= _MAX_TIMES_LISTED and len(times.hours) <= _MAX_HOURS_LISTED:
         return _joined(_clock_times(times), on_days or "every day", in_years)
-    return _joined(_rhythm(times), on_days, in_years)
+    return _joined(_repeating_times(times), on_days, in_years)
 
 
 def _joined(*phrases: str) -> str:
@@ -35,13 +36,14 @@ def _clock_times(times: Times) -> str:
     )
 
 
-def _rhythm(times: Times) -> str:
+def _repeating_times(times: Times) -> str:
+    """Describes times of day that are too many to list, such as `every 15 minutes`."""
     seconds, minutes, hours = times.seconds, times.minutes, times.hours
     if seconds == (0,) and len(minutes) == 1:
         return _hourly(hours, minutes[0])
-    by_second = _steady(seconds, 60, "second")
+    by_second = _every_step(seconds, 60, "second")
     if seconds == (0,):
-        phrase = _steady(minutes, 60, "minute") or f"at {_numbered(minutes, 'minute')}"
+        phrase = _every_step(minutes, 60, "minute") or f"at {_numbered(minutes, 'minute')}"
     elif len(minutes) == 60:
         phrase = by_second or f"at {_numbered(seconds, 'second')} of every minute"
     elif by_second:
@@ -58,7 +60,7 @@ def _rhythm(times: Times) -> str:
 
 
 def _hourly(hours: Sequence[int], minute: int) -> str:
-    if steady := _steady(hours, 24, "hour"):
+    if steady := _every_step(hours, 24, "hour"):
         return f"{steady} at {counted(minute, 'minute')} past" if minute else steady
     spans = _hour_spans(hours)
     if any(first == last for first, last in spans):
@@ -69,6 +71,7 @@ def _hourly(hours: Sequence[int], minute: int) -> str:
 
 
 def _hour_spans(hours: Sequence[int]) -> list[tuple[int, int]]:
+    """Returns the first and last hour of each unbroken span, joining spans across midnight."""
     spans = consecutive(hours)
     if 0 in hours and 23 in hours:
         return [*spans[1:-1], (spans[-1][0], spans[0][1])]
@@ -76,13 +79,14 @@ def _hour_spans(hours: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def _step(values: Sequence[int], size: int) -> int | None:
-    """The step, if the values start at 0 and keep it also as the field starts over."""
+    """Returns the gap between the values, if they start at 0 and divide the field evenly."""
     step, uneven = divmod(size, len(values))
     steady = not uneven and step < size and list(values) == list(range(0, size, step))
     return step if steady else None
 
 
-def _steady(values: Sequence[int], size: int, unit: str) -> str | None:
+def _every_step(values: Sequence[int], size: int, unit: str) -> str | None:
+    """Returns a phrase such as `every 5 minutes`, if the values divide their field evenly."""
     step = _step(values, size)
     return every(counted(step, unit)) if step else None
 
@@ -92,7 +96,7 @@ def _numbered(values: Sequence[int], unit: str) -> str:
 
 
 def _days(days: Days) -> str:
-    """Empty for every day of the year."""
+    """Describes the matching days, or returns an empty string if every day matches."""
     months = listed(ranges(days.months, lambda month: MONTH_NAMES[month - 1]))
     in_months = "" if len(days.months) == 12 else f"in {months}"
     of_months = f"of {months if in_months else 'every month'}"
@@ -130,7 +134,7 @@ def _month_days(field: MonthDays) -> list[str]:
 def _weekly(field: Weekdays) -> list[str]:
     from_monday = sorted(weekday or 7 for weekday in field.plain)
     if {0, 1} <= field.plain and len(spans := consecutive(from_monday)) == 2:
-        # One span across the weekend, such as Friday to Monday.
+        # The two spans join across the weekend, as in Friday to Monday.
         from_monday = list(range(spans[1][0], spans[0][1] + 8))
     return ranges(from_monday, lambda weekday: WEEKDAY_NAMES[weekday % 7])
 

@@ -1,4 +1,4 @@
-"""A whole cron expression: Vixie's rule with Quartz's extras, less what reads two ways."""
+"""Parses a cron expression: Vixie cron's syntax with Quartz's extensions, if unambiguous."""
 
 import re
 from functools import lru_cache
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from domain.schedule.cron.days import Days, read_days
 from domain.schedule.cron.fields import bad_cron
 from domain.schedule.cron.times import Times, read_times
-from domain.schedule.quoting import quote
+from domain.schedule.wording.quoting import quote
 from domain.schedule.zones import read_zone
 
 MAX_LENGTH = 1000
@@ -23,18 +23,20 @@ _MACROS = {
 }
 _ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ=(.*)", re.IGNORECASE)
 _AWS_WRAPPER = re.compile(r"(cron|rate) ?\(", re.IGNORECASE)
-# How a weekday or a year can begin, mistyped or not. Anything else there is a command or a remark.
-_LATE_FIELD = re.compile(r"[\d*?]|[LHR]\b|SUN|MON|TUE|WED|THU|FRI|SAT", re.IGNORECASE)
+# Matches the start of a weekday or year field. Any other sixth or seventh word is trailing text.
+_WEEKDAY_OR_YEAR = re.compile(r"[\d*?]|[LHR]\b|SUN|MON|TUE|WED|THU|FRI|SAT", re.IGNORECASE)
 _NUMERIC_WEEKDAY = re.compile(r"(^|[,-])\d")
 
 
 class Cron(NamedTuple):
+    """A parsed expression. It fires at each of `times` on each of `days`."""
+
     times: Times
     days: Days
 
 
 def read_cron(text: str) -> tuple[str, str | None]:
-    """Check an expression. Gives it in canonical spacing and case, and its prefix's zone."""
+    """Validates an expression, and returns its canonical form and the zone of its `TZ=` prefix."""
     if len(text) > MAX_LENGTH:
         raise bad_cron(f"is {len(text):,} characters long; the limit is {MAX_LENGTH:,}")
     words = text.split()
@@ -56,7 +58,7 @@ def read_cron(text: str) -> tuple[str, str | None]:
 
 @lru_cache(maxsize=16384)
 def parse_cron(expression: str) -> Cron:
-    """The meaning of an expression in canonical form."""
+    """Parses an expression that is in the canonical form that `read_cron` returns."""
     fields = _MACROS.get(expression, expression).split()
     if not 5 <= len(fields) <= 7:
         raise bad_cron(
@@ -99,9 +101,10 @@ def _refuse_other_dialects(words: list[str]) -> None:
 
 
 def _refuse_trailing_text(words: list[str]) -> None:
-    least, most = (1, 1) if words and words[0].startswith("@") else (5, 7)
-    for index in range(least, len(words)):
-        if index == most or not _LATE_FIELD.match(words[index]):
+    """Raises Invalid if a command or a comment follows the fields, as in a crontab's line."""
+    min_fields, max_fields = (1, 1) if words and words[0].startswith("@") else (5, 7)
+    for index in range(min_fields, len(words)):
+        if index == max_fields or not _WEEKDAY_OR_YEAR.match(words[index]):
             raise bad_cron(
                 f"{quote(' '.join(words[index:]))} is text after the schedule; "
                 "remove it, and say what to run in the job's target"

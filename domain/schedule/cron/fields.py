@@ -1,10 +1,10 @@
-"""One field of a cron expression, turned into the plain numbers that it stands for."""
+"""Expands one field of a cron expression into the numbers that it stands for."""
 
 import re
 from dataclasses import dataclass
 
 from domain.errors import Invalid
-from domain.schedule.quoting import quote
+from domain.schedule.wording.quoting import quote
 
 MONTH_NAMES = (
     *("January", "February", "March", "April", "May", "June"),
@@ -17,16 +17,19 @@ _HASHED = re.compile(r"[HR]\b")
 
 
 def bad_cron(message: str) -> Invalid:
+    """Returns the error to raise for a mistake in `schedule.cron`."""
     return Invalid("schedule.cron", message)
 
 
 def items(text: str) -> list[str]:
-    """The distinct items of a list."""
+    """Returns the distinct items of a comma-separated list."""
     return list(dict.fromkeys(text.split(",")))
 
 
 @dataclass(frozen=True)
 class Field:
+    """The range and the names that one field allows. `examples` are quoted in its errors."""
+
     name: str
     low: int
     high: int
@@ -35,15 +38,15 @@ class Field:
 
     @property
     def size(self) -> int:
-        # Not high - low + 1 for weekdays, where Sunday is both 0 and 7.
+        # There are seven weekdays and not eight, since both 0 and 7 are Sunday.
         return len(self.names) or self.high - self.low + 1
 
     def values(self, text: str) -> tuple[int, ...]:
-        """The sorted values of a list of numbers, names, ranges and steps."""
+        """Returns the sorted values of a list of numbers, names, ranges and steps."""
         return tuple(sorted({value for item in items(text) for value in self.expand(item)}))
 
     def expand(self, item: str) -> list[int]:
-        """The values of one item of a list."""
+        """Returns the values of one item of a list, such as `9-17/2`."""
         if _HASHED.match(item):
             raise bad_cron(
                 f"{quote(item)} in the {self.name} field asks for a hashed or random value; "
@@ -58,7 +61,7 @@ class Field:
         return [(value - low) % size + low for value in steps]
 
     def value(self, word: str) -> int:
-        """One number or name."""
+        """Parses one number or name, such as `5` or `FRI`."""
         if word.isascii() and word.isdigit():
             if not self.low <= int(word) <= self.high:
                 raise bad_cron(
@@ -71,6 +74,7 @@ class Field:
         raise self._malformed(word)
 
     def _ends(self, parts: re.Match[str]) -> tuple[int, int]:
+        """Returns an item's first and last value. The last exceeds `high` if the range wraps."""
         if not parts["first"]:
             return self.low, self.high
         first = self.value(parts["first"])

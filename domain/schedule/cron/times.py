@@ -11,22 +11,22 @@ from domain.times import SECOND, Duration
 
 
 class Times:
-    """The second, minute and hour fields together."""
+    """The times of day that match an expression's second, minute and hour fields."""
 
     def __init__(self, seconds: str, minutes: str, hours: str) -> None:
         self.seconds = SECONDS.values(seconds)
         self.minutes = MINUTES.values(minutes)
         self.hours = HOURS.values(hours)
         self.per_day = len(self.hours) * len(self.minutes) * len(self.seconds)
-        # Such an expression names times on the clock, rather than a rhythm.
+        # A fixed-time expression fires once for a time that a clock change skips or repeats.
         self.fixed = not (minutes.startswith("*") or hours.startswith("*"))
 
     def first_from(self, time: Duration) -> Duration:
-        """The first time at or after `time`. It is a day or more when today has none left."""
+        """Returns the first time at or after `time`, which is a day or more if none is left."""
         return _step(self, _whole_seconds(time))
 
     def count(self, start: Duration, end: Duration) -> int:
-        """How many times lie in [start, end), without stepping through them."""
+        """Counts the times in [start, end), without stepping through them."""
         return self._count_before(end) - self._count_before(start)
 
     def _count_before(self, time: Duration) -> int:
@@ -41,8 +41,8 @@ class Times:
 
     @cached_property
     def _stepper(self) -> croniter:
-        # croniter is given only plain lists and a day with no zone: it misreads some ranges
-        # and steps, and breaks the rule for clock changes.
+        # croniter is given only plain lists and a day with no zone: it reads `9-9` as every
+        # hour, and fires a fixed time twice when the clocks go back.
         fields = ((self.seconds, SECONDS), (self.minutes, MINUTES), (self.hours, HOURS))
         lists = (
             "*" if len(values) == field.size else ",".join(map(str, values))
@@ -57,10 +57,12 @@ read_times = lru_cache(maxsize=8192)(Times)
 # A step costs tens of microseconds, and is the same for every day and zone.
 @lru_cache(maxsize=65536)
 def _step(times: Times, second: int) -> Duration:
+    """Returns the first of `times` at or after that second of the day."""
     # A croniter keeps its position, so threads must not share one.
     stepper = copy(times._stepper)
     return round(stepper.get_next(float, start_time=second - 1)) * SECOND
 
 
 def _whole_seconds(time: Duration) -> int:
+    """Converts milliseconds to seconds, rounding up."""
     return -(-time // SECOND)

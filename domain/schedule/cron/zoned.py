@@ -1,4 +1,4 @@
-"""A cron expression on one zone's clocks, through their changes."""
+"""Evaluates a cron expression in a time zone, including on the days when its clocks change."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -9,14 +9,16 @@ from domain.schedule.windows import Window
 from domain.times import DAY, SECOND, Duration, Instant
 
 _YEAR: Duration = 365 * DAY
-# Clocks go forward once a year and the rarest date comes within 40, so an expression whose
-# days are skipped more often than this in a row names only times that the clocks skip.
-_MOST_SILENT_DAYS = 41
+# The search stops after this many matching days in a row on which the clocks skip all the times.
+# Clocks go forward once a year and the calendar repeats within 40 years, so it would never end.
+_MAX_SKIPPED_DAYS = 41
 
 
 class ZonedCron:
-    """A fixed-time expression fires on the first pass of a repeated time, and once at the end of
-    a gap that skipped any of its times. Any other fires whenever the clocks read a match.
+    """The recurrence of a cron expression in one zone.
+
+    A fixed-time expression fires on the first pass of a repeated time, and once at the end of a
+    gap that skipped any of its times. Any other expression fires whenever the clocks match it.
     """
 
     def __init__(self, expression: str, zone: str) -> None:
@@ -31,7 +33,7 @@ class ZonedCron:
         if not windows:
             return None
         after, until = windows[0]
-        # Occurrences are whole seconds, so all who ask within one second share an answer.
+        # Occurrences are whole seconds, so calls within one second can share a cached result.
         first = _shared_first(self, after - after % SECOND)
         if first is None or first <= until:
             return first
@@ -51,7 +53,7 @@ class ZonedCron:
         return None
 
     def _within(self, windows: Sequence[Window]) -> Iterator[tuple[Instant, Duration, Duration]]:
-        """What lies in the windows of the matching days' parts, in one walk over both."""
+        """Yields each overlap of a matching day's part and a window, in order."""
         if not windows:
             return
         index = 0
@@ -68,20 +70,20 @@ class ZonedCron:
                 index += 1
 
     def _parts(self, first_day: int, last_day: int) -> Iterator[DayPart]:
-        """The parts that hold occurrences, in the order in which they happen."""
-        # Clocks that go back across midnight mix two days, so a part that begins after the
-        # next day has is held back to be sorted with that day's.
+        """Yields the parts of days that have occurrences, in the order in which they happen."""
+        # Clocks that go back across midnight interleave two days. A part that begins after the
+        # next day has begun is therefore held back, and sorted with that day's parts.
         held: list[DayPart] = []
-        silent_days = 0
+        skipped_days = 0
         for day in self._days.between(first_day, last_day):
             _, before, after = clock_around(self._zone, day)
             if before == after and not held:
-                silent_days = 0
+                skipped_days = 0
                 yield DayPart(day * DAY - before, 0, DAY)
                 continue
             parts = self._near_change(day)
-            silent_days = 0 if parts else silent_days + 1
-            if silent_days > _MOST_SILENT_DAYS:
+            skipped_days = 0 if parts else skipped_days + 1
+            if skipped_days > _MAX_SKIPPED_DAYS:
                 break
             held = sorted(held + parts, key=_beginning)
             while held and _beginning(held[0]) < (day + 1) * DAY - max(before, after):
@@ -89,14 +91,15 @@ class ZonedCron:
         yield from held
 
     def _near_change(self, day: int) -> list[DayPart]:
+        """Returns the parts that have occurrences, for a day near a clock change."""
         fixed = self._times.fixed
         parts = parts_of(self._zone, day, second_pass=not fixed)
-        # Listed first, since it comes before the part that begins at the same instant.
+        # The moved occurrence is listed before the part that begins at the same instant.
         moved = self._end_of_gap(day) if fixed else []
         return moved + [part for part in parts if self._times.count(part.start, part.end)]
 
     def _end_of_gap(self, day: int) -> list[DayPart]:
-        """The one occurrence that stands for skipped times, if this day has the first of them."""
+        """Returns the occurrence that replaces skipped times, if the first is on this day."""
         at, before, after = clock_around(self._zone, day)
         if after <= before or self.fires_at_wall_time(at + after):
             return []

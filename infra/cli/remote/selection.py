@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from domain.schedule.phrases import counted
+from domain.schedule.wording.phrases import counted
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
 from infra.cli.remote.session import dry_run_option

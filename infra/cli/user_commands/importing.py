@@ -7,7 +7,7 @@ import click
 
 from domain.errors import Invalid
 from domain.names import NAME
-from domain.schedule.phrases import counted
+from domain.schedule.wording.phrases import counted
 from domain.schedule.zones import read_zone
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure

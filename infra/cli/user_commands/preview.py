@@ -11,7 +11,7 @@ from domain.schedule.reading import read_schedule
 from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable
 from domain.schedule.wall_clock import LAST_OCCURRENCE, offset_at
-from domain.schedule.words import describe
+from domain.schedule.wording.description import describe
 from domain.schedule.zones import load_zone
 from domain.times import DAY, EPOCH, HOUR, SECOND, Instant, format_instant
 from infra.cli import terminal

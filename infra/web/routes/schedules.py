@@ -5,7 +5,7 @@ import time
 
 from commands.fairness.shares import Shares
 from domain.schedule.preview import preview
-from domain.schedule.words import describe
+from domain.schedule.wording.description import describe
 from domain.times import SECOND, format_instant
 from infra.web.protocol.headers import KEY_NOT_NEEDED
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes

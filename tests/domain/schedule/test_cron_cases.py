@@ -56,10 +56,10 @@ def test_an_expression_is_refused_for_its_cause(case):
     message = MESSAGE_BY_CAUSE[case["refused"]]
     written = {"cron": case["cron"], "timezone": case["timezone"]}
 
-    with pytest.raises(Invalid, match=message) as refusal:
+    with pytest.raises(Invalid, match=message) as error:
         Timetable(read_schedule(**written), NOW, 0).require_occurrence_ahead(NOW)
     with pytest.raises(Invalid, match=message):
         preview(read_schedule(**written), NOW, 5)
 
     at_fault = "timezone" if case["name"].startswith("zone-") else "cron"
-    assert refusal.value.field == f"schedule.{at_fault}"
+    assert error.value.field == f"schedule.{at_fault}"

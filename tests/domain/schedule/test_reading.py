@@ -11,10 +11,10 @@ DAILY = {"cron": "@daily"}
 
 
 def assert_refused(written, field, words):
-    with pytest.raises(Invalid, match=re.escape(words)) as refusal:
+    with pytest.raises(Invalid, match=re.escape(words)) as error:
         read_schedule(**written)
-    assert refusal.value.field == field
-    assert str(refusal.value).isprintable() and len(str(refusal.value)) < 300
+    assert error.value.field == field
+    assert str(error.value).isprintable() and len(str(error.value)) < 300
 
 
 @pytest.mark.parametrize(

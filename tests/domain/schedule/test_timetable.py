@@ -144,10 +144,10 @@ def test_local_time_carries_the_offset():
     ],
 )
 def test_a_new_schedule_with_nothing_ahead_is_refused(written, field, message):
-    with pytest.raises(Invalid, match=message) as refusal:
+    with pytest.raises(Invalid, match=message) as error:
         timetable(**written).require_occurrence_ahead(NOW)
 
-    assert refusal.value.field == field
+    assert error.value.field == field
 
 
 def test_a_one_off_in_the_past_is_accepted_and_keeps_its_time():

@@ -1,16 +1,16 @@
-"""A schedule in plain English."""
+"""Describes a schedule in plain English."""
 
 from domain.schedule.cron.description import describe_cron
-from domain.schedule.phrases import counted, duration, every, listed
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
+from domain.schedule.wording.phrases import counted, duration, every, listed
 from domain.times import Instant
 
-_MOST_DATES_LISTED = 3
+_MAX_DATES_LISTED = 3
 
 
 def describe(schedule: Schedule) -> str:
-    """Such as `At 02:00 every day`. Times of day are in the schedule's zone."""
+    """Returns a sentence such as `At 02:00 every day`, with times in the schedule's zone."""
     clauses = [_kind(schedule)]
     if schedule.starts_at is not None:
         clauses.append(f"starting {_time(schedule, schedule.starts_at)}")
@@ -38,7 +38,7 @@ def _exceptions(schedule: Schedule) -> list[str]:
     dates, instants = schedule.except_dates, schedule.except_instants
     phrases = []
     if dates:
-        few = len(dates) <= _MOST_DATES_LISTED
+        few = len(dates) <= _MAX_DATES_LISTED
         phrases.append(f"on {listed(dates) if few else counted(len(dates), 'date')}")
     if instants:
         phrases.append(f"at {counted(len(instants), 'single time')}")

@@ -1,7 +1,7 @@
 import pytest
 
 from domain.schedule.reading import read_schedule
-from domain.schedule.words import describe
+from domain.schedule.wording.description import describe
 from domain.times import HOUR, MINUTE
 
 

@@ -1,4 +1,4 @@
-"""Lists, ranges and amounts in English."""
+"""Writes lists, ranges and amounts in English."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -6,13 +6,13 @@ from domain.times import DAY, HOUR, MINUTE, SECOND, Duration
 
 
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Joins words as in a sentence: `a`, `a and b`, `a, b and c`."""
     *others, last = words
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def ranges(values: Sequence[int], name: Callable[[int], str] = str) -> list[str]:
-    """Sorted values by name, with three or more in a row as `a to c`."""
+    """Names each of the sorted values, and shortens three or more in a row to `a to c`."""
     words = []
     for first, last in consecutive(values):
         if last - first >= 2:
@@ -23,7 +23,7 @@ def ranges(values: Sequence[int], name: Callable[[int], str] = str) -> list[str]
 
 
 def consecutive(values: Sequence[int]) -> list[tuple[int, int]]:
-    """The first and last of each unbroken sequence among sorted values."""
+    """Returns the first and last number of each unbroken sequence among the sorted values."""
     firsts = [value for value in values if value - 1 not in values]
     lasts = [value for value in values if value + 1 not in values]
     return list(zip(firsts, lasts, strict=True))
@@ -35,16 +35,17 @@ def ordinal(number: int) -> str:
 
 
 def counted(number: float, noun: str) -> str:
+    """Writes a number with its noun: `1 job`, `1,200 jobs`."""
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def every(amount: str) -> str:
-    """`every 5 minutes`, but `every minute`."""
+    """Turns `5 minutes` into `every 5 minutes`, and `1 minute` into `every minute`."""
     return f"every {amount.removeprefix('1 ')}"
 
 
 def duration(length: Duration) -> str:
-    """In the largest unit that divides it."""
+    """Writes a duration in the largest unit that divides it, such as `90 minutes`."""
     for unit, noun in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute"), (SECOND, "second")):
         if length and length % unit == 0:
             return counted(length // unit, noun)

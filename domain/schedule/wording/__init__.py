@@ -1,0 +1,1 @@
+"""English text about schedules, for descriptions and error messages."""
