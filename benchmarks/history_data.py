@@ -77,7 +77,9 @@ def _jobs(now: int) -> str:
     )
     created = now - DAYS * DAY
     draft = lifecycle.Draft(definition, b"null")
-    job = lifecycle.create("T", "J", draft, paused=False, deleted=None, now=created, memory=0).job
+    job = lifecycle.create(
+        "T", "J", draft, paused=False, deleted=None, now=created, retention=0
+    ).job
     state = job_row(job).state.replace('["T","J",', "")
     before, after = state.split(str(_PLACEHOLDER))
     return f"""

@@ -33,7 +33,7 @@ def unreadable_job() -> Unavailable:
     )
 
 
-def unreleased(session: Session, runs: Iterable[Run], *, lock: bool = False) -> list[Run]:
+def undispatched(session: Session, runs: Iterable[Run], *, lock: bool = False) -> list[Run]:
     """Those whose claims no node has released. With `lock` that holds until the commit."""
     claims = [
         (run, run.claim.lease, run.attempt.started_at)
@@ -75,7 +75,7 @@ class LockedJobs:
         return cls(session, session.jobs.lock(streams))
 
     @classmethod
-    def lock_free(cls, session: Session, streams: Collection[str]) -> Self:
+    def lock_available(cls, session: Session, streams: Collection[str]) -> Self:
         """For a duty, which leaves a job that someone else has locked to its next pass."""
         return cls(session, session.jobs.lock(streams, wait=False), for_a_duty=True)
 
@@ -120,9 +120,9 @@ class LockedJobs:
         """Put in hand, as they are now, those that are still open and whose jobs are locked."""
         runs = [run for run in runs if self.has_locked(run.job_stream)]
         self._asked_for += runs
-        return self.take(self._session.runs.lock([run.id for run in runs], review_by=review_by))
+        return self.load(self._session.runs.lock([run.id for run in runs], review_by=review_by))
 
-    def take(self, runs: Iterable[Run]) -> dict[str, LockedJob]:
+    def load(self, runs: Iterable[Run]) -> dict[str, LockedJob]:
         """Put locked runs in hand. Gives the agenda of each, by the run's id."""
         taken = {}
         for run in runs:
@@ -131,24 +131,24 @@ class LockedJobs:
                 taken[run.id] = locked_job
         return taken
 
-    def take_back_claims(self, locked_jobs: Collection[LockedJob]) -> None:
+    def load_and_revoke_claims(self, locked_jobs: Collection[LockedJob]) -> None:
         """Undo those jobs' claims that no node has released, whether or not they are in hand."""
         claimed = self._session.runs.claimed_of([locked_job.job for locked_job in locked_jobs])
-        self.lock_runs(unreleased(self._session, claimed))
-        self.take_back_undispatched(locked_jobs)
+        self.lock_runs(undispatched(self._session, claimed))
+        self.revoke_undispatched(locked_jobs)
 
-    def take_back_undispatched(self, locked_jobs: Iterable[LockedJob]) -> None:
+    def revoke_undispatched(self, locked_jobs: Iterable[LockedJob]) -> None:
         """Undo the claims in hand that their nodes have not released, and now cannot."""
         in_hand = (run for locked_job in locked_jobs for run in locked_job.runs.values())
         # A locked lease holds up its process's dispatches. Marks only rise, so the first reading
         # spares every lease that has nothing to take back.
-        for run in unreleased(self._session, unreleased(self._session, in_hand), lock=True):
+        for run in undispatched(self._session, undispatched(self._session, in_hand), lock=True):
             assert run.claim and run.claim.lease is not None
             self._recalls.append(Recall(run.claim.lease, token_of(run), "taken_back"))
-            self._locked_jobs[run.job_stream].record(attempting.take_back(run, self.now))
+            self._locked_jobs[run.job_stream].record(attempting.revoke(run, self.now))
 
     def change(self, changes: Sequence[tuple[LockedJob, JobEvent]]) -> None:
-        """After the commit, pass `partly_locked` to `taking_back.take_back_of_jobs`."""
+        """After the commit, pass `partly_locked` to `revocation.revoke_job_claims`."""
         self._take_for_a_change([locked_job for locked_job, _ in changes])
         for locked_job, event in changes:
             if changing.affects_waiting_runs(locked_job.job, event.job):
@@ -166,16 +166,16 @@ class LockedJobs:
         streams = {locked_job.job.stream for locked_job in locked_jobs} - self._whole
         limit = min(_RUNS_OF_A_JOB, max(_RUNS_IN_ALL // max(len(streams), 1), 2))
         oldest, longer = runs.lock_oldest_of(streams, limit)
-        self.take(oldest)
+        self.load(oldest)
         self._whole |= streams - longer
         for stream in streams - longer:
             self._locked_jobs[stream].has_more_runs = self._locked_jobs[stream].is_line_unknown = (
                 False
             )
         partial = [self._locked_jobs[stream] for stream in longer]
-        self.take(runs.lock([id for a in partial for id in changing.latest_run_ids(a, self.now)]))
-        self.lock_runs(unreleased(self._session, runs.claimed_of([a.job for a in partial])))
-        self.take_back_undispatched(locked_jobs)
+        self.load(runs.lock([id for a in partial for id in changing.latest_run_ids(a, self.now)]))
+        self.lock_runs(undispatched(self._session, runs.claimed_of([a.job for a in partial])))
+        self.revoke_undispatched(locked_jobs)
         self.partly_locked += [locked_job.job for locked_job in partial]
         self._reconcile_again |= longer
 
@@ -209,12 +209,12 @@ class LockedJobs:
 
     def _reconcile(self, locked_jobs: list[LockedJob]) -> None:
         runs = self._session.runs
-        stored = runs.latest([run.id for locked_job in locked_jobs for run in locked_job.wanted])
+        stored = runs.latest([run.id for locked_job in locked_jobs for run in locked_job.to_stage])
         needed = {a.job.stream: most for a in locked_jobs if (most := reconciling.line_needed(a))}
         lines, longer = runs.lock_lines_of(
             {s: n for s, n in needed.items() if s not in self._whole}
         )
-        self.take(lines)
+        self.load(lines)
         fronts: dict[str, list[Run]] = {}
         for stream in longer:
             self._locked_jobs[stream].has_more_runs = True
@@ -228,8 +228,8 @@ class LockedJobs:
             )
 
         def reconcile(locked_job: LockedJob) -> None:
-            if locked_job.wanted:
-                reconciling.stage_wanted(locked_job, stored)
+            if locked_job.to_stage:
+                reconciling.stage_new_runs(locked_job, stored)
             reconciling.reconcile(locked_job, self.present)
 
         self.for_each(reconcile, locked_jobs)

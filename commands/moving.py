@@ -33,9 +33,9 @@ def settle_outages(session: Session, runs: Sequence[Run], there: Present) -> Non
         job, at = locked_job.job, locked_job.cursor.next_at
         cells = (locked_jobs.present, there)
         if at and any(may_have_missed(job, at + job.jitter_offset, cell) for cell in cells):
-            planning.set_aside(locked_job, locked_jobs.now)
-            reconciling.stage_wanted(locked_job, {})
-        for run in stretches.in_hand(locked_job):
+            planning.move_due_to_stretch(locked_job, locked_jobs.now)
+            reconciling.stage_new_runs(locked_job, {})
+        for run in stretches.loaded_stretches(locked_job):
             stretches.apply_outages(locked_job, run, locked_jobs.present)
     locked_jobs.save()
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from commands import idempotency
 from commands.ports import Session, Store
-from commands.runs.taking_back import take_back_of_tenant
+from commands.runs.revocation import revoke_tenant_claims
 from commands.transactions import transact
 from domain.limits import Limits
 from domain.request_key import RequestKey
@@ -70,7 +70,7 @@ def _change(
 
     tenant = transact(store, work)
     # What was claimed ahead under the former limits or secret is claimed again.
-    take_back_of_tenant(store, name)
+    revoke_tenant_claims(store, name)
     return tenant
 
 

@@ -28,7 +28,7 @@ STORED_NAMES: dict[type[Event], str] = {
     run.RunRetried: "run.retried",
     run.CancelRequested: "run.cancel_requested",
     run.AttemptClaimed: "attempt.claimed",
-    run.AttemptTakenBack: "attempt.taken_back",
+    run.AttemptRevoked: "attempt.taken_back",
     run.AttemptAccepted: "attempt.accepted",
     run.AttemptEnded: "attempt.ended",
     tenant.TenantCreated: "tenant.created",

@@ -11,7 +11,7 @@ from benchmarks.rig.receiver import Receiver
 from benchmarks.rig.system import now, sleep_until
 from domain.job.definition import Definition
 from domain.job.target import QueueTarget
-from domain.job_runs.new_runs import MOST_BACKFILLED
+from domain.job_runs.new_runs import MAX_BACKFILLED
 from domain.schedule.schedule import Schedule
 from domain.times import SECOND, format_instant
 
@@ -112,8 +112,8 @@ async def _fall_behind(scene, runs, **fields):
     schedule = {"every_seconds": 1, "starts_at": format_instant(first)}
     await scene.tenant.must("PUT", _JOB, {"schedule": schedule, "timeout_seconds": 3600, **fields})
     slowest = 0
-    for done in range(0, runs, MOST_BACKFILLED):
-        count, began = min(MOST_BACKFILLED, runs - done), now()
+    for done in range(0, runs, MAX_BACKFILLED):
+        count, began = min(MAX_BACKFILLED, runs - done), now()
         start, end = (format_instant(first + n * SECOND) for n in (done, done + count))
         answer = await scene.tenant.must("POST", f"{_JOB}/backfill", {"from": start, "to": end})
         assert answer["runs"] == count, answer

@@ -16,7 +16,7 @@ from commands.ports import PUSH_LANE, Head, Lane
 from commands.runs.outcomes import Accepted, AttemptReport, Ended, Unsent
 from domain.job.target import QueueTarget, TargetType, type_of
 from domain.run.attempt import Result
-from domain.run.attempting import Holder
+from domain.run.attempting import ClaimOwner
 from domain.run.token import split_token
 from domain.times import SECOND, Duration, Instant
 
@@ -148,7 +148,7 @@ class PushDelivery:
             return
         lease = self.held.lease.live_id()
         limit = max(min(self._capacity.left // 2, MAX_RUNS), 1)
-        takers = deque([Taker(Holder(self._process.name, lease), limit)])
+        takers = deque([Taker(ClaimOwner(self._process.name, lease), limit)])
         backlog, demands = self._sender.backlog(), {}
         for lane, head in heads.items():
             is_congested = backlog.get(lane.tenant, 0) >= _MAX_WAITING

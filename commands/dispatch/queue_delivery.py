@@ -22,7 +22,7 @@ from commands.dispatch.ports import Cell, Process
 from commands.dispatch.recorder import OutcomeRecorder
 from commands.ports import Head, Lane
 from domain.errors import Unavailable
-from domain.run.attempting import DISPATCH_SLACK, Holder
+from domain.run.attempting import DISPATCH_SLACK, ClaimOwner
 from domain.times import SECOND, Duration, Instant
 
 # Short, since a request that holds runs for later cannot take sooner ones without giving them back.
@@ -247,7 +247,7 @@ class QueueDelivery:
                 for request in requests_for(subscription, head):
                     room = request.max_runs - (len(request.held) if ahead else 0)
                     line.append(
-                        taker := Taker(Holder(request.worker, lease, request.lease_for), room)
+                        taker := Taker(ClaimOwner(request.worker, lease, request.lease_for), room)
                     )
                     takers.requests[taker] = request
                     if (total := total + room) >= MAX_RUNS:

@@ -8,7 +8,7 @@ from commands.ports import STRETCH_LANE, Lane, Session, Share, Store
 from commands.transactions import transact
 from domain.job_runs import backlog
 from domain.job_runs.locked_job import LockedJob
-from domain.job_runs.stretches import in_hand
+from domain.job_runs.stretches import loaded_stretches
 from domain.run.run import streams_of
 from domain.times import Instant
 
@@ -32,19 +32,19 @@ def _expand(session: Session) -> bool:
         partial(session.runs.pick, lock=False),
         lambda run: Lane(STRETCH_LANE, run.tenant),
     )
-    locked_jobs = LockedJobs.lock_free(session, streams_of(stretches))
+    locked_jobs = LockedJobs.lock_available(session, streams_of(stretches))
     taken = locked_jobs.lock_runs(stretches)
 
     probes: dict[str, backlog.Probes] = {}
     waiting: dict[str, Instant] = {}
 
     def probe(locked_job: LockedJob) -> None:
-        for run in in_hand(locked_job):
+        for run in loaded_stretches(locked_job):
             probes[run.id] = backlog.stretch_probes(locked_job.job, run, locked_jobs.now)
 
     def shorten(locked_job: LockedJob) -> None:
         room = _RUNS // len(stretches)
-        for run in in_hand(locked_job):
+        for run in loaded_stretches(locked_job):
             if at := backlog.expand(
                 locked_job, run, probes[run.id], open_runs, room, locked_jobs.present
             ):

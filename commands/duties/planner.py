@@ -91,7 +91,7 @@ def _stage(session: Session, locked_jobs: LockedJobs) -> bool:
         nonlocal wanted
         if wanted < _RUNS:
             backlog.plan(locked_job, probes[locked_job], open_runs, room, locked_jobs.present)
-            wanted += len(locked_job.wanted)
+            wanted += len(locked_job.to_stage)
 
     # Small tenants first, so that the jobs that are left for the next pass are a large one's.
     sizes = Counter(locked_job.job.tenant for locked_job in locked_jobs)

@@ -67,7 +67,7 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
     gone = []
     for run in runs:
         job = jobs.get(stream := run.job_stream)
-        if not job or not planning.holds_the_cursor(run, job, cursors[stream]):
+        if not job or not planning.is_needed_for_cursor(run, job, cursors[stream]):
             gone.append(run)
     session.archive.forget_runs(gone)
 

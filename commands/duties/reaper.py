@@ -43,7 +43,7 @@ def reconcile_runs(store: Store, runs: Sequence[Run]) -> None:
     """Settle the runs that a claim had to pass over."""
 
     def work(session: Session) -> None:
-        locked_jobs = LockedJobs.lock_free(session, streams_of(runs))
+        locked_jobs = LockedJobs.lock_available(session, streams_of(runs))
         locked_jobs.lock_runs(runs)
         locked_jobs.save()
 
@@ -71,13 +71,13 @@ def _is_orphan(run: Run, lease: int, mark: Instant) -> bool:
 
 
 def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant) -> bool:
-    locked_jobs = LockedJobs.lock_free(session, streams_of(runs))
+    locked_jobs = LockedJobs.lock_available(session, streams_of(runs))
     for id, locked_job in locked_jobs.lock_runs(runs).items():
         run = locked_job.runs[id]
         if not run.attempt or not _is_orphan(run, lease, mark):
             continue
         if run.attempt.started_at > mark:
-            locked_job.record(attempting.take_back(run, locked_jobs.now))
+            locked_job.record(attempting.revoke(run, locked_jobs.now))
         else:
             end_attempt(locked_job, run, attempting.LOST, None, locked_jobs.now)
     locked_jobs.save()
@@ -85,14 +85,14 @@ def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant)
 
 
 def _review(session: Session, runs: Sequence[Run]) -> int:
-    locked_jobs = LockedJobs.lock_free(session, streams_of(runs))
+    locked_jobs = LockedJobs.lock_available(session, streams_of(runs))
     # Locked only if the time is still up: a heartbeat may have come since.
     owners = locked_jobs.lock_runs(runs, review_by=locked_jobs.now)
-    locked_jobs.take_back_undispatched(locked_jobs)
+    locked_jobs.revoke_undispatched(locked_jobs)
     for id, locked_job in owners.items():
         run = locked_job.runs[id]
         if run.claim:
-            result = attempting.result_of_silence(run, locked_jobs.now)
+            result = attempting.result_of_expired_claim(run, locked_jobs.now)
             end_attempt(locked_job, run, result, None, locked_jobs.now)
     locked_jobs.save()
     return len(owners)

@@ -5,7 +5,7 @@ from functools import partial
 
 from commands.locked_jobs import LockedJobs
 from commands.ports import Session, Store
-from commands.runs.taking_back import take_back_of_jobs
+from commands.runs.revocation import revoke_job_claims
 from commands.transactions import transact
 from domain.job.job import Job
 
@@ -31,16 +31,16 @@ class Sweeper:
             sweeps = session.sweeps.due(tenant, _JOBS)
             jobs = session.jobs.read(sweeps)
         changed = [job for stream, job in jobs.items() if job.version != sweeps[stream].job_version]
-        take_back_of_jobs(self._store, changed)
+        revoke_job_claims(self._store, changed)
         return transact(self._store, partial(_sweep, streams=list(sweeps), checked=jobs))
 
 
 def _sweep(session: Session, streams: list[str], checked: Mapping[str, Job]) -> bool:
     """`checked` has each job as it was before its claims were taken back."""
-    locked_jobs = LockedJobs.lock_free(session, streams)
+    locked_jobs = LockedJobs.lock_available(session, streams)
     locked = [locked_job.job for locked_job in locked_jobs if locked_job.job.stream in checked]
     runs, places = session.sweeps.lock_pages([job.stream for job in locked], _RUNS)
-    locked_jobs.take(runs)
+    locked_jobs.load(runs)
     for job in locked:
         locked_jobs.note_swept(job, places.get(job.stream), checked[job.stream].version)
     locked_jobs.save()

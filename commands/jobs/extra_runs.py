@@ -22,7 +22,7 @@ def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
         if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
             return session.runs.latest([earlier])[earlier]
         _free_the_turn(locked_jobs, locked_job)
-        locked_job.wanted.append(run)
+        locked_job.to_stage.append(run)
         locked_jobs.save()
         return locked_job.runs[run.id]
 
@@ -47,7 +47,7 @@ def backfill(
         )
         if not dry_run:
             locked_jobs.changed_under(key, [run.id for run in runs])
-            locked_job.wanted += runs
+            locked_job.to_stage += runs
             locked_jobs.save()
             # Last, since taking a claim back holds up its process's dispatches until the commit.
             locked_jobs, locked_job = _lock(session, tenant, job_id)
@@ -70,4 +70,4 @@ def _lock(session: Session, tenant: str, job_id: str) -> tuple[LockedJobs, Locke
 def _free_the_turn(locked_jobs: LockedJobs, locked_job: LockedJob) -> None:
     """A run that is claimed ahead must give up the turn to one that is due now."""
     if locked_job.job.definition.overlap != "allow":
-        locked_jobs.take_back_claims([locked_job])
+        locked_jobs.load_and_revoke_claims([locked_job])

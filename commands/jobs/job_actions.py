@@ -9,7 +9,7 @@ from commands.jobs.job_writes import no_such_job, read_job
 from commands.locked_jobs import LockedJobs
 from commands.ports import Session, Store
 from commands.requests import JobAction, JobFilter, Precondition, Written
-from commands.runs.taking_back import take_back_of_jobs
+from commands.runs.revocation import revoke_job_claims
 from commands.transactions import chunks, transact
 from domain.ids import FIRST_ID, job_stream
 from domain.job import lifecycle
@@ -73,7 +73,7 @@ def change_job(
         return Written(job, payload, False, job.next_run_at(locked_jobs.now))
 
     written = transact(store, work)
-    take_back_of_jobs(store, partly_locked)
+    revoke_job_claims(store, partly_locked)
     return written
 
 
@@ -104,7 +104,7 @@ def change_jobs(
                 partly_locked += done.partly_locked
                 busy += done.busy
             jobs = busy
-        take_back_of_jobs(store, partly_locked)
+        revoke_job_claims(store, partly_locked)
     # A try whose answer was given up on may have been at work beside this one.
     return idempotency.changes_so_far(store, key) if key and not dry_run else count
 

@@ -9,7 +9,7 @@ from commands import idempotency, throttles
 from commands.locked_jobs import LockedJobs, unreadable_job
 from commands.ports import Elsewhere, Session, Store
 from commands.requests import Internal, JobWrite, Written
-from commands.runs.taking_back import take_back_of_jobs
+from commands.runs.revocation import revoke_job_claims
 from commands.tenants import ensure_tenants
 from commands.transactions import transact
 from domain.errors import KeyReused, NotFound, RequestError, Unavailable
@@ -28,9 +28,9 @@ _MAX_PAYLOAD_BYTES = 1 << 20
 
 
 def write_jobs(
-    store: Store, writes: Sequence[JobWrite], memory: Duration
+    store: Store, writes: Sequence[JobWrite], retention: Duration
 ) -> list[Written | RequestError]:
-    """`memory` is how long ended runs are kept. Each write succeeds or is refused alone.
+    """`retention` is how long ended runs are kept. Each write succeeds or is refused alone.
 
     It raises only before it has answered any write, so no caller has reason to do one again.
     """
@@ -41,7 +41,7 @@ def write_jobs(
     while batches:
         batch = batches.pop()
         try:
-            done = transact(store, partial(_admit, writes=batch, memory=memory, away=away))
+            done = transact(store, partial(_admit, writes=batch, retention=retention, away=away))
         except Unavailable as outage:
             if not results:
                 raise
@@ -64,7 +64,7 @@ def _take_back_claims(
 ) -> list[Written | RequestError]:
     """A write is acknowledged only once no claim of the job's former version can be sent."""
     try:
-        take_back_of_jobs(store, partly_locked)
+        revoke_job_claims(store, partly_locked)
     except Unavailable as outage:
         unsure = {job.stream for job in partly_locked}
         return [outage if isinstance(r, Written) and r.job.stream in unsure else r for r in results]
@@ -130,16 +130,16 @@ def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
 
 
 def _admit(
-    session: Session, writes: list[JobWrite], memory: Duration, away: dict[str, Elsewhere]
+    session: Session, writes: list[JobWrite], retention: Duration, away: dict[str, Elsewhere]
 ) -> tuple[list[Written | RequestError], list[Job]]:
     away |= session.fence.elsewhere({write.tenant for write in writes})
-    results, partly_locked = _write(session, [w for w in writes if w.tenant not in away], memory)
+    results, partly_locked = _write(session, [w for w in writes if w.tenant not in away], retention)
     written = iter(results)
     return [away.get(write.tenant) or next(written) for write in writes], partly_locked
 
 
 def _write(
-    session: Session, writes: list[JobWrite], memory: Duration
+    session: Session, writes: list[JobWrite], retention: Duration
 ) -> tuple[list[Written | RequestError], list[Job]]:
     """Gives each write's result, and the changed jobs whose runs it did not all lock."""
     ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
@@ -163,7 +163,9 @@ def _write(
             throttles.require_named(write, kept)
             job_id = write.job_id or secrets.token_hex(12)
             locked_job = locked_jobs.to_change(job_stream(write.tenant, job_id))
-            job, event = _decide(write, job_id, locked_job.job if locked_job else None, now, memory)
+            job, event = _decide(
+                write, job_id, locked_job.job if locked_job else None, now, retention
+            )
         except RequestError as refusal:
             results.append(refusal)
             continue
@@ -189,16 +191,22 @@ def _was_deleted(job_id: str) -> KeyReused:
 
 
 def _decide(
-    write: JobWrite, job_id: str, stored: Job | None, now: Instant, memory: Duration
+    write: JobWrite, job_id: str, stored: Job | None, now: Instant, retention: Duration
 ) -> tuple[Job, JobEvent | None]:
     draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
     live = stored if stored and stored.status != "deleted" else None
     write.precondition.check(live)
     if live:
-        redefined = lifecycle.redefine(live, draft, now, memory)
+        redefined = lifecycle.redefine(live, draft, now, retention)
         return (redefined.job if redefined else live), redefined
     created = lifecycle.create(
-        write.tenant, job_id, draft, paused=write.paused, deleted=stored, now=now, memory=memory
+        write.tenant,
+        job_id,
+        draft,
+        paused=write.paused,
+        deleted=stored,
+        now=now,
+        retention=retention,
     )
     return created.job, created
 

@@ -18,12 +18,12 @@ from domain.run.attempt import Result
 from domain.run.echoes import without_echoes
 from domain.run.events import AttemptEnded, RunEvent
 from domain.run.run import Run, streams_of
-from domain.run.token import Token
+from domain.run.token import AttemptToken
 from domain.times import Duration, Instant
 
 
 class Ended(Struct, frozen=True, gc=False):
-    token: Token
+    token: AttemptToken
     result: Result
     # A worker's report counts only for its own tenant's runs. None counts for all.
     tenant: str | None = None
@@ -32,13 +32,13 @@ class Ended(Struct, frozen=True, gc=False):
 
 
 class Accepted(Struct, frozen=True, gc=False):
-    token: Token
+    token: AttemptToken
     result: Result
     started_at: Instant
 
 
 class Unsent(Struct, frozen=True, gc=False):
-    token: Token
+    token: AttemptToken
     # Keeps a run that found no room from being claimed again at once.
     rest: Duration = 0
 
@@ -78,7 +78,9 @@ def _add_late_output(session: Session, claimed: Run, output: str) -> None:
         session.append_all([event])
 
 
-def heartbeat(store: Store, beats: Sequence[tuple[str | None, Token]]) -> list[HeartbeatState]:
+def heartbeat(
+    store: Store, beats: Sequence[tuple[str | None, AttemptToken]]
+) -> list[HeartbeatState]:
     """Each beat is a token, with the tenant that it is limited to."""
 
     def work(session: Session) -> list[HeartbeatState]:
@@ -155,8 +157,8 @@ def _apply(locked_job: LockedJob, run: Run, report: AttemptReport, now: Instant)
     elif isinstance(report, Accepted):
         locked_job.record(attempting.accept(run, report.result, report.started_at))
     else:
-        locked_job.record(attempting.take_back(run, now, now + report.rest if report.rest else 0))
+        locked_job.record(attempting.revoke(run, now, now + report.rest if report.rest else 0))
 
 
-def _speaks_for(token: Token, tenant: str | None, run: Run) -> bool:
+def _speaks_for(token: AttemptToken, tenant: str | None, run: Run) -> bool:
     return tenant in (None, run.tenant) and token.is_for(run)

@@ -136,8 +136,8 @@ def _act(
     ids = [run.id for run in runs]
     owners = locked_jobs.lock_runs(runs)
     # An attempt that is only claimed ahead is not running yet.
-    locked_jobs.take_back_undispatched(locked_jobs)
-    owners |= locked_jobs.take(session.runs.latest([id for id in ids if id not in owners]).values())
+    locked_jobs.revoke_undispatched(locked_jobs)
+    owners |= locked_jobs.load(session.runs.latest([id for id in ids if id not in owners]).values())
     done = idempotency.already_changed(session, key, ids)
     refusals = {}
     for run in runs:

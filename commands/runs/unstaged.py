@@ -27,7 +27,7 @@ def count_claimable(store: Store) -> tuple[int, Instant | None]:
             locked_jobs, _ = _read(session, page)
         for locked_job in locked_jobs:
             if locked_job.job.status == "active" and locked_job.job.definition.overlap == "allow":
-                runs = stretches.in_hand(locked_job)
+                runs = stretches.loaded_stretches(locked_job)
                 count += sum(map(stretches.length, runs))
                 times += [run.due_at for run in runs]
     return count, min(times, default=None)
@@ -80,7 +80,7 @@ def _read(session: Session, page: _Page) -> tuple[list[LockedJob], Present]:
 def _cancel(session: Session, page: _Page, filter: RunFilter, key: RequestKey | None) -> int:
     locked_jobs = LockedJobs.lock(session, [stream for stream, _ in page])
     locked = [id for stream, ids in page if locked_jobs.has_locked(stream) for id in ids]
-    locked_jobs.take(session.runs.lock(locked))
+    locked_jobs.load(session.runs.lock(locked))
     count = 0
     for locked_job in locked_jobs:
         if _is_of(locked_job, filter):
@@ -94,8 +94,8 @@ def _cancel(session: Session, page: _Page, filter: RunFilter, key: RequestKey | 
 
 
 def _set_aside(locked_job: LockedJob, now: Instant) -> None:
-    planning.set_aside(locked_job, now)
-    reconciling.stage_wanted(locked_job, {})
+    planning.move_due_to_stretch(locked_job, now)
+    reconciling.stage_new_runs(locked_job, {})
 
 
 def _is_of(locked_job: LockedJob, filter: RunFilter) -> bool:
@@ -105,7 +105,7 @@ def _is_of(locked_job: LockedJob, filter: RunFilter) -> bool:
 def _matching(locked_job: LockedJob, filter: RunFilter, present: Present) -> list[Run]:
     """Cuts the stretches in hand where the filter does, and gives the parts that match."""
     job, found = locked_job.job, []
-    for run in stretches.in_hand(locked_job) if _is_of(locked_job, filter) else ():
+    for run in stretches.loaded_stretches(locked_job) if _is_of(locked_job, filter) else ():
         bounds = [bound for bound in (filter.start, filter.end) if bound is not None]
         if filter.trigger:
             bounds += stretches.outage_bounds(run, job, present)

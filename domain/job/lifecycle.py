@@ -52,12 +52,12 @@ def create(
     paused: bool,
     deleted: Job | None,
     now: Instant,
-    memory: Duration,
+    retention: Duration,
 ) -> JobCreated:
-    """`deleted` is the job that had this id before. `memory` is how long ended runs are kept."""
+    """`deleted` is the job that had this id before. `retention` is how long ended runs are kept."""
     definition = draft.definition.unmasked(None)
     timetable = timetable_of(definition.schedule, now, tenant, job_id)
-    _check_new(timetable, now, memory)
+    _check_new(timetable, now, retention)
     job = Job(
         tenant=tenant,
         id=job_id,
@@ -78,7 +78,7 @@ def create(
     return JobCreated(job, draft.payload)
 
 
-def redefine(job: Job, draft: Draft, now: Instant, memory: Duration) -> JobRedefined | None:
+def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRedefined | None:
     definition = draft.definition.unmasked(job.definition)
     if isinstance(definition.target, HttpTarget) and definition.target != draft.definition.target:
         # A masked Content-Type said nothing of what the payload must be.
@@ -91,7 +91,7 @@ def redefine(job: Job, draft: Draft, now: Instant, memory: Duration) -> JobRedef
     if changed == job:
         return None
     if definition.schedule != job.definition.schedule:
-        changed = _with_new_schedule(changed, job.definition.schedule, now, memory)
+        changed = _with_new_schedule(changed, job.definition.schedule, now, retention)
     masked = masked_changes(job.definition.target, definition.target, "target")
     masked |= masked_changes(job.definition.notify, definition.notify, "on_failure.notify")
     return JobRedefined(_next(changed, now, masked_changes=tuple(sorted(masked))), draft.payload)
@@ -142,12 +142,12 @@ def reopen(job: Job, now: Instant) -> JobReopened:
     return JobReopened(_next(job, now, status="active", outcome=None))
 
 
-def _with_new_schedule(job: Job, former: Schedule, now: Instant, memory: Duration) -> Job:
+def _with_new_schedule(job: Job, former: Schedule, now: Instant, retention: Duration) -> Job:
     schedule = job.definition.schedule
     anew = schedule.timing != former.timing
     timetable = timetable_of(schedule, now if anew else job.schedule_set_at, job.tenant, job.id)
     if anew:
-        _check_new(timetable, now, memory)
+        _check_new(timetable, now, retention)
     elif schedule.is_one_off and job.status == "completed":
         # Its only occurrence has had its run.
         return replace(job, jitter_offset=timetable.offset)
@@ -172,13 +172,13 @@ def _with_new_schedule(job: Job, former: Schedule, now: Instant, memory: Duratio
     )
 
 
-def _check_new(timetable: Timetable, now: Instant, memory: Duration) -> None:
+def _check_new(timetable: Timetable, now: Instant, retention: Duration) -> None:
     at = timetable.schedule.at
-    if at is not None and at < now - memory:
+    if at is not None and at < now - retention:
         # Its run may have been pruned, so nothing could stop it from running twice.
         raise Invalid(
             "schedule.at",
-            f"{format_instant(at)} is more than {memory / DAY:g} days ago;"
+            f"{format_instant(at)} is more than {retention / DAY:g} days ago;"
             ' to run the job now, write "delay_seconds": 0',
         )
     timetable.require_occurrence_ahead(now)

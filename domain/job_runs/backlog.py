@@ -24,7 +24,7 @@ _LARGE_STEP = 1000
 # A run that has waited for less than this may be about to start.
 _LATE: Duration = 5 * SECOND
 # An ending run has a held job looked at again at once. Without one, it is after at most this.
-LONGEST_REST: Duration = 15 * SECOND
+MAX_RECHECK_DELAY: Duration = 15 * SECOND
 
 
 class Probes(NamedTuple):
@@ -58,7 +58,7 @@ def plan(
         return
     far, due_at = _unstarted(open_runs, probes.far, now), at + job.jitter_offset
     if far and not far.background:
-        locked_job.plan_again_at = max(now + _rest(due_at, now), due_at - LONGEST_REST)
+        locked_job.plan_again_at = max(now + _rest(due_at, now), due_at - MAX_RECHECK_DELAY)
     elif planning.is_far_behind(job, at, now) and not catch_up.may_have_missed(
         job, due_at, present
     ):
@@ -129,4 +129,4 @@ def _step(open_runs: Mapping[str, Run], probes: Probes, room: int, now: Instant)
 
 
 def _rest(due_at: Instant, now: Instant) -> Duration:
-    return min(max((now - due_at) // 4, SECOND), LONGEST_REST)
+    return min(max((now - due_at) // 4, SECOND), MAX_RECHECK_DELAY)

@@ -65,8 +65,8 @@ def end_the_plan(locked_job: LockedJob, now: Instant) -> None:
     def is_last(run: Run) -> bool:
         return run.missable and not run.attempt and (_following_due_at(run) or now) > now
 
-    locked_job.wanted = [
-        replace(run, following=None) if is_last(run) else run for run in locked_job.wanted
+    locked_job.to_stage = [
+        replace(run, following=None) if is_last(run) else run for run in locked_job.to_stage
     ]
     for run in list(locked_job.runs.values()):
         if run.is_open and is_last(run):
@@ -92,7 +92,7 @@ def expand(locked_job: LockedJob, run: Run, most: int, present: Present) -> None
         new = new_runs.occurrence(locked_job.job, at, at + timetable.offset, following)
         count = 1 if last == at else timetable.count(at - 1, last)
         new = replace(new, trigger=run.trigger, background=run.background)
-        locked_job.wanted.append(replace(new, missable=is_missable, occurrences=count))
+        locked_job.to_stage.append(replace(new, missable=is_missable, occurrences=count))
         at = following
     if at is None or at > until:
         locked_job.record(lifecycle.withdraw(run, present.now))

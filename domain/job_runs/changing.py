@@ -67,7 +67,7 @@ def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
             try:
                 # The planner may be behind, and what was already due must not be dropped.
                 if (at := locked_job.cursor.next_at) and planning.is_far_behind(before, at, now):
-                    planning.set_aside(locked_job, now)
+                    planning.move_due_to_stretch(locked_job, now)
                 planning.plan(locked_job, now, now)
             except Exception:
                 # A stored schedule that no longer works must not keep its job from being deleted.

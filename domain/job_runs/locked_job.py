@@ -46,7 +46,7 @@ class LockedJob:
         "pause_for",
         "plan_again_at",
         "runs",
-        "wanted",
+        "to_stage",
     )
 
     def __init__(self, job: Job, cursor: Cursor = _UNPLANNED) -> None:
@@ -58,7 +58,7 @@ class LockedJob:
         # Whether one of those may be running or have a better right to the turn.
         self.is_line_unknown = False
         # New runs, to be staged unless a run of the same id stands.
-        self.wanted: list[Run] = []
+        self.to_stage: list[Run] = []
         self.events: list[JobEvent | RunEvent] = []
         # The runs that ended here, until the job's health has taken them in.
         self.ended: list[Run] = []

@@ -10,7 +10,7 @@ from domain.job.target import QueueTarget, Target, type_of
 from domain.run.run import Run, Stretch, Trigger
 from domain.times import Instant
 
-MOST_BACKFILLED = 10_000
+MAX_BACKFILLED = 10_000
 
 
 def occurrence_id(job: Job, at: Instant) -> str:
@@ -43,9 +43,9 @@ def backfilled(job: Job, start: Instant, end: Instant, request: str, now: Instan
         raise Invalid("to", '"to" must be later than "from"')
     runs: list[Run] = []
     for at in job.timetable.between(start - 1, min(end - 1, now)):
-        if len(runs) == MOST_BACKFILLED:
+        if len(runs) == MAX_BACKFILLED:
             raise Invalid(
-                "to", f"the range has more than {MOST_BACKFILLED:,} occurrences; split it up"
+                "to", f"the range has more than {MAX_BACKFILLED:,} occurrences; split it up"
             )
         run = _new(job, run_id(now, f"{request}/{at}"), "backfill", job.definition.target, at, now)
         runs.append(replace(run, background=True))

@@ -96,7 +96,7 @@ def _is_behind_a_stretch(locked_job: LockedJob, run: Run, present: Present) -> b
         and not run.attempt
         and any(
             older.due_at < run.due_at and not stretches.is_catch_up(older, job, present)
-            for older in stretches.in_hand(locked_job)
+            for older in stretches.loaded_stretches(locked_job)
         )
     )
 

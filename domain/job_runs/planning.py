@@ -64,10 +64,10 @@ def plan(
         overdue = min(overdue, spare_from - 1 - offset)
     if at <= overdue and not job.definition.schedule.is_one_off:
         first, at = at, timetable.next_after(overdue)
-        locked_job.wanted.append(new_runs.stretch(job, first, overdue, at))
+        locked_job.to_stage.append(new_runs.stretch(job, first, overdue, at))
     while at is not None and at + offset <= until:
         following = timetable.next_after(at)
-        locked_job.wanted.append(new_runs.occurrence(job, at, at + offset, following))
+        locked_job.to_stage.append(new_runs.occurrence(job, at, at + offset, following))
         at = following
     locked_job.cursor = Cursor(at, locked_job.cursor.streak, locked_job.cursor.former_streak)
 
@@ -78,18 +78,18 @@ def is_far_behind(job: Job, at: Instant, now: Instant) -> bool:
     return late > _OVERDUE and late > _MOST_LATE * (job.timetable.spacing or late)
 
 
-def set_aside(locked_job: LockedJob, now: Instant) -> None:
+def move_due_to_stretch(locked_job: LockedJob, now: Instant) -> None:
     """Want one stretch for all that is due of a recurring schedule, and move the cursor past it."""
     job, at, until = locked_job.job, locked_job.cursor.next_at, now - locked_job.job.jitter_offset
     if at is not None and at <= until and not job.definition.schedule.is_one_off:
         following = job.timetable.next_after(until)
-        locked_job.wanted.append(new_runs.stretch(job, at, until, following))
+        locked_job.to_stage.append(new_runs.stretch(job, at, until, following))
         locked_job.cursor = replace(locked_job.cursor, next_at=following)
 
 
 def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
     """The cursor that follows from the job and its stored runs."""
-    planned, counted = deciding_runs(job, runs)
+    planned, counted = cursor_source_runs(job, runs)
     next_at = job.first_occurrence()
     if planned and job.status == "active":
         # A one-off's run may be that of a former schedule, whose next occurrence is void.
@@ -99,7 +99,7 @@ def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
     return cursor.resumed() if (job.resumed_at or 0) > counted_at else cursor
 
 
-def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
+def cursor_source_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
     """The latest run of the job's present plan, and the latest that counted for its health."""
     own = [run for run in runs if run.job_created_at == job.created_at]
     counted = [run for run in own if run.streak is not None]
@@ -114,7 +114,7 @@ def deciding_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None
     )
 
 
-def holds_the_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
+def is_needed_for_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
     """Whether the cursor would be rebuilt from this run, so that it must not be pruned."""
     if run.job_created_at != job.created_at or job.status == "deleted":
         return False

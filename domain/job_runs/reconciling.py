@@ -43,9 +43,9 @@ def _is_out_of_date(run: Run, job: Job) -> bool:
     return new_runs.routed(run, job, target) is not run
 
 
-def stage_wanted(locked_job: LockedJob, stored: dict[str, Run]) -> None:
+def stage_new_runs(locked_job: LockedJob, stored: dict[str, Run]) -> None:
     """`stored` has the runs that already bear the ids of wanted ones."""
-    wanted, locked_job.wanted = locked_job.wanted, []
+    wanted, locked_job.to_stage = locked_job.to_stage, []
     for run in wanted:
         former = locked_job.runs.get(run.id) or stored.get(run.id)
         locked_job.record(runs.stage(run, former))

@@ -17,7 +17,7 @@ from domain.times import Instant
 _RUNS_OF_AN_OUTAGE = 3
 
 
-def in_hand(locked_job: LockedJob) -> list[Run]:
+def loaded_stretches(locked_job: LockedJob) -> list[Run]:
     """Not those of a deleted job, even if its id is in use again: settling cancels them."""
     return [
         run for run in locked_job.runs.values() if run.status == "stretch" and locked_job.owns(run)

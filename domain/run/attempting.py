@@ -12,13 +12,13 @@ from domain.run.events import (
     AttemptAccepted,
     AttemptClaimed,
     AttemptEnded,
-    AttemptTakenBack,
+    AttemptRevoked,
     RunRevised,
 )
 from domain.run.run import CLAIMABLE, Claim, Run, Status
 from domain.times import MINUTE, SECOND, Duration, Instant
 
-MOST_LOSSES = 5
+MAX_LOSSES = 5
 # A worker's lease counts from the dispatch, which may come this long after the claim's start.
 DISPATCH_SLACK: Duration = SECOND
 # A node times its own attempts out. Past this it must have forgotten one.
@@ -28,7 +28,7 @@ LOST = Result("lost", error="the holder's lease ran out", unknown=True)
 _TIMED_OUT = Result("timed_out", error="no report came before the timeout", unknown=True)
 
 
-class Holder(Struct, frozen=True, gc=False):
+class ClaimOwner(Struct, frozen=True, gc=False):
     """A node under its lease, or a worker, for which a node claims under its own."""
 
     name: str
@@ -36,7 +36,7 @@ class Holder(Struct, frozen=True, gc=False):
     worker_lease: Duration | None = None
 
 
-def claim(run: Run, job: Job, holder: Holder, secret: str, now: Instant) -> AttemptClaimed:
+def claim(run: Run, job: Job, holder: ClaimOwner, secret: str, now: Instant) -> AttemptClaimed:
     if run.status not in CLAIMABLE or run.waits_for:
         raise WrongState(f"a run that is {run.status} cannot be claimed")
     starts_at = max(run.ready_at, now)
@@ -59,10 +59,10 @@ def claim(run: Run, job: Job, holder: Holder, secret: str, now: Instant) -> Atte
     )
 
 
-def take_back(run: Run, now: Instant, not_before: Instant = 0) -> AttemptTakenBack:
+def revoke(run: Run, now: Instant, not_before: Instant = 0) -> AttemptRevoked:
     previous = _held(run)[1].previous
     status: Status = "retrying" if previous else "waiting"
-    return AttemptTakenBack(
+    return AttemptRevoked(
         replace(
             run,
             version=run.version + 1,
@@ -99,7 +99,7 @@ def renewed_until(run: Run, now: Instant) -> Instant | None:
     return None if held.worker_lease is None else min(now + held.worker_lease, held.deadline)
 
 
-def result_of_silence(run: Run, now: Instant) -> Result:
+def result_of_expired_claim(run: Run, now: Instant) -> Result:
     held = _held(run)[1]
     reports = held.worker_lease is not None or held.lease is None
     return _TIMED_OUT if reports and now >= held.deadline else LOST
@@ -173,7 +173,7 @@ def _delay(run: Run, result: Result, definition: Definition, jitter: float) -> D
     if result.unknown and definition.delivery == "at_most_once" and not run.notice:
         return None
     if result.outcome == "lost":
-        return 0 if run.losses < MOST_LOSSES else None
+        return 0 if run.losses < MAX_LOSSES else None
     if not result.retry or result.http_status in policy.give_up_on:
         return None
     if run.failures >= policy.max_attempts:

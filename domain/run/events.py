@@ -55,7 +55,7 @@ class CancelRequested(RunEvent, frozen=True, omit_defaults=True):
 class AttemptClaimed(RunEvent, frozen=True): ...
 
 
-class AttemptTakenBack(RunEvent, frozen=True):
+class AttemptRevoked(RunEvent, frozen=True):
     """It was claimed and never sent, so it does not count."""
 
 

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
 )
 
 
-class Token(NamedTuple):
+class AttemptToken(NamedTuple):
     run_id: str
     secret: str
     # A worker's token says when it was handed over, which saves a write at that busy moment.
@@ -33,16 +33,18 @@ def stamped(token: str, handed_at: Instant, leeway: int = 0) -> str:
     return f"{token}.{handed_at}.{leeway}"
 
 
-def read_token(text: str) -> Token | None:
+def read_token(text: str) -> AttemptToken | None:
     match = _TOKEN.fullmatch(text)
     if not match:
         return None
     run_id, secret, handed_at, leeway = match.groups()
     return (
-        Token(run_id, secret, int(handed_at), int(leeway)) if handed_at else Token(run_id, secret)
+        AttemptToken(run_id, secret, int(handed_at), int(leeway))
+        if handed_at
+        else AttemptToken(run_id, secret)
     )
 
 
-def split_token(text: str) -> Token:
+def split_token(text: str) -> AttemptToken:
     """For a token from `token_of`, which needs no checking."""
-    return Token(text[:36], text[37:])
+    return AttemptToken(text[:36], text[37:])

@@ -6,7 +6,7 @@ from functools import partial
 
 from commands import moving
 from commands.ports import STRETCH_LANE, Lane, Share
-from commands.runs import taking_back
+from commands.runs import revocation
 from commands.transactions import chunks, transact
 from domain.errors import Unavailable, WrongState
 from domain.ids import FIRST_ID
@@ -96,7 +96,7 @@ class Departure:
         with self._source.session() as session:
             claimed = session.runs.starting_after(self.move.tenant, 0)
         for chunk in chunks(sorted(claimed, key=lambda run: run.ready_at), _CHUNK):
-            stages.take_step(self._source, self.move, partial(taking_back.take_back, runs=chunk))
+            stages.take_step(self._source, self.move, partial(revocation.revoke_claims, runs=chunk))
 
     def copy_the_rest(self) -> None:
         self.catch_up()

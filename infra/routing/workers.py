@@ -10,7 +10,7 @@ from commands.requests import HeartbeatState, Receipt
 from commands.runs import outcomes
 from commands.runs.outcomes import Ended
 from domain.run.attempt import Result
-from domain.run.token import Token, read_token
+from domain.run.token import AttemptToken, read_token
 from domain.times import SECOND
 from infra.routing.cells import Cells
 from infra.routing.leasing import Leasing
@@ -25,7 +25,7 @@ class Workers:
         self._reports = Reports[Ended, Receipt](
             cells, _record_shared, _record, lambda report: report.token.run_id, "stale"
         )
-        self._beats = Reports[tuple[str | None, Token], HeartbeatState](
+        self._beats = Reports[tuple[str | None, AttemptToken], HeartbeatState](
             cells, outcomes.heartbeat, outcomes.heartbeat, lambda beat: beat[1].run_id, "stale"
         )
 

@@ -34,7 +34,7 @@ class WriteSide:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._cells = Cells(settings)
-        write = partial(job_writes.write_jobs, memory=round(settings.event_days * DAY))
+        write = partial(job_writes.write_jobs, retention=round(settings.event_days * DAY))
         self._writes = {
             name: batcher_on(threads, write) for name, threads in self._cells.threads.items()
         }

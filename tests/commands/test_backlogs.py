@@ -36,7 +36,7 @@ def idle(cell, for_seconds):
 def drain(cell, room=100):
     """A worker takes all that is due. Gives the occurrences in the order that it got them."""
     order = []
-    while started := cell.deliver(lane=QUEUE.queue, room=room):
+    while started := cell.deliver(lane=QUEUE.queue, capacity=room):
         assert count(cell) < 2 * FEW
         cell.report(started)
         order += [seconds(attempt.scheduled_at) for attempt in started]

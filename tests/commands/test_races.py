@@ -17,12 +17,12 @@ from commands.ports import PUSH_LANE, Head, Lane
 from commands.requests import JobFilter, JobWrite, Precondition
 from commands.runs import outcomes, run_actions
 from domain.job.definition import Definition
-from domain.run.attempting import Holder
+from domain.run.attempting import ClaimOwner
 from domain.run.events import AttemptClaimed
 from domain.run.token import split_token
 from domain.times import SECOND
 from tests.support import claimer
-from tests.support.stepped import HOOK, LEASE, MEMORY, QUEUE, SUCCEEDED, after, every
+from tests.support.stepped import HOOK, LEASE, QUEUE, RETENTION, SUCCEEDED, after, every
 from tests.support.stepped_node import WORKER_LEASE
 from tests.support.waiting import wait_until
 
@@ -181,7 +181,7 @@ def test_a_worker_is_either_renewed_or_told_that_it_is_stale(cell, heartbeat_is_
 
 def test_giving_back_a_claim_whose_reply_was_lost_waits_for_its_commit(cell):
     cell.put(after(0))
-    takers = deque([claims.Taker(Holder("holder", cell.node.lease), 1)])
+    takers = deque([claims.Taker(ClaimOwner("holder", cell.node.lease), 1)])
     demands = {Lane(PUSH_LANE, "acme"): claims.Demand(Head(0, 0), takers)}
     claimed = claims.Claimed()
 
@@ -214,7 +214,7 @@ def test_concurrent_repeats_of_a_key_make_one_job(cell, job_id):
     write = JobWrite("acme", job_id, Definition(after(0), HOOK), b"1", "key")
 
     def create(store):
-        return job_writes.write_jobs(store, [write], MEMORY)[0]
+        return job_writes.write_jobs(store, [write], RETENTION)[0]
 
     first, second = race(cell, create, create)
     assert (first.created, second.created, second.job.id) == (True, False, first.job.id)
@@ -233,7 +233,7 @@ def test_concurrent_repeats_of_a_key_trigger_one_run(cell):
 
 def test_the_event_version_alone_picks_one_winner_among_processes(cell):
     writes = [JobWrite("acme", f"{n}", Definition(after(0), HOOK), b"1") for n in range(200)]
-    job_writes.write_jobs(cell.store, writes, MEMORY)
+    job_writes.write_jobs(cell.store, writes, RETENTION)
     ids = [id for (id,) in cell.sql("SELECT id::text FROM open_runs")]
     names = ["first", "second", "third"]
 

@@ -17,7 +17,7 @@ from domain.times import DAY, SECOND
 from infra.postgres.admin import working_tables
 from infra.postgres.tables.jobs import Jobs
 from infra.routing.batcher import Batcher
-from tests.support.stepped import FAILED, HOOK, MEMORY, START, every
+from tests.support.stepped import FAILED, HOOK, RETENTION, START, every
 
 KEYS = "SELECT * FROM idempotency_keys ORDER BY key"
 
@@ -38,9 +38,9 @@ def test_keys_are_rebuilt_from_the_events_and_expire(cell):
     assert cell.sql(KEYS) == stored
 
     cell.sql("DELETE FROM outbox")
-    for wait, left in ((MEMORY - DAY, stored), (2 * DAY, [])):
+    for wait, left in ((RETENTION - DAY, stored), (2 * DAY, [])):
         cell.advance(wait)
-        Pruner(cell.store, MEMORY).prune()
+        Pruner(cell.store, RETENTION).prune()
         assert cell.sql(KEYS) == left
 
     second = tenants.set_secret(cell.store, "acme", None, key("secret"))
@@ -76,7 +76,7 @@ def test_a_batch_that_fails_halfway_doubles_nothing(cell, monkeypatch, fault, ki
             raise fault
 
     async def write(writes):
-        return job_writes.write_jobs(cell.store, writes, MEMORY)
+        return job_writes.write_jobs(cell.store, writes, RETENTION)
 
     async def send_at_once():
         batcher = Batcher(write)

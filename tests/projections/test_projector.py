@@ -42,7 +42,7 @@ def life(job, at, choices):
             withdraws = choice == "back" and not run.attempt
             following = lifecycle.withdraw(run, at).run if withdraws else claimed(job, run)
         elif choice == "back":
-            following = attempting.take_back(run, at).run
+            following = attempting.revoke(run, at).run
         else:
             following = ended(job, run, choice, error=f"v{run.version}")
         states.append(following)

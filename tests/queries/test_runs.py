@@ -56,7 +56,7 @@ def test_a_retry_claimed_ahead_is_still_retrying_and_can_be_taken_back(history, 
     failed = ended(job, claimed(job, staged(job, now() - MINUTE)), "failed", error="no")
     failed = replace(failed, ready_at=now() + HOUR)
     ahead = claimed(job, failed)
-    for state in (failed, ahead, attempting.take_back(ahead, now()).run):
+    for state in (failed, ahead, attempting.revoke(ahead, now()).run):
         history.add(state)
         run = api.get(f"/runs/{failed.id}").expect(200)
         assert [attempt["number"] for attempt in run.pop("attempts")] == [1]
@@ -69,7 +69,7 @@ def test_an_attempt_that_was_never_sent_leaves_no_trace(history, api, tenant):
     running = claimed(job, staged(job, now() - MINUTE))
     history.add(running)
     assert api.get(f"/runs/{running.id}").expect(200)["attempts"][0]["outcome"] is None
-    history.add(attempting.take_back(running, now()).run)
+    history.add(attempting.revoke(running, now()).run)
     run = api.get(f"/runs/{running.id}").expect(200)
     assert (run["status"], run["attempt_count"], run["attempts"]) == ("waiting", 0, [])
 

@@ -14,7 +14,7 @@ def join(url, barrier):
 
 def claim(name, lease, ids):
     """Gives the ids that it won. All have read every run before any of them appends."""
-    store, holder = _shared["store"], attempting.Holder(name, lease)
+    store, holder = _shared["store"], attempting.ClaimOwner(name, lease)
     with store.session() as session:
         runs = list(session.runs.latest(ids).values())
         jobs, now = session.jobs.read({run.job_stream for run in runs}), session.present().now

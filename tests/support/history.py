@@ -18,7 +18,7 @@ from infra.settings import Settings
 from projections.batch import Batch
 from projections.published import job_row, run_row
 
-HOLDER = attempting.Holder("node-1", 1)
+HOLDER = attempting.ClaimOwner("node-1", 1)
 
 
 def now():
@@ -36,7 +36,7 @@ def a_job(tenant, job_id="job", schedule=None, *, at=None, payload=b"null", afte
         paused=False,
         deleted=after,
         now=at or now() - DAY,
-        memory=7 * DAY,
+        retention=7 * DAY,
     ).job
 
 

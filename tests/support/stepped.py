@@ -26,7 +26,7 @@ from tests.support.stepped_node import SteppedNode
 START = 1_799_971_200_000  # 2027-01-15T00:00:00Z
 # Long, since it also sets how long a transaction may idle in real time.
 LEASE = MINUTE
-MEMORY = 7 * DAY
+RETENTION = 7 * DAY
 
 # Nothing is ever sent to it: the test plays the node.
 HOOK = HttpTarget("http://127.0.0.1/hook")
@@ -101,11 +101,11 @@ class SteppedCell(ExitStack):
         while reaper.review_runs(self.store, running_too=True) | self.sweeper.sweep():
             pass
 
-    def deliver(self, milliseconds=0, lane=PUSH_LANE, room=100):
+    def deliver(self, milliseconds=0, lane=PUSH_LANE, capacity=100):
         """Move the clock, do the duties, and give the attempts that then start."""
         self.advance(milliseconds)
         self.do_duties()
-        while (claimed := self.node.claim(lane, room)).unsettled and not claimed.dispatches:
+        while (claimed := self.node.claim(lane, capacity)).unreconciled and not claimed.dispatches:
             pass
         return self.node.dispatch()
 
@@ -130,7 +130,7 @@ class SteppedCell(ExitStack):
         return self.write(JobWrite(tenant, id, Definition(schedule, target, **definition), payload))
 
     def write(self, write):
-        (written,) = job_writes.write_jobs(self.store, [write], MEMORY)
+        (written,) = job_writes.write_jobs(self.store, [write], RETENTION)
         if isinstance(written, RequestError):
             raise written
         return written.job

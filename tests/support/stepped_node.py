@@ -8,7 +8,7 @@ from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
 from commands.dispatch.ports import Cell, Process
 from commands.dispatch.recorder import OutcomeRecorder
 from commands.ports import PUSH_LANE
-from domain.run.attempting import Holder
+from domain.run.attempting import ClaimOwner
 from domain.times import SECOND
 
 WORKER_LEASE = 15 * SECOND
@@ -84,7 +84,7 @@ class SteppedNode:
         watcher = self._watcher(lane)
         now = step(watcher.look())
         lanes = watcher.of_all_tenants[lane]
-        holder = Holder("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
+        holder = ClaimOwner("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
         taker, both = Taker(holder, room), Claimed()
         for is_ahead in (False, True) if ahead else (False,):
             taking = lanes.take_ahead(now, now + ahead) if is_ahead else lanes.take_due(now)
@@ -95,7 +95,7 @@ class SteppedNode:
             claimed = step(self.claims.claim(ClaimRequest(self.lease, demands, taker.room)))
             lanes.finish(demands, claimed, ahead=is_ahead)
             both.dispatches += claimed.dispatches
-            both.unsettled += claimed.unsettled
+            both.unreconciled += claimed.unreconciled
         return both
 
     def dispatch(self):

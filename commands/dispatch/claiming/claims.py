@@ -18,7 +18,7 @@ from domain.job_runs import new_runs, reconciling
 from domain.job_runs.catch_up import Present
 from domain.limits import PERMIT_LASTS
 from domain.run import attempting
-from domain.run.attempting import Holder
+from domain.run.attempting import ClaimOwner
 from domain.run.events import AttemptClaimed
 from domain.run.run import Run
 from domain.run.token import token_of
@@ -41,7 +41,7 @@ class LeaseLost(Exception):
 class Taker(Struct, eq=False):
     """A holder, and how many more runs it can take. A claim counts `room` down."""
 
-    holder: Holder
+    holder: ClaimOwner
     room: int
 
 

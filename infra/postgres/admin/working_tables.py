@@ -44,7 +44,7 @@ def rebuild(store: PostgresStore) -> None:
             jobs = session.jobs.read(streams_of(runs))
             for run in runs:
                 if job := jobs.get(stream := run.job_stream):
-                    found = planning.deciding_runs(job, [*deciding.get(stream, ()), run])
+                    found = planning.cursor_source_runs(job, [*deciding.get(stream, ()), run])
                     deciding[stream] = [run for run in found if run]
             _renew_workers_leases(session, runs)
         for page in _jobs(session):

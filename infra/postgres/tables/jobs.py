@@ -12,7 +12,7 @@ from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
 from domain.job.definition import NO_PAYLOAD, Payload
 from domain.job.events import JobDefined, JobDeleted, JobEvent
 from domain.job.job import Job
-from domain.job_runs.backlog import LONGEST_REST
+from domain.job_runs.backlog import MAX_RECHECK_DELAY
 from domain.job_runs.locked_job import Cursor
 from domain.job_runs.planning import plan_at
 from domain.times import Instant
@@ -57,7 +57,7 @@ class Jobs:
         rows = self._sql(
             f"""
             SELECT job::text FROM job_cursors
-            WHERE {whose} AND plan_at <= (SELECT now_ms() + {LONGEST_REST})
+            WHERE {whose} AND plan_at <= (SELECT now_ms() + {MAX_RECHECK_DELAY})
                 AND next_at <= (SELECT now_ms()) AND tenant <> ALL({SHUT_TENANTS})
             """,
             tenant,

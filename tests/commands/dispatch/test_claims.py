@@ -10,13 +10,13 @@ from domain.ids import job_stream
 from domain.job.definition import Definition
 from domain.limits import Limits
 from domain.times import DAY, SECOND
-from tests.support.stepped import HOOK, MEMORY, START, after, every
+from tests.support.stepped import HOOK, RETENTION, START, after, every
 
 
 def herd(cell, count, tenant="acme", payload=b"1", **definition):
     definition = Definition(after(0), HOOK, **definition)
     writes = [JobWrite(tenant, None, definition, payload)] * count
-    job_writes.write_jobs(cell.store, writes, MEMORY)
+    job_writes.write_jobs(cell.store, writes, RETENTION)
 
 
 def test_priority_orders_a_tenants_runs_and_backfill_takes_what_is_left(cell):
@@ -25,7 +25,7 @@ def test_priority_orders_a_tenants_runs_and_backfill_takes_what_is_left(cell):
     for priority in ("low", "medium", "high"):
         cell.advance(1)
         cell.put(after(0), id=priority, priority=priority)
-    order = [attempt.job_id for _ in range(4) for attempt in cell.deliver(room=1)]
+    order = [attempt.job_id for _ in range(4) for attempt in cell.deliver(capacity=1)]
     assert order == ["high", "medium", "backfilled", "low"]
 
 
@@ -33,7 +33,7 @@ def test_tenants_take_turns_whatever_their_priorities(cell):
     herd(cell, 300, "large", priority="high")
     cell.advance(1)
     herd(cell, 5, "small", priority="low")
-    served = [attempt.tenant for _ in range(6) for attempt in cell.deliver(1, room=1)]
+    served = [attempt.tenant for _ in range(6) for attempt in cell.deliver(1, capacity=1)]
     assert Counter(served) == {"large": 3, "small": 3}
 
 
@@ -42,7 +42,7 @@ def test_a_limit_on_runs_in_flight_holds_and_delays_nobody_else(cell):
     herd(cell, 1000, priority="high")
     cell.put(after(1), tenant="other", priority="low")
     (first,) = cell.deliver()
-    assert [attempt.tenant for attempt in cell.deliver(SECOND, room=2)] == ["other"]
+    assert [attempt.tenant for attempt in cell.deliver(SECOND, capacity=2)] == ["other"]
     assert cell.start_node().claim(ahead=AHEAD).dispatches == []
     cell.report([first])
     assert len(cell.deliver()) == 1
@@ -100,7 +100,7 @@ def test_a_write_to_an_unreadable_job_fails_alone(cell):
     cell.put(every(1), id="broken")
     cell.sql("UPDATE jobs SET state = 'garbage'")
     writes = [JobWrite("acme", id, Definition(after(0), HOOK), b"1") for id in ("broken", "sound")]
-    refusal, written = job_writes.write_jobs(cell.store, writes, MEMORY)
+    refusal, written = job_writes.write_jobs(cell.store, writes, RETENTION)
     assert "cannot be read" in str(refusal)
     assert written.created
 
@@ -109,4 +109,4 @@ def test_an_unreadable_run_stops_no_other(cell):
     cell.put(after(0), id="broken")
     cell.sql("UPDATE open_runs SET state = 'garbage'")
     cell.put(after(1), id="sound")
-    assert [each.job_id for _ in range(3) for each in cell.deliver(SECOND, room=1)] == ["sound"]
+    assert [each.job_id for _ in range(3) for each in cell.deliver(SECOND, capacity=1)] == ["sound"]

@@ -14,7 +14,7 @@ from commands.runs import outcomes
 from domain.errors import Unavailable
 from domain.job.definition import Definition
 from domain.times import SECOND
-from tests.support.stepped import HOOK, LEASE, MEMORY, SUCCEEDED, after
+from tests.support.stepped import HOOK, LEASE, RETENTION, SUCCEEDED, after
 from tests.support.stepped_node import SteppedPorts, step
 
 
@@ -63,7 +63,7 @@ def dispatcher(cell):
 
 def herd(cell, count, schedule, tenant="acme"):
     writes = [JobWrite(tenant, None, Definition(schedule, HOOK), b"1")] * count
-    job_writes.write_jobs(cell.store, writes, MEMORY)
+    job_writes.write_jobs(cell.store, writes, RETENTION)
 
 
 class Hooked:

@@ -17,7 +17,7 @@ from domain.job.definition import Definition
 from domain.job.target import QueueTarget
 from domain.limits import Limits
 from domain.times import SECOND
-from tests.support.stepped import LEASE, MEMORY, QUEUE, after
+from tests.support.stepped import LEASE, QUEUE, RETENTION, after
 from tests.support.stepped_node import WORKER_LEASE, SteppedPorts, step
 
 
@@ -71,7 +71,7 @@ def put_all(cell, lanes, schedule, each=1):
         for tenant, queue in lanes
         for _ in range(each)
     ]
-    job_writes.write_jobs(cell.store, writes, MEMORY)
+    job_writes.write_jobs(cell.store, writes, RETENTION)
 
 
 def got(request):

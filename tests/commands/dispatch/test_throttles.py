@@ -18,7 +18,7 @@ from domain.limits import PERMIT_LASTS, Limits
 from domain.times import SECOND
 from infra.postgres.admin import working_tables
 from tests.commands.dispatch.test_queue_delivery import Desk
-from tests.support.stepped import FAILED, HOOK, MEMORY, QUEUE, after, every
+from tests.support.stepped import FAILED, HOOK, QUEUE, RETENTION, after, every
 from tests.support.waiting import wait_until
 
 
@@ -35,7 +35,7 @@ def throttle(cell, in_flight=None, rate=None, name="partner"):
 
 def herd(cell, count, target=HOOK, throttle="partner", **more):
     definition = Definition(after(0), target, throttle=throttle, **more)
-    job_writes.write_jobs(cell.store, [JobWrite("acme", None, definition, b"1")] * count, MEMORY)
+    job_writes.write_jobs(cell.store, [JobWrite("acme", None, definition, b"1")] * count, RETENTION)
 
 
 def start(node):
@@ -108,7 +108,7 @@ def test_a_blocked_lane_costs_no_claim_delays_no_other_and_wakes_at_a_change(cel
         assert not any(start(node) for node in cell.nodes)
     assert list(map(claims_made, cell.nodes)) == before
     cell.put(after(0), id="free", priority="low")
-    assert [attempt.job_id for attempt in cell.deliver(room=1)] == ["free"]
+    assert [attempt.job_id for attempt in cell.deliver(capacity=1)] == ["free"]
     throttle(cell)
     assert len(start(cell.node)) == 50 - len(started)
 
@@ -119,7 +119,7 @@ def test_many_throttled_lanes_leave_room_for_runs_with_no_throttle(cell):
         herd(cell, 1, throttle=f"t{number}")
     cell.advance(1)
     cell.put(after(0), id="free")
-    assert "free" in [attempt.job_id for attempt in cell.deliver(room=2)]
+    assert "free" in [attempt.job_id for attempt in cell.deliver(capacity=2)]
 
 
 def test_a_queues_worker_takes_runs_by_priority_across_throttles(cell, desk):
@@ -188,7 +188,7 @@ _WAITING_FOR_A_LOCK = (
 def _created(write, now):
     draft = lifecycle.Draft(write.definition, write.payload)
     return lifecycle.create(
-        "acme", "job", draft, paused=False, deleted=None, now=now, memory=MEMORY
+        "acme", "job", draft, paused=False, deleted=None, now=now, retention=RETENTION
     )
 
 

@@ -3,7 +3,7 @@ from commands.jobs import job_writes
 from commands.requests import JobWrite
 from domain.job.definition import Definition
 from domain.times import MINUTE, SECOND
-from tests.support.stepped import HOOK, MEMORY, START, every, seconds
+from tests.support.stepped import HOOK, RETENTION, START, every, seconds
 
 
 def staged(cell):
@@ -39,7 +39,7 @@ def test_a_head_that_commits_long_after_its_time_is_found_by_the_next_full_scan(
 
 def test_a_pass_stages_a_bounded_number_of_runs_and_a_small_tenants_first(cell):
     fast = Definition(every(1, starts_at=START + 5 * SECOND), HOOK)
-    job_writes.write_jobs(cell.store, [JobWrite("large", None, fast, b"1")] * 400, MEMORY)
+    job_writes.write_jobs(cell.store, [JobWrite("large", None, fast, b"1")] * 400, RETENTION)
     cell.advance(1)
     cell.put(fast.schedule, tenant="small")
     assert planner.plan(cell.store)

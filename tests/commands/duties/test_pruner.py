@@ -8,7 +8,7 @@ from domain.job.retry import RetryPolicy
 from domain.schedule.schedule import Schedule
 from domain.times import DAY
 from infra.postgres.admin import working_tables
-from tests.support.stepped import FAILED, HOOK, MEMORY, START, after, every
+from tests.support.stepped import FAILED, HOOK, RETENTION, START, after, every
 
 
 def prune(cell, *, relayed=True):
@@ -16,7 +16,7 @@ def prune(cell, *, relayed=True):
         cell.sql("DELETE FROM outbox")
     # Twice, since a job's last run can go only after the job.
     for _ in range(2):
-        Pruner(cell.store, MEMORY).prune()
+        Pruner(cell.store, RETENTION).prune()
 
 
 def test_an_ended_job_leaves_nothing_once_it_is_old_and_relayed(cell):
@@ -24,7 +24,7 @@ def test_an_ended_job_leaves_nothing_once_it_is_old_and_relayed(cell):
     cell.write(write)
     cell.trigger(key="another")
     cell.work(0, FAILED)
-    cell.advance(MEMORY + DAY)
+    cell.advance(RETENTION + DAY)
     prune(cell, relayed=False)
     assert len(cell.history()) == 2
     assert cell.job().status == "completed"
@@ -41,7 +41,7 @@ def test_what_ended_within_memory_stays(cell):
     (attempt,) = cell.deliver()
     cell.advance(3 * DAY)
     cell.report([attempt])
-    cell.advance(MEMORY - 1)
+    cell.advance(RETENTION - 1)
     prune(cell)
     assert cell.run(attempt).status == cell.job().outcome == "succeeded"
 
@@ -49,7 +49,7 @@ def test_what_ended_within_memory_stays(cell):
 def test_a_live_jobs_latest_run_stays_so_that_a_rebuild_fires_nothing_again(cell):
     cell.put(Schedule(cron="1-3 0 0 15 * *"))
     *_, latest = cell.work(4)
-    cell.advance(MEMORY + DAY)
+    cell.advance(RETENTION + DAY)
     prune(cell)
     assert [run.id for run in cell.history()] == [latest.run_id]
     working_tables.rebuild(cell.store)
@@ -61,7 +61,7 @@ def test_the_run_that_holds_a_count_of_failures_stays_for_a_rebuild(cell):
     for _ in range(2):
         latest = cell.trigger()
         cell.work(1, FAILED)
-    cell.advance(MEMORY + DAY)
+    cell.advance(RETENTION + DAY)
     prune(cell)
     assert [run.id for run in cell.history()] == [latest.id]
     working_tables.rebuild(cell.store)
@@ -75,7 +75,7 @@ def test_a_run_that_cannot_be_read_stays_and_the_others_go(cell):
     bad, _ = sorted(run.id for run in (cell.trigger(), cell.trigger()))
     cell.work(0)
     cell.sql(f"UPDATE events SET state = 'x' WHERE originator_id = '{bad}'")
-    cell.advance(MEMORY + DAY)
+    cell.advance(RETENTION + DAY)
     prune(cell)
     left = "SELECT DISTINCT originator_id::text FROM events WHERE topic = 'run.staged'"
     assert cell.sql(left) == [(bad,)]
@@ -88,7 +88,7 @@ def test_a_retried_run_stays_and_its_neighbour_can_no_longer_be_retried(cell):
     # The latest failure is kept, since it holds the job's count of them.
     cell.trigger()
     cell.work(0, FAILED)
-    cell.advance(MEMORY + DAY)
+    cell.advance(RETENTION + DAY)
     cell.retry(retried.id)
     prune(cell)
     with pytest.raises(NotFound):

@@ -141,7 +141,7 @@ class Referee:
             self.retried.add(run.id)
         if run.id in self.cancelled:
             assert run.status in ("running", "cancelled", "succeeded"), "7"
-        if isinstance(event, events.AttemptTakenBack):
+        if isinstance(event, events.AttemptRevoked):
             assert run.id not in self.out, "2: it was taken back from its holder"
         if isinstance(event, events.AttemptEnded):
             self._attempt_ended(run, before, job)

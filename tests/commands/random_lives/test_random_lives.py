@@ -83,7 +83,7 @@ def calm_down(cell, player, referee):
         player.release()
         # A real clock moves between two transactions on a job, and a rebuild orders them by it.
         player.advance(1)
-        busy = cell.report(list(referee.out.values())) or any(c.unsettled for c in claimed)
+        busy = cell.report(list(referee.out.values())) or any(c.unreconciled for c in claimed)
         referee.look()
         left = [run for run in referee.runs.values() if run.is_open and run.scheduled_at <= until]
         left += cell.sql("SELECT job FROM job_cursors WHERE next_at <= %s", until)

@@ -21,7 +21,7 @@ from infra.moves import arrival, stages
 from infra.moves.move import move_tenant
 from infra.postgres import placements
 from infra.postgres.tenant_store import PartlyDone, TenantStore
-from tests.support.stepped import FAILED, HOOK, LEASE, MEMORY, QUEUE, after, every, seconds
+from tests.support.stepped import FAILED, HOOK, LEASE, QUEUE, RETENTION, after, every, seconds
 from tests.support.waiting import wait_until
 
 TABLES = (
@@ -181,7 +181,7 @@ def test_the_former_cell_refuses_a_node_with_an_old_placement(cells, step, go_to
     main.put(after(1))
     move_until(cells, "east", step) if step else move(cells, "east")
     writes = [JobWrite(name, "new", Definition(after(1), HOOK), b"1") for name in ("acme", "other")]
-    refusal, written = job_writes.write_jobs(main.store, writes, MEMORY)
+    refusal, written = job_writes.write_jobs(main.store, writes, RETENTION)
     assert (type(refusal), refusal.cell, written.created) == (Elsewhere, go_to, True)
     store = TenantStore(main.store, "acme")
     with pytest.raises(Elsewhere):
@@ -301,7 +301,7 @@ def test_the_new_cell_prunes_nothing_that_history_lacks(cells, monkeypatch, set_
     east.put(every(3600), tenant="other")
     before = rows(main)["events"]
     for _ in move_tenant(stores_of(cells), "acme", "east"):
-        Pruner(east.store, MEMORY).prune()
+        Pruner(east.store, RETENTION).prune()
     assert rows(east)["events"] == before != []
 
 
@@ -312,10 +312,10 @@ def test_nothing_of_a_tenant_is_pruned_while_it_moves(cells):
     moving = move_until(cells, "east", "Freezing")
     before = rows(cells["main"])
     for cell in cells.values():
-        Pruner(cell.store, MEMORY).prune()
+        Pruner(cell.store, RETENTION).prune()
     assert rows(cells["main"]) == rows(cells["east"]) == before
     list(moving)
-    Pruner(cells["east"].store, MEMORY).prune()
+    Pruner(cells["east"].store, RETENTION).prune()
     assert rows(cells["east"])["jobs"] == []
 
 

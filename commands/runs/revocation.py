@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import partial
 
-from commands.locked_jobs import LockedJobs, unreleased
+from commands.locked_jobs import LockedJobs, undispatched
 from commands.ports import Session, Store
 from commands.transactions import chunks, transact
 from domain.job.job import Job
@@ -12,7 +12,7 @@ from domain.run.run import Run, streams_of
 _CHUNK = 500
 
 
-def take_back_of_tenant(store: Store, tenant: str) -> None:
+def revoke_tenant_claims(store: Store, tenant: str) -> None:
     """Call it after the commit of a change to the tenant's limits or secret."""
     with store.session() as session:
         session.leases.wait_for_claims()
@@ -20,7 +20,7 @@ def take_back_of_tenant(store: Store, tenant: str) -> None:
     _take_back_in_chunks(store, ahead)
 
 
-def take_back_of_jobs(store: Store, jobs: Collection[Job]) -> None:
+def revoke_job_claims(store: Store, jobs: Collection[Job]) -> None:
     """Call it after the commit of a change that did not lock all of those jobs' runs.
 
     A claim that was in progress then may have read a job as it was before.
@@ -28,18 +28,18 @@ def take_back_of_jobs(store: Store, jobs: Collection[Job]) -> None:
     if jobs:
         with store.session() as session:
             session.leases.wait_for_claims()
-            runs = unreleased(session, session.runs.claimed_of(jobs))
+            runs = undispatched(session, session.runs.claimed_of(jobs))
         _take_back_in_chunks(store, runs)
 
 
-def take_back(session: Session, runs: Sequence[Run]) -> None:
+def revoke_claims(session: Session, runs: Sequence[Run]) -> None:
     """Undo the claims of those runs that no node has released yet."""
     locked_jobs = LockedJobs.lock(session, streams_of(runs))
     locked_jobs.lock_runs(runs)
-    locked_jobs.take_back_undispatched(locked_jobs)
+    locked_jobs.revoke_undispatched(locked_jobs)
     locked_jobs.save()
 
 
 def _take_back_in_chunks(store: Store, runs: Sequence[Run]) -> None:
     for chunk in chunks(runs, _CHUNK):
-        transact(store, partial(take_back, runs=chunk))
+        transact(store, partial(revoke_claims, runs=chunk))
