@@ -35,13 +35,13 @@ def unreadable_job() -> Unavailable:
 
 def undispatched(session: Session, runs: Iterable[Run], *, lock: bool = False) -> list[Run]:
     """Those whose claims no node has released. With `lock` that holds until the commit."""
-    claims = [
-        (run, run.claim.lease, run.attempt.started_at)
-        for run in runs
-        if run.claim and run.claim.lease is not None and run.attempt
+    claims = [(run, run.claim.lease) for run in runs if run.claim and run.claim.lease is not None]
+    watermarks = session.leases.marks({lease for _, lease in claims}, lock=lock)
+    return [
+        run
+        for run, lease in claims
+        if lease in watermarks and attempting.is_undispatched(run, watermarks[lease])
     ]
-    marks = session.leases.marks({lease for _, lease, _ in claims}, lock=lock)
-    return [run for run, lease, starts_at in claims if starts_at > marks.get(lease, starts_at)]
 
 
 class LockedJobs:

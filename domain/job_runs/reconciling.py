@@ -7,6 +7,7 @@ from domain.job_runs.catch_up import Present
 from domain.job_runs.locked_job import LockedJob
 from domain.run import lifecycle as runs
 from domain.run.run import CLAIMABLE, Run
+from domain.run.timing import is_expired
 
 _FOR_OVERLAP = 32
 
@@ -27,7 +28,7 @@ def line_needed(locked_job: LockedJob) -> int:
 def must_be_reconciled_first(run: Run, job: Job, present: Present) -> bool:
     """A claim holds no lock on the job, so it leaves such a run to a transaction that does."""
     return (
-        (run.start_by is not None and present.now > run.start_by)
+        is_expired(run.start_by, present.now)
         or catch_up.is_missed(run, job, present)
         or run.job_created_at != job.created_at
         or job.status == "deleted"
@@ -79,7 +80,7 @@ def _review(locked_job: LockedJob, run: Run, present: Present) -> None:
     if catch_up.is_missed(run, job, present):
         catch_up.apply_policy(locked_job, locked_job.runs[run.id], present)
     run = locked_job.runs[run.id]
-    if run.start_by is not None and run.is_open and max(present.now, run.ready_at) > run.start_by:
+    if run.is_open and is_expired(run.start_by, max(present.now, run.ready_at)):
         locked_job.record(runs.expire(run, present.now))
 
 

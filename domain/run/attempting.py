@@ -15,7 +15,8 @@ from domain.run.events import (
     AttemptRevoked,
     RunRevised,
 )
-from domain.run.run import CLAIMABLE, Claim, Run, Status
+from domain.run.run import CLAIMABLE, Claim, Run
+from domain.run.timing import is_beyond_watermark, is_expired, unclaimed_status
 from domain.times import MINUTE, SECOND, Duration, Instant
 
 MAX_LOSSES = 5
@@ -59,9 +60,26 @@ def claim(run: Run, job: Job, holder: ClaimOwner, secret: str, now: Instant) -> 
     )
 
 
+def is_undispatched(run: Run, watermark: Instant) -> bool:
+    """Whether the run has a claim that was not sent. `watermark` is that of the claim's lease."""
+    if run.claim is None or run.claim.lease is None or run.attempt is None:
+        return False
+    return is_beyond_watermark(run.attempt.started_at, watermark)
+
+
+def is_orphaned(run: Run, dead_lease: int, watermark: Instant) -> bool:
+    """Whether the run's claim has no owner, now that the process with that lease is dead.
+
+    An attempt that the process had handed to a worker goes on, under the worker's own lease.
+    """
+    if run.claim is None or run.claim.lease != dead_lease:
+        return False
+    return run.claim.worker_lease is None or is_undispatched(run, watermark)
+
+
 def revoke(run: Run, now: Instant, not_before: Instant = 0) -> AttemptRevoked:
     previous = _held(run)[1].previous
-    status: Status = "retrying" if previous else "waiting"
+    status = unclaimed_status(has_had_attempt=previous is not None)
     return AttemptRevoked(
         replace(
             run,
@@ -150,7 +168,7 @@ def end(
         run = replace(run, failures=run.failures + 1)
     delay = _delay(run, result, definition, jitter) if definition else None
     start_by = run.start_by_under(definition) if definition else None
-    if delay is None or (start_by is not None and ended_at + delay > start_by):
+    if delay is None or is_expired(start_by, ended_at + delay):
         return AttemptEnded(replace(run, status="failed"))
     return AttemptEnded(replace(run, status="retrying", ready_at=ended_at + delay, ended_at=None))
 

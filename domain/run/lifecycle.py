@@ -14,6 +14,7 @@ from domain.run.events import (
     RunWithdrawn,
 )
 from domain.run.run import Run, SkipReason
+from domain.run.timing import is_expired, unclaimed_status
 from domain.times import Instant, format_instant
 
 
@@ -61,7 +62,7 @@ def retry(run: Run, definition: Definition, now: Instant) -> RunRetried:
             f"the run stands for {run.occurrences:,} occurrences; backfill the job to run them"
         )
     start_by = run.start_by_under(definition)
-    if start_by is not None and now > start_by:
+    if start_by is not None and is_expired(start_by, now):
         raise WrongState(
             f"the run expired at {format_instant(start_by)};"
             " raise the job's expires_after_seconds, or trigger a new run"
@@ -70,7 +71,7 @@ def retry(run: Run, definition: Definition, now: Instant) -> RunRetried:
         replace(
             run,
             version=run.version + 1,
-            status="retrying" if run.attempt else "waiting",
+            status=unclaimed_status(has_had_attempt=run.attempt is not None),
             ready_at=max(now, run.due_at),
             ended_at=None,
             failures=0,

@@ -9,6 +9,7 @@ from domain.ids import job_stream, key_id
 from domain.job.definition import Definition, Payload, Priority
 from domain.job.target import TargetType
 from domain.run.attempt import Attempt
+from domain.run.priority import rank_of
 from domain.schedule.timetable import Timetable
 from domain.times import Duration, Instant
 
@@ -36,7 +37,6 @@ OPEN: frozenset[Status] = CLAIMABLE | {"running", "stretch"}
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "skipped")
 # Those that users see. Stored sums count them by position.
 PUBLIC_STATUSES: tuple[Status, ...] = ("waiting", "running", "retrying", *ENDED)
-_RANKS = {"high": 0, "medium": 2, "low": 4}
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False):
@@ -125,8 +125,12 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def rank(self) -> int:
-        """Among due runs, the lowest goes first."""
-        return _RANKS[self.priority] + self.background
+        return rank_of(self.priority, self.background)
+
+    @property
+    def claim_order(self) -> tuple[int, Instant]:
+        """The sort key of a tenant's due runs. The run with the lowest is claimed first."""
+        return self.rank, self.ready_at
 
     @property
     def is_open(self) -> bool:
