@@ -20,7 +20,7 @@ def _after(*distances: str) -> str:
 
 
 _ATTEMPT_START = ("due_after", "lateness", "attempt_after")
-# An attempt is claimed seconds ahead. Until it starts, the run is shown as it was before.
+# This is `domain.run.timing.is_claimed_ahead`. Such a run is shown as it was before its claim.
 _AHEAD = f"(r.status = 'running' AND {_instant(*_ATTEMPT_START)} > {NOW_INSTANT})"
 _IS_DUE = f"{_instant('due_after')} <= {NOW_INSTANT}"
 # Whether the run will look the same until it has a new row.

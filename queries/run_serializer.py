@@ -5,6 +5,7 @@ said again here because ClickHouse takes longer to plan those expressions than t
 """
 
 from domain.run.run import ENDED
+from domain.run.timing import is_claimed_ahead, unclaimed_status
 from domain.times import SECOND, format_instant
 from projections import expressions
 from queries.reading import Row
@@ -27,9 +28,9 @@ def run_form(row: Row) -> Row:
     due = row["instant"] + row["due_after"]
     start = due + row["lateness"]
     next_attempt = due + row["retry_after"]
-    if status == "running" and start + row["attempt_after"] > row["now"]:
+    if status == "running" and is_claimed_ahead(start + row["attempt_after"], row["now"]):
         attempts -= 1
-        status = "retrying" if attempts else "waiting"
+        status = unclaimed_status(has_had_attempt=attempts > 0)
         next_attempt = start + row["attempt_after"]
     return {name: row[name] for name in _AS_STORED} | {
         "status": status,

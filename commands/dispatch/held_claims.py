@@ -20,6 +20,7 @@ from commands.dispatch.timeline import Timeline
 from commands.duties.reaper import reconcile_runs
 from commands.ports import Recall, Store
 from commands.runs.outcomes import Unsent
+from domain.run.timing import is_expired
 from domain.run.token import split_token
 from domain.times import Instant
 
@@ -101,9 +102,9 @@ class HeldClaims:
         self._obey(renewal.recalls)
         now = renewal.now
         due = self.timeline.take_until(now)
-        if expired := [each for each in due if each.start_by is not None and now > each.start_by]:
+        if expired := [each for each in due if is_expired(each.start_by, now)]:
             self.give_back(expired)
-            due = [each for each in due if each.start_by is None or now <= each.start_by]
+            due = [each for each in due if not is_expired(each.start_by, now)]
         if due:
             self._destination.deliver(due, now)
 

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable
 
 from commands.dispatch.dispatch import Dispatch
+from domain.run.timing import is_beyond_watermark
 from domain.times import Instant
 
 
@@ -40,9 +41,9 @@ class Timeline:
             del self._by_time[heapq.heappop(self._times)]
         return (self._times[0], len(self._by_time[self._times[0]])) if self._times else None
 
-    def take_until(self, time: Instant) -> list[Dispatch]:
+    def take_until(self, watermark: Instant) -> list[Dispatch]:
         due: list[Dispatch] = []
-        while self._times and self._times[0] <= time:
+        while self._times and not is_beyond_watermark(self._times[0], watermark):
             due += self._by_time.pop(heapq.heappop(self._times)).values()
         for dispatch in due:
             del self._by_run[dispatch.run_id]

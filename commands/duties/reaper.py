@@ -53,7 +53,8 @@ def reconcile_runs(store: Store, runs: Sequence[Run]) -> None:
 def _reap(store: Store, lease: int, mark: Instant) -> None:
     with store.session() as session:
         held = session.runs.held_under(lease)
-    runs = sorted((run for run in held if _is_orphan(run, lease, mark)), key=lambda r: r.ready_at)
+    runs = [run for run in held if attempting.is_orphaned(run, lease, mark)]
+    runs.sort(key=lambda run: run.ready_at)
     done = [
         transact(store, partial(_take_over, runs=chunk, lease=lease, mark=mark))
         for chunk in chunks(runs, _CHUNK)
@@ -63,20 +64,13 @@ def _reap(store: Store, lease: int, mark: Instant) -> None:
             session.leases.forget(lease)
 
 
-def _is_orphan(run: Run, lease: int, mark: Instant) -> bool:
-    """What a node has handed to a worker is the worker's, under a lease of its own."""
-    if not run.claim or not run.attempt or run.claim.lease != lease:
-        return False
-    return run.claim.worker_lease is None or run.attempt.started_at > mark
-
-
 def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant) -> bool:
     locked_jobs = LockedJobs.lock_available(session, streams_of(runs))
     for id, locked_job in locked_jobs.lock_runs(runs).items():
         run = locked_job.runs[id]
-        if not run.attempt or not _is_orphan(run, lease, mark):
+        if not attempting.is_orphaned(run, lease, mark):
             continue
-        if run.attempt.started_at > mark:
+        if attempting.is_undispatched(run, mark):
             locked_job.record(attempting.revoke(run, locked_jobs.now))
         else:
             end_attempt(locked_job, run, attempting.LOST, None, locked_jobs.now)

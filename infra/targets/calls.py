@@ -13,6 +13,7 @@ from commands.dispatch.ports import Listener
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
 from domain.run.echoes import without_echoes
+from domain.run.timing import is_expired
 from domain.times import SECOND, Instant
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class Call(Struct, eq=False, gc=False):
     def may_be_written(self) -> bool:
         """Asked just before the write, so a yes is the attempt's start."""
         start_by = self.dispatch.start_by
-        may = self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
+        may = self.listener.may_send() and not is_expired(start_by, self.listener.now())
         if may and self.dispatch.permit:
             self.listener.starting(self.dispatch)
         return may

@@ -41,7 +41,7 @@ def in_usual_order(
         shares = [offer._replace(limit=min(offer.limit, count, each)) for offer, count in offers]
         candidates |= {run.id: run for run in pick(shares, limit)}
     lines: dict[Lane, list[Run]] = {}
-    for run in sorted(candidates.values(), key=lambda run: (run.rank, run.ready_at), reverse=True):
+    for run in sorted(candidates.values(), key=lambda run: run.claim_order, reverse=True):
         lines.setdefault(unthrottled(lane_of(run)), []).append(run)
     ordered = [
         lines[lane].pop() if lane in lines else run for run, lane in zip(runs, owners, strict=True)

@@ -12,11 +12,12 @@ from collections.abc import Collection, Iterable, Mapping
 
 from commands.dispatch.lanes.names import CHANGE_LANE, THROTTLE_MARK
 from commands.ports import PLAN_LANE, PUSH_LANE, Head, Lane, NewHeads
+from domain.run import priority
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, literals, texts
 from infra.postgres.fence import SHUT_TENANTS
 
-RANKS = "generate_series(0, 5)"
+RANKS = f"generate_series({priority.RANKS[0]}, {priority.RANKS[-1]})"
 
 _DUE = f"""
 SELECT tenant, turn_at, ready_at FROM heads

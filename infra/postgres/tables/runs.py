@@ -20,6 +20,7 @@ from infra.postgres.tables.run_rows import ASIDE, STANDINGS_IN_LINE
 
 log = logging.getLogger(__name__)
 
+# Picks in the order of `Run.claim_order`.
 # Nested loops stop at each LIMIT, so only the runs that are taken get locked.
 _PICK = f"""
 SELECT state FROM unnest($1, $2, $3::integer[], $4::bigint[], $5::bigint[])
@@ -201,6 +202,7 @@ class Runs:
         return self._runs("SELECT state FROM open_runs WHERE running AND lease = $1", lease)
 
     def starting_after(self, tenant: str, after: Instant) -> list[Run]:
+        # This is `domain.run.timing.is_claimed_ahead`: such an attempt starts at its `ready_at`.
         return self._runs(
             "SELECT state FROM open_runs WHERE running AND tenant = $1 AND ready_at > $2",
             tenant,
