@@ -1,4 +1,4 @@
-"""The locked jobs of one transaction: fetches what their rules need, stores what they decide."""
+"""The unit of work of every transaction that changes jobs or their runs."""
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -22,19 +22,23 @@ from domain.times import MINUTE, Instant
 
 log = logging.getLogger(__name__)
 
-# The oldest open runs that a change rewrites itself: of one job, and of all in a transaction.
-_RUNS_OF_A_JOB = 200
-_RUNS_IN_ALL = 500
+# A change of jobs loads at most this many of their oldest open runs. The sweeper does the rest.
+_MAX_RUNS_PER_JOB = 200
+_MAX_RUNS_IN_ALL = 500
 
 
 def unreadable_job() -> Unavailable:
+    """Returns the error for a request about a job whose stored state cannot be decoded."""
     return Unavailable(
         "the stored job cannot be read, and can only be deleted; the node's log has the cause"
     )
 
 
 def undispatched(session: Session, runs: Iterable[Run], *, lock: bool = False) -> list[Run]:
-    """Those whose claims no node has released. With `lock` that holds until the commit."""
+    """Returns those of the runs whose claims are beyond their lease's dispatch watermark.
+
+    With `lock`, none of them can be dispatched until the transaction ends.
+    """
     claims = [(run, run.claim.lease) for run in runs if run.claim and run.claim.lease is not None]
     watermarks = session.leases.marks({lease for _, lease in claims}, lock=lock)
     return [
@@ -45,42 +49,57 @@ def undispatched(session: Session, runs: Iterable[Run], *, lock: bool = False) -
 
 
 class LockedJobs:
+    """The jobs that one transaction has locked.
+
+    A command locks its jobs, loads the runs that it needs, records its events in each `LockedJob`,
+    and calls `save`. That reconciles every job and stores the results.
+    """
+
     def __init__(
         self, session: Session, cursors: dict[str, Cursor], *, for_a_duty: bool = False
     ) -> None:
-        """`cursors` are those of the jobs that the transaction has just locked."""
+        """Loads the jobs that the transaction has just locked. `cursors` has theirs by stream id.
+
+        With `for_a_duty`, an error in one job's rules postpones that job and spares the others.
+        """
         self._session = session
-        self._stored = cursors
+        self._stored_cursors = cursors
         self._for_a_duty = for_a_duty
-        # Read after the locks, so that these are no older than what the last holder left.
+        # These are read after locking, so they include the previous transaction's work.
         jobs = session.jobs.read(cursors)
         self.present = session.present()
         self.now = self.present.now
         self._locked_jobs = {
             stream: LockedJob(job, cursors[stream]) for stream, job in jobs.items()
         }
+        # The locked jobs that cannot be read, or whose rules raised an error in a duty.
         self._faulty = cursors.keys() - jobs.keys()
-        self._whole: set[str] = set()
+        # The jobs of which every open run is loaded.
+        self._fully_loaded: set[str] = set()
         # The changed jobs of which not every open run was locked.
         self.partly_locked: list[Job] = []
+        # The sweeper must go through all open runs of these jobs, unless they are fully loaded.
         self._sweep_all: set[str] = set()
+        # The sweeper must revoke these jobs' late claims and reconcile them once more.
         self._reconcile_again: set[str] = set()
         self._swept: dict[str, Sweep] = {}
+        # The runs passed to `lock_runs`. Those of faulty jobs are postponed with their jobs.
         self._asked_for: list[Run] = []
         self._recalls: list[Recall] = []
         self._keys: dict[str, RequestKey] = {}
 
     @classmethod
     def lock(cls, session: Session, streams: Collection[str]) -> Self:
+        """Locks and loads those jobs, and waits for any that another transaction has locked."""
         return cls(session, session.jobs.lock(streams))
 
     @classmethod
     def lock_available(cls, session: Session, streams: Collection[str]) -> Self:
-        """For a duty, which leaves a job that someone else has locked to its next pass."""
+        """Locks and loads the jobs that nobody else has locked. A duty retries the others later."""
         return cls(session, session.jobs.lock(streams, wait=False), for_a_duty=True)
 
     def has_locked(self, stream: str) -> bool:
-        return stream in self._stored
+        return stream in self._stored_cursors
 
     def __iter__(self) -> Iterator[LockedJob]:
         return iter(self._locked_jobs.values())
@@ -88,8 +107,8 @@ class LockedJobs:
     def get(self, stream: str) -> LockedJob | None:
         return self._locked_jobs.get(stream)
 
-    def to_change(self, stream: str) -> LockedJob | None:
-        """For a request, which must not take a job that it cannot read for one that is gone."""
+    def get_for_request(self, stream: str) -> LockedJob | None:
+        """Like `get`, but raises Unavailable for an unreadable job, which must not look deleted."""
         if stream in self._faulty:
             raise unreadable_job()
         return self.get(stream)
@@ -98,83 +117,94 @@ class LockedJobs:
         return stream in self._faulty
 
     def salvage(self, job: Job) -> None:
-        """Let `job` stand for a locked one that cannot be read."""
+        """Uses `job` in place of a locked job whose stored state cannot be read."""
         self._faulty.remove(job.stream)
-        self._locked_jobs[job.stream] = LockedJob(job, self._stored[job.stream])
+        self._locked_jobs[job.stream] = LockedJob(job, self._stored_cursors[job.stream])
 
-    def changed_under(self, key: RequestKey | None, streams: Iterable[str]) -> None:
-        """Store the request's key with its changes to those jobs or runs."""
+    def attach_key(self, key: RequestKey | None, streams: Iterable[str]) -> None:
+        """Has `save` store the request's idempotency key in the events of those jobs or runs."""
         if key:
             self._keys |= dict.fromkeys(streams, key.used(self.now))
 
     def add(self, job: Job) -> LockedJob:
-        """For a job that is not stored yet. Its first version is its lock."""
+        """Adds a job that is not stored yet. Appending its first event serves as its lock."""
         stream = job.stream
         self._locked_jobs[stream] = locked_job = LockedJob(job)
-        self._whole.add(stream)
+        self._fully_loaded.add(stream)
         return locked_job
 
     def lock_runs(
         self, runs: Iterable[Run], *, review_by: Instant | None = None
     ) -> dict[str, LockedJob]:
-        """Put in hand, as they are now, those that are still open and whose jobs are locked."""
+        """Locks and loads the current state of those runs that are open and whose jobs are locked.
+
+        With `review_by`, it takes only runs whose `review_at` is no later. Returns what `load`
+        does.
+        """
         runs = [run for run in runs if self.has_locked(run.job_stream)]
         self._asked_for += runs
         return self.load(self._session.runs.lock([run.id for run in runs], review_by=review_by))
 
     def load(self, runs: Iterable[Run]) -> dict[str, LockedJob]:
-        """Put locked runs in hand. Gives the agenda of each, by the run's id."""
-        taken = {}
+        """Adds locked runs to their jobs. Returns the locked job of each, by the run's id."""
+        owners = {}
         for run in runs:
             if locked_job := self._locked_jobs.get(run.job_stream):
                 locked_job.runs.setdefault(run.id, run)
-                taken[run.id] = locked_job
-        return taken
+                owners[run.id] = locked_job
+        return owners
 
     def load_and_revoke_claims(self, locked_jobs: Collection[LockedJob]) -> None:
-        """Undo those jobs' claims that no node has released, whether or not they are in hand."""
+        """Revokes every undispatched claim of those jobs, even of runs that are not loaded."""
         claimed = self._session.runs.claimed_of([locked_job.job for locked_job in locked_jobs])
         self.lock_runs(undispatched(self._session, claimed))
         self.revoke_undispatched(locked_jobs)
 
     def revoke_undispatched(self, locked_jobs: Iterable[LockedJob]) -> None:
-        """Undo the claims in hand that their nodes have not released, and now cannot."""
-        in_hand = (run for locked_job in locked_jobs for run in locked_job.runs.values())
-        # A locked lease holds up its process's dispatches. Marks only rise, so the first reading
-        # spares every lease that has nothing to take back.
-        for run in undispatched(self._session, undispatched(self._session, in_hand), lock=True):
+        """Revokes the undispatched claims of those jobs' loaded runs, and recalls them."""
+        loaded = (run for locked_job in locked_jobs for run in locked_job.runs.values())
+        # Locking a lease holds up its process's dispatches. Watermarks only rise, so a first read
+        # without locks rules out the leases that have nothing to revoke.
+        for run in undispatched(self._session, undispatched(self._session, loaded), lock=True):
             assert run.claim and run.claim.lease is not None
             self._recalls.append(Recall(run.claim.lease, token_of(run), "taken_back"))
             self._locked_jobs[run.job_stream].record(attempting.revoke(run, self.now))
 
     def change(self, changes: Sequence[tuple[LockedJob, JobEvent]]) -> None:
-        """After the commit, pass `partly_locked` to `revocation.revoke_job_claims`."""
-        self._take_for_a_change([locked_job for locked_job, _ in changes])
+        """Applies each event to its job, and revokes the job's undispatched claims.
+
+        After the commit, the caller must pass `partly_locked` to `revocation.revoke_job_claims`.
+        """
+        self._load_for_change([locked_job for locked_job, _ in changes])
         for locked_job, event in changes:
             if changing.affects_waiting_runs(locked_job.job, event.job):
                 self._sweep_all.add(locked_job.job.stream)
             changing.change(locked_job, event, self.now)
 
     def note_swept(self, job: Job, place: SweepPlace | None, checked_version: int) -> None:
-        """The page in hand ends at `place`, or with None is the job's last."""
+        """Has `save` store that the job's sweep has reached `place`, or with None its last run.
+
+        `checked_version` is the job's version when its undispatched claims were last revoked.
+        """
         is_done = place is None and job.version == checked_version
         self._swept[job.stream] = Sweep(checked_version, place, is_done)
 
-    def _take_for_a_change(self, locked_jobs: Collection[LockedJob]) -> None:
-        """Put in hand each job's oldest runs and those not yet due, with none claimed ahead."""
+    def _load_for_change(self, locked_jobs: Collection[LockedJob]) -> None:
+        """Loads each job's oldest runs and those not yet due, and revokes undispatched claims."""
         runs = self._session.runs
-        streams = {locked_job.job.stream for locked_job in locked_jobs} - self._whole
-        limit = min(_RUNS_OF_A_JOB, max(_RUNS_IN_ALL // max(len(streams), 1), 2))
+        streams = {locked_job.job.stream for locked_job in locked_jobs} - self._fully_loaded
+        limit = min(_MAX_RUNS_PER_JOB, max(_MAX_RUNS_IN_ALL // max(len(streams), 1), 2))
         oldest, longer = runs.lock_oldest_of(streams, limit)
         self.load(oldest)
-        self._whole |= streams - longer
+        self._fully_loaded |= streams - longer
         for stream in streams - longer:
-            self._locked_jobs[stream].has_more_runs = self._locked_jobs[stream].is_line_unknown = (
-                False
-            )
+            locked_job = self._locked_jobs[stream]
+            locked_job.has_more_runs = locked_job.has_unloaded_contenders = False
         partial = [self._locked_jobs[stream] for stream in longer]
-        self.load(runs.lock([id for a in partial for id in changing.latest_run_ids(a, self.now)]))
-        self.lock_runs(undispatched(self._session, runs.claimed_of([a.job for a in partial])))
+        self.load(
+            runs.lock([id for each in partial for id in changing.latest_run_ids(each, self.now)])
+        )
+        self.lock_runs(undispatched(self._session, runs.claimed_of([each.job for each in partial])))
         self.revoke_undispatched(locked_jobs)
         self.partly_locked += [locked_job.job for locked_job in partial]
         self._reconcile_again |= longer
@@ -182,7 +212,7 @@ class LockedJobs:
     def for_each(
         self, rule: Callable[[LockedJob], None], among: Iterable[LockedJob] | None = None
     ) -> None:
-        """In a duty's pass, a job whose rule breaks is set aside and the others go on."""
+        """Applies `rule` to each job. In a duty, a job for which it raises is postponed."""
         for locked_job in list(self if among is None else among):
             try:
                 rule(locked_job)
@@ -195,36 +225,44 @@ class LockedJobs:
                 del self._locked_jobs[locked_job.job.stream]
 
     def save(self) -> None:
+        """Reconciles every job, pauses any that reached `pause_after`, and stores the results."""
         self._reconcile(list(self))
         if failing := [locked_job for locked_job in self if locked_job.pause_for]:
-            self._take_for_a_change(failing)
+            self._load_for_change(failing)
             for locked_job in failing:
                 changing.pause_for_failures(locked_job, self.now)
                 self._sweep_all.add(locked_job.job.stream)
             self._reconcile(failing)
         self._reconcile_again.update(
-            a.job.stream for a in self if a.has_more_runs and overlap.must_look_further(a)
+            each.job.stream
+            for each in self
+            if each.has_more_runs and overlap.needs_more_runs_loaded(each)
         )
         self._store()
 
     def _reconcile(self, locked_jobs: list[LockedJob]) -> None:
+        """Loads the further runs that reconciling these jobs needs, and reconciles them."""
         runs = self._session.runs
         stored = runs.latest([run.id for locked_job in locked_jobs for run in locked_job.to_stage])
-        needed = {a.job.stream: most for a in locked_jobs if (most := reconciling.line_needed(a))}
-        lines, longer = runs.lock_lines_of(
-            {s: n for s, n in needed.items() if s not in self._whole}
+        needed = {
+            each.job.stream: count
+            for each in locked_jobs
+            if (count := reconciling.open_runs_needed(each))
+        }
+        oldest, longer = runs.lock_lines_of(
+            {s: n for s, n in needed.items() if s not in self._fully_loaded}
         )
-        self.load(lines)
-        fronts: dict[str, list[Run]] = {}
+        self.load(oldest)
+        by_job: dict[str, list[Run]] = {}
         for stream in longer:
             self._locked_jobs[stream].has_more_runs = True
-        for run in lines if longer else ():
+        for run in oldest if longer else ():
             if run.job_stream in longer:
-                fronts.setdefault(run.job_stream, []).append(run)
-        for stream, front in fronts.items():
+                by_job.setdefault(run.job_stream, []).append(run)
+        for stream, loaded in by_job.items():
             locked_job = self._locked_jobs[stream]
-            locked_job.is_line_unknown = overlap.is_cut_short(
-                locked_job, front, needed[stream], self.now
+            locked_job.has_unloaded_contenders = overlap.may_have_unloaded_contenders(
+                locked_job, loaded, needed[stream], self.now
             )
 
         def reconcile(locked_job: LockedJob) -> None:
@@ -235,7 +273,7 @@ class LockedJobs:
         self.for_each(reconcile, locked_jobs)
 
     def _wake_backlogs(self) -> None:
-        """Have the planner and the expander go on with the jobs whose backlogs have shrunk."""
+        """Sets when the planner and the expander next visit the jobs that have a backlog."""
         drained = [
             locked_job
             for locked_job in self
@@ -245,7 +283,9 @@ class LockedJobs:
             if locked_job.plan_again_at is None and backlog.is_behind(locked_job, self.now):
                 locked_job.plan_again_at = self.now
         self._session.runs.wake_stretches([locked_job.job.stream for locked_job in drained])
-        self._session.jobs.plan_again([(a.job, a.plan_again_at) for a in self if a.plan_again_at])
+        self._session.jobs.plan_again(
+            [(each.job, each.plan_again_at) for each in self if each.plan_again_at]
+        )
 
     def _with_key(self, event: Event) -> Event:
         if hasattr(event, "key") and (key := self._keys.pop(event.originator_id, None)):
@@ -253,10 +293,11 @@ class LockedJobs:
         return event
 
     def _store(self) -> None:
+        """Writes the events, the cursors, the requests for sweeps, and the recalls."""
         session = self._session
         events: list[Event] = [event for locked_job in self for event in locked_job.events]
         if self._keys:
-            # A key goes with the last event of its stream that can bear one.
+            # A key is stored in the last event of its stream that has a field for one.
             events = [self._with_key(event) for event in reversed(events)][::-1]
         session.append_all(events)
         session.jobs.set_cursors(
@@ -264,7 +305,7 @@ class LockedJobs:
                 (locked_job.job, locked_job.cursor)
                 for stream, locked_job in self._locked_jobs.items()
                 # A new schedule may begin with the same occurrence, at another due time.
-                if locked_job.cursor != self._stored.get(stream)
+                if locked_job.cursor != self._stored_cursors.get(stream)
                 or locked_job.job.planned_at == self.now
             ]
         )
@@ -272,7 +313,7 @@ class LockedJobs:
         session.sweeps.store(
             {s: sweep for s, sweep in self._swept.items() if s in self._locked_jobs}
         )
-        sweep_all = self._sweep_all - self._whole
+        sweep_all = self._sweep_all - self._fully_loaded
         session.sweeps.request(sweep_all, restart=True)
         session.sweeps.request(self._reconcile_again - sweep_all, restart=False)
         if faulty := self._faulty:

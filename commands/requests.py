@@ -1,4 +1,4 @@
-"""What callers ask of the write side, and what it answers."""
+"""The arguments and results of the commands."""
 
 from typing import Literal, TypeAlias
 
@@ -17,7 +17,7 @@ Receipt: TypeAlias = Literal["recorded", "stale"]
 
 
 class Internal(RequestError):
-    """A fault of Tickwell's own, which has been logged."""
+    """The request failed through a bug in Tickwell. The details have been logged."""
 
     cause = "internal"
 
@@ -28,10 +28,13 @@ class Internal(RequestError):
 
 
 class Precondition(Struct, frozen=True, gc=False):
+    """A request's `If-Match` and `If-None-Match` conditions on the job that it changes."""
+
     if_match: frozenset[int] | Literal["*"] | None = None
     if_none_match: bool = False
 
     def check(self, job: Job | None) -> None:
+        """Raises PreconditionFailed unless the job meets the conditions. None is a missing job."""
         if self.if_none_match and job:
             raise PreconditionFailed("the job exists, and If-None-Match: * asks that it does not")
         if self.if_match is None:
@@ -45,8 +48,10 @@ class Precondition(Struct, frozen=True, gc=False):
 
 
 class JobWrite(Struct, frozen=True, gc=False):
+    """A request to create or replace one job."""
+
     tenant: str
-    # None creates a job with a generated id.
+    # With None, a job is created under a generated id.
     job_id: str | None
     definition: Definition
     payload: Payload
@@ -54,11 +59,13 @@ class JobWrite(Struct, frozen=True, gc=False):
     paused: bool = False
     dry_run: bool = False
     precondition: Precondition = Precondition()
-    # Of this request. `idempotency_key` stays with the job, and finds it again.
+    # This key belongs to the request and expires. `idempotency_key` stays with the job.
     request_key: RequestKey | None = None
 
 
 class Written(Struct, frozen=True, gc=False):
+    """A job as a command returns it, with its payload and whether this request created it."""
+
     job: Job
     payload: Payload
     created: bool
@@ -66,7 +73,7 @@ class Written(Struct, frozen=True, gc=False):
 
 
 class JobFilter(Struct, frozen=True):
-    """A job matches if it meets every part. With no tenant, every tenant's jobs may."""
+    """Selects the jobs that meet every condition that is set. With no tenant, it covers all."""
 
     tenant: str | None
     ids: frozenset[str] | None = None
@@ -83,7 +90,10 @@ class JobFilter(Struct, frozen=True):
 
 
 class RunFilter(Struct, frozen=True):
-    """`start` is inclusive and `end` is not; both compare with `scheduled_at`."""
+    """Selects the runs that meet every condition that is set. With no tenant, it covers all.
+
+    A run's `scheduled_at` must be at or after `start`, and before `end`.
+    """
 
     tenant: str | None
     job_id: str | None = None
@@ -93,6 +103,7 @@ class RunFilter(Struct, frozen=True):
     end: Instant | None = None
 
     def matches(self, run: Run) -> bool:
+        """Whether the run meets every condition but the labels, which `matches_job` checks."""
         return (
             self.tenant in (None, run.tenant)
             and self.job_id in (None, run.job_id)
@@ -101,6 +112,7 @@ class RunFilter(Struct, frozen=True):
         )
 
     def covers(self, at: Instant) -> bool:
+        """Whether an occurrence at that time is within the filter's range."""
         return (self.start is None or at >= self.start) and (self.end is None or at < self.end)
 
     def matches_job(self, job: Job) -> bool:
@@ -108,7 +120,7 @@ class RunFilter(Struct, frozen=True):
 
 
 class Leased(Struct, frozen=True, gc=False):
-    """An attempt as a worker gets it."""
+    """An attempt as it is handed to a worker in the response to its lease request."""
 
     tenant: str
     run_id: str

@@ -1,4 +1,4 @@
-"""A tenant's limits and signing secret."""
+"""The commands that read and change a tenant's limits and signing secret."""
 
 import secrets
 from collections.abc import Callable, Collection
@@ -18,7 +18,7 @@ _SECRET_BYTES = 32
 
 
 def ensure_tenants(session: Session, names: Collection[str]) -> dict[str, Tenant]:
-    """A tenant exists once it is used."""
+    """Returns those tenants by name, and creates the ones that are used for the first time."""
     tenants = session.tenants.read(names)
     new = [create_tenant(name, _entropy()) for name in names if name not in tenants]
     session.append_all(new)
@@ -26,10 +26,12 @@ def ensure_tenants(session: Session, names: Collection[str]) -> dict[str, Tenant
 
 
 def get_tenant(store: Store, name: str) -> Tenant:
+    """Returns the tenant. A new one is created, so that its signing secret can be shown."""
     return transact(store, lambda session: ensure_tenants(session, [name])[name])
 
 
 def get_limits(store: Store, name: str) -> Limits:
+    """Returns the tenant's limits. It does not create a tenant that has never been used."""
     with store.session() as session:
         tenant = session.tenants.read([name]).get(name)
     return tenant.limits if tenant else Limits()
@@ -42,6 +44,7 @@ def set_limits(store: Store, name: str, limits: Limits, key: RequestKey | None =
 def set_secret(
     store: Store, name: str, secret: str | None, key: RequestKey | None = None
 ) -> Tenant:
+    """Rotates the tenant's signing secret to `secret`, or with None to a random one."""
     new = secret_from(_entropy()) if secret is None else secret
     return _change(
         store,
@@ -60,7 +63,7 @@ def _change(
     def work(session: Session) -> Tenant:
         tenant = ensure_tenants(session, [name])[name]
         if idempotency.changes_made(session, key):
-            # Read again, since the first try may have committed a moment ago.
+            # The tenant is read again, since the first try may have committed a moment ago.
             return session.tenants.read([name])[name]
         now = session.present().now
         if (event := decide(tenant, now)) is None:
@@ -69,7 +72,7 @@ def _change(
         return event.tenant
 
     tenant = transact(store, work)
-    # What was claimed ahead under the former limits or secret is claimed again.
+    # Attempts that were claimed ahead under the former limits or secret must be claimed again.
     revoke_tenant_claims(store, name)
     return tenant
 

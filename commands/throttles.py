@@ -1,4 +1,4 @@
-"""A tenant's throttles."""
+"""The commands that read, set and delete a tenant's throttles."""
 
 from collections.abc import Collection, Sequence
 
@@ -24,6 +24,7 @@ def get_throttle(store: Store, tenant: str, name: str) -> Throttle:
 
 
 def list_throttles(store: Store, tenant: str, after: str, limit: int) -> list[Throttle]:
+    """Returns up to `limit` of the tenant's throttles whose names sort after `after`."""
     with store.session() as session:
         return session.throttles.page(tenant, after, limit)
 
@@ -36,7 +37,7 @@ def put_throttle(
     dry_run: bool = False,
     key: RequestKey | None = None,
 ) -> tuple[Throttle, bool]:
-    """Also gives whether it is new."""
+    """Creates a throttle or replaces its limits. Returns it, and whether it was created."""
     stream = throttle_stream(tenant, name)
 
     def work(session: Session) -> tuple[Throttle, bool]:
@@ -67,12 +68,12 @@ def put_throttle(
 def delete_throttle(
     store: Store, tenant: str, name: str, dry_run: bool = False, key: RequestKey | None = None
 ) -> None:
-    """Harmless if there is no such throttle."""
+    """Deletes a throttle, if it exists. Raises WrongState while a job still names it."""
     stream = throttle_stream(tenant, name)
 
     def work(session: Session) -> None:
         session.tenants.lock(tenant)
-        # This waits for the job writes in progress that name it, so the check below sees them.
+        # This lock waits for job writes that name the throttle, so the check below sees them.
         stored = session.throttles.read(stream, lock=True)
         if idempotency.changes_made(session, key) or stored is None:
             return
@@ -89,16 +90,20 @@ def delete_throttle(
     transact(store, work)
 
 
-def keep_named(session: Session, writes: Sequence[JobWrite]) -> set[str]:
-    """The streams of the throttles that these writes name, which last until they are done."""
+def lock_named(session: Session, writes: Sequence[JobWrite]) -> set[str]:
+    """Locks the throttles that these job writes name against deletion, until the commit.
+
+    Returns the stream ids of those that exist.
+    """
     return session.throttles.keep(
         {throttle_stream(w.tenant, name) for w in writes if (name := w.definition.throttle)}
     )
 
 
-def require_named(write: JobWrite, kept: Collection[str]) -> None:
+def require_named(write: JobWrite, locked: Collection[str]) -> None:
+    """Raises Invalid if the write names a throttle that is not among those from `lock_named`."""
     name = write.definition.throttle
-    if name and throttle_stream(write.tenant, name) not in kept:
+    if name and throttle_stream(write.tenant, name) not in locked:
         raise Invalid("throttle", f"there is no throttle {name}; create it first")
 
 

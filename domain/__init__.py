@@ -1,1 +1,1 @@
-"""The rules. Pure: no I/O, and time and ids are arguments."""
+"""The scheduler's rules. They do no I/O, and take time and randomness as arguments."""

@@ -1,14 +1,14 @@
-"""Why a request is turned down. Each message speaks to the person who sent it."""
+"""The errors with which a request is rejected. Each message speaks to the person who sent it."""
 
 
 class RequestError(Exception):
-    """`cause` is public: it is the stable name that ends a problem's `type`."""
+    """A request was rejected. `cause` is public: it ends the `type` of the API's error response."""
 
     cause: str
 
 
 class Invalid(RequestError):
-    """A value is wrong. `field` is its dotted path, such as `schedule.cron`."""
+    """A value in the request is wrong. `field` is its dotted path, such as `schedule.cron`."""
 
     cause = "invalid"
 
@@ -18,31 +18,39 @@ class Invalid(RequestError):
 
 
 class NotFound(RequestError):
+    """The job, run or throttle that the request names does not exist."""
+
     cause = "not-found"
 
 
 class WrongState(RequestError):
+    """The action does not apply in the present state, such as cancelling a run that has ended."""
+
     cause = "wrong-state"
 
 
 class KeyReused(RequestError):
+    """The idempotency key was used for a different request, or for something now deleted."""
+
     cause = "idempotency-key-reused"
 
 
 class PreconditionFailed(RequestError):
+    """The job does not meet the request's `If-Match` or `If-None-Match` header."""
+
     cause = "precondition-failed"
 
 
 class Unavailable(RequestError):
-    """A store is away. The request may be sent again."""
+    """The request cannot be served just now, as when a store is down. It may be sent again."""
 
     cause = "unavailable"
 
 
 class StoreFailure(Unavailable):
-    """Quotes the store's own error, which may name hosts, logins and rows.
+    """A store failed. The message quotes its error, which may name hosts, logins and rows.
 
-    That is for the log and the operator's commands. A caller of the API gets `summary`.
+    The message is only for the log and the operator's commands. A caller of the API gets `summary`.
     """
 
     def __init__(self, summary: str, quote: str) -> None:

@@ -1,6 +1,6 @@
 """The names under which events are stored. They never change, whatever the classes are called.
 
-Fields are stored by position: add new ones last, with a default.
+An event's fields are stored by position, so a new field must come last and have a default.
 """
 
 from typing import TypeAlias

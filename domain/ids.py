@@ -1,8 +1,9 @@
-"""The ids of event streams. All are UUIDs in lower case, derived and never drawn at random.
+"""The ids of event streams. A stream is the events of one job, run, tenant or throttle.
 
-A run's id begins with its time, so new events land at the end of the index and old ones are
-pruned by range. A job's begins with `ff` and a digest of its tenant, so a tenant's jobs are one
-range. A tenant's begins with `fe`, and so do those of its throttles.
+Every id is a lower-case UUID that is derived from what it identifies. A run's id begins with its
+time, so new events land at the end of the index and old ones are pruned by range. A job's begins
+with `ff` and a digest of its tenant, so a tenant's jobs form one range. The ids of tenants and
+throttles begin with `fe`.
 """
 
 import re
@@ -20,7 +21,7 @@ _RUN_ID = re.compile(r"[0-9a-e][0-9a-f]{7}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def run_id(time: Instant, seed: str) -> str:
-    """The same time and seed give the same id, so a run cannot be created twice."""
+    """Returns the same id for the same time and seed, so that a run cannot be created twice."""
     return _uuid(f"{time:012x}{_digest(f'{time}/{seed}', 10)}")
 
 
@@ -29,22 +30,26 @@ def is_run_id(text: str) -> bool:
 
 
 def time_of(run: str) -> Instant:
+    """Returns the time with which a run's id begins."""
     return int(run[:8] + run[9:13], 16)
 
 
 def first_run_id(time: Instant) -> str:
-    """Sorts before the id of every run of that time."""
+    """Returns an id that sorts before those of all runs of that time, as a bound for scans."""
     return _uuid(f"{max(time, 0):012x}{0:020x}")
 
 
-# Cached for the length of a batch, in which each step asks again.
+# Cached because every step of a batch asks again for the stream of each of its jobs.
 @lru_cache(maxsize=16_384)
 def job_stream(tenant: str, job_id: str) -> str:
     return _uuid(_job_prefix(tenant) + _digest(f"{tenant}/{job_id}", 11))
 
 
 def job_streams_of(tenant: str) -> tuple[str, str]:
-    """The range that holds the tenant's jobs. Rarely, another tenant shares it."""
+    """Returns the first and last id of the range that holds a tenant's job streams.
+
+    Rarely, two tenants share a range, so a caller must still check each job's tenant.
+    """
     return _uuid(_job_prefix(tenant) + "0" * 22), _uuid(_job_prefix(tenant) + "f" * 22)
 
 
@@ -58,11 +63,12 @@ def throttle_stream(tenant: str, name: str) -> str:
 
 
 def is_tenant_stream(stream: str) -> bool:
+    """Whether the stream is that of a tenant or of a throttle."""
     return stream.startswith("fe")
 
 
 def key_id(tenant: str, key: str, job: str = "") -> str:
-    """Stands for an idempotency key: a tenant's, or with `job` that of one job's triggers."""
+    """Returns the stored id of an idempotency key for creating a job, or for triggering `job`."""
     return _uuid(_digest(f"{tenant}/{job}/{key}", 16))
 
 

@@ -18,6 +18,8 @@ _SECRET_PREFIX = "whsec_"
 
 
 class Tenant(Struct, frozen=True, array_like=True, gc=False):
+    """A tenant's settings: its limits, and the secret with which its webhooks are signed."""
+
     name: str
     version: int
     secret: str
@@ -29,6 +31,7 @@ class Tenant(Struct, frozen=True, array_like=True, gc=False):
         return f"Tenant({self.name}, version {self.version})"
 
     def signing_secrets(self, now: Instant) -> tuple[str, ...]:
+        """Returns the current secret and, for a day after a rotation, the former one too."""
         if self.former_secret and now < self.former_secret_until:
             return self.secret, self.former_secret
         return (self.secret,)
@@ -37,6 +40,7 @@ class Tenant(Struct, frozen=True, array_like=True, gc=False):
         return LimitsSet(replace(self, version=self.version + 1, limits=limits))
 
     def set_secret(self, secret: str, now: Instant) -> "SecretSet":
+        """Rotates the signing secret. Raises Invalid unless the new one has the `whsec_` form."""
         _check_secret(secret)
         return SecretSet(
             replace(
@@ -50,6 +54,8 @@ class Tenant(Struct, frozen=True, array_like=True, gc=False):
 
 
 class TenantEvent(Struct, frozen=True, array_like=True, gc=False):
+    """A change to a tenant. It carries the tenant's whole state after the change."""
+
     tenant: Tenant
 
     @property
@@ -61,14 +67,19 @@ class TenantEvent(Struct, frozen=True, array_like=True, gc=False):
         return self.tenant.version
 
 
-class TenantCreated(TenantEvent, frozen=True): ...
+class TenantCreated(TenantEvent, frozen=True):
+    """A tenant was used for the first time."""
 
 
 class LimitsSet(TenantEvent, frozen=True, omit_defaults=True):
+    """A tenant's limits were replaced."""
+
     key: RequestKey | None = None
 
 
 class SecretSet(TenantEvent, frozen=True, omit_defaults=True):
+    """A tenant's signing secret was rotated."""
+
     key: RequestKey | None = None
 
 
@@ -77,6 +88,7 @@ def create_tenant(name: str, entropy: bytes) -> TenantCreated:
 
 
 def secret_from(entropy: bytes) -> str:
+    """Returns a signing secret, in its `whsec_` form, that is made of these random bytes."""
     return _SECRET_PREFIX + base64.b64encode(entropy).decode()
 
 

@@ -1,4 +1,4 @@
-"""The Throttle aggregate: a tenant's own limits on the jobs that name it."""
+"""The Throttle aggregate: limits that a tenant sets for a group of its own jobs."""
 
 from msgspec import Struct
 
@@ -10,6 +10,8 @@ MAX_THROTTLES = 10_000
 
 
 class Throttle(Struct, frozen=True, array_like=True, gc=False):
+    """A named set of limits, which the runs of all jobs that name it share."""
+
     tenant: str
     name: str
     version: int
@@ -21,6 +23,8 @@ class Throttle(Struct, frozen=True, array_like=True, gc=False):
 
 
 class ThrottleEvent(Struct, frozen=True, array_like=True, gc=False):
+    """A change to a throttle. It carries the throttle's whole state after the change."""
+
     throttle: Throttle
     key: RequestKey | None = None
 
@@ -33,7 +37,9 @@ class ThrottleEvent(Struct, frozen=True, array_like=True, gc=False):
         return self.throttle.version
 
 
-class ThrottleSet(ThrottleEvent, frozen=True): ...
+class ThrottleSet(ThrottleEvent, frozen=True):
+    """A throttle was created, or its limits were replaced."""
 
 
-class ThrottleDeleted(ThrottleEvent, frozen=True): ...
+class ThrottleDeleted(ThrottleEvent, frozen=True):
+    """A throttle was deleted. Its name can be used again."""

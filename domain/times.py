@@ -15,9 +15,9 @@ DAY: Duration = 24 * HOUR
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-# Cached because the runs of a herd share their times.
+# Cached because thousands of runs are often due at the same instant.
 @lru_cache(maxsize=4096)
 def format_instant(instant: Instant) -> str:
-    """Write an instant as the API does: `2027-01-04T08:00:00.000Z`."""
+    """Returns an instant in the API's format, such as `2027-01-04T08:00:00.000Z`."""
     moment = EPOCH + timedelta(milliseconds=instant)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,4 +1,4 @@
-"""Runs that someone asks for: a trigger, a backfill."""
+"""The commands that add runs outside a job's schedule: trigger and backfill."""
 
 import secrets
 
@@ -16,12 +16,14 @@ from domain.times import Instant
 
 
 def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
+    """Adds a run that is due now. A repeat with the same idempotency key returns the first run."""
+
     def work(session: Session) -> Run:
         locked_jobs, locked_job = _lock(session, tenant, job_id)
         run = new_runs.triggered(locked_job.job, secrets.token_hex(16), key, locked_jobs.now)
         if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
             return session.runs.latest([earlier])[earlier]
-        _free_the_turn(locked_jobs, locked_job)
+        _free_the_slot(locked_jobs, locked_job)
         locked_job.to_stage.append(run)
         locked_jobs.save()
         return locked_job.runs[run.id]
@@ -38,6 +40,8 @@ def backfill(
     dry_run: bool,
     key: RequestKey | None = None,
 ) -> int:
+    """Adds a run for each past occurrence from `start` until before `end`. Returns how many."""
+
     def work(session: Session) -> int:
         locked_jobs, locked_job = _lock(session, tenant, job_id)
         if count := idempotency.changes_made(session, key):
@@ -46,12 +50,12 @@ def backfill(
             locked_job.job, start, end, secrets.token_hex(16), locked_jobs.now
         )
         if not dry_run:
-            locked_jobs.changed_under(key, [run.id for run in runs])
+            locked_jobs.attach_key(key, [run.id for run in runs])
             locked_job.to_stage += runs
             locked_jobs.save()
-            # Last, since taking a claim back holds up its process's dispatches until the commit.
+            # This is last, as a revocation holds up its process's dispatches until the commit.
             locked_jobs, locked_job = _lock(session, tenant, job_id)
-            _free_the_turn(locked_jobs, locked_job)
+            _free_the_slot(locked_jobs, locked_job)
             locked_jobs.save()
         return len(runs)
 
@@ -61,13 +65,13 @@ def backfill(
 def _lock(session: Session, tenant: str, job_id: str) -> tuple[LockedJobs, LockedJob]:
     stream = job_stream(tenant, job_id)
     locked_jobs = LockedJobs.lock(session, [stream])
-    locked_job = locked_jobs.to_change(stream)
+    locked_job = locked_jobs.get_for_request(stream)
     if locked_job is None or locked_job.job.status == "deleted":
         raise no_such_job(job_id)
     return locked_jobs, locked_job
 
 
-def _free_the_turn(locked_jobs: LockedJobs, locked_job: LockedJob) -> None:
-    """A run that is claimed ahead must give up the turn to one that is due now."""
+def _free_the_slot(locked_jobs: LockedJobs, locked_job: LockedJob) -> None:
+    """Under an overlap policy, revokes a claim made ahead, so that a run due now gets the slot."""
     if locked_job.job.definition.overlap != "allow":
         locked_jobs.load_and_revoke_claims([locked_job])

@@ -1,4 +1,4 @@
-"""Pausing, resuming and deleting jobs, one by one or by filter."""
+"""The commands that pause, resume and delete jobs, singly or by filter."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -23,12 +23,12 @@ _CHUNK = 250
 
 
 class _Changed(NamedTuple):
-    """What one transaction of a filtered action did."""
+    """The result of one transaction of an action by filter."""
 
     changed: int
-    # The changed jobs of which it did not lock every open run.
+    # The changed jobs of which not every open run was locked.
     partly_locked: list[Job]
-    # The jobs that it could not lock.
+    # The jobs that another transaction had locked, and that must be tried again.
     busy: list[Job]
 
 
@@ -41,7 +41,7 @@ def change_job(
     dry_run: bool,
     key: RequestKey | None = None,
 ) -> Written | None:
-    """None after a delete."""
+    """Pauses, resumes or deletes one job. Returns the job as it then is, or None for a delete."""
     partly_locked: list[Job] = []
 
     def work(session: Session) -> Written | None:
@@ -53,7 +53,7 @@ def change_job(
             )
         if action == "delete" and locked_jobs.is_unreadable(stream):
             locked_jobs.salvage(_salvaged(session, tenant, job_id))
-        locked_job = locked_jobs.to_change(stream)
+        locked_job = locked_jobs.get_for_request(stream)
         if locked_job is None or locked_job.job.status == "deleted":
             if action != "delete":
                 raise no_such_job(job_id)
@@ -62,7 +62,7 @@ def change_job(
         precondition.check(locked_job.job)
         event = _decide(locked_job.job, action, locked_jobs.now)
         if event and not dry_run:
-            locked_jobs.changed_under(key, [stream])
+            locked_jobs.attach_key(key, [stream])
             locked_jobs.change([(locked_job, event)])
             locked_jobs.save()
             partly_locked[:] = locked_jobs.partly_locked
@@ -80,9 +80,10 @@ def change_job(
 def change_jobs(
     store: Store, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None = None
 ) -> int:
-    """Gives the number of jobs changed, by earlier tries with this key too.
+    """Pauses, resumes or deletes the jobs that match, in many short transactions.
 
-    If it is cut short, doing it again finishes it.
+    Returns how many jobs were changed, including by earlier tries with this key. If it is
+    interrupted, sending it again finishes the work.
     """
     count = idempotency.changes_so_far(store, key)
     for page in _pages(store, filter, salvage=action == "delete"):
@@ -105,11 +106,12 @@ def change_jobs(
                 busy += done.busy
             jobs = busy
         revoke_job_claims(store, partly_locked)
-    # A try whose answer was given up on may have been at work beside this one.
+    # The count is read again, since an earlier try may have been running beside this one.
     return idempotency.changes_so_far(store, key) if key and not dry_run else count
 
 
 def _pages(store: Store, filter: JobFilter, *, salvage: bool) -> Iterator[list[Job]]:
+    """Yields pages of the jobs that may match. With `salvage`, unreadable jobs are included."""
     if filter.tenant is not None and filter.ids is not None:
         ids = {job_stream(filter.tenant, id): id for id in filter.ids}
         with store.session() as session:
@@ -149,7 +151,7 @@ def _change(
         and filter.matches(locked_job.job)
         and (event := _decide(locked_job.job, action, locked_jobs.now))
     ]
-    locked_jobs.changed_under(key, [locked_job.job.stream for locked_job, _ in changes])
+    locked_jobs.attach_key(key, [locked_job.job.stream for locked_job, _ in changes])
     locked_jobs.change(changes)
     locked_jobs.save()
     busy = [job for job in jobs if not locked_jobs.has_locked(job.stream)]
@@ -157,9 +159,12 @@ def _change(
 
 
 def _salvaged(session: Session, tenant: str, job_id: str) -> Job:
+    """Returns the state with which an unreadable job is deleted: its last readable, or a dummy."""
     job, version = session.jobs.salvage(job_stream(tenant, job_id))
-    # A deleted one is deleted again, which rewrites its row.
-    return job if job and job.status != "deleted" else lifecycle.stand_in(tenant, job_id, version)
+    # A job that was already deleted is deleted again, which rewrites its unreadable row.
+    return (
+        job if job and job.status != "deleted" else lifecycle.placeholder(tenant, job_id, version)
+    )
 
 
 def _decide(job: Job, action: JobAction, now: Instant) -> JobEvent | None:

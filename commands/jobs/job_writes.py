@@ -1,4 +1,4 @@
-"""Creating and replacing jobs. A single write is a batch of one."""
+"""The commands that create, replace and read jobs. A single write is a batch of one."""
 
 import logging
 import secrets
@@ -22,7 +22,7 @@ from domain.times import Duration, Instant
 
 log = logging.getLogger(__name__)
 
-_WHOLE = 1 << 40
+_NO_BYTE_LIMIT = 1 << 40
 _MAX_WRITES = 250
 _MAX_PAYLOAD_BYTES = 1 << 20
 
@@ -30,24 +30,25 @@ _MAX_PAYLOAD_BYTES = 1 << 20
 def write_jobs(
     store: Store, writes: Sequence[JobWrite], retention: Duration
 ) -> list[Written | RequestError]:
-    """`retention` is how long ended runs are kept. Each write succeeds or is refused alone.
+    """Creates or replaces jobs in order, and returns the job or the error for each write.
 
-    It raises only before it has answered any write, so no caller has reason to do one again.
+    `retention` is how long ended runs stay in the event store. It raises only if no write has been
+    stored, so a caller never has a reason to repeat one that was.
     """
     results: list[Written | RequestError] = []
-    # Once a tenant is turned away, so are its later writes, which keeps them in order.
-    away: dict[str, Elsewhere] = {}
+    # Once a tenant is found to be moving, its later writes are rejected too, to keep their order.
+    moved: dict[str, Elsewhere] = {}
     batches = list(_without_repeats(writes))[::-1]
     while batches:
         batch = batches.pop()
         try:
-            done = transact(store, partial(_admit, writes=batch, retention=retention, away=away))
+            done = transact(store, partial(_admit, writes=batch, retention=retention, moved=moved))
         except Unavailable as outage:
             if not results:
                 raise
             return results + [outage] * (len(writes) - len(results))
         except Exception:
-            # The transaction was undone. Halving it finds the write that is at fault.
+            # The transaction was rolled back. Halving the batch finds the write that is at fault.
             if half := len(batch) // 2:
                 batches += [batch[half:], batch[:half]]
             else:
@@ -55,14 +56,18 @@ def write_jobs(
                 log.exception("a job could not be written", extra=extra)
                 results.append(Internal())
         else:
-            results += _take_back_claims(store, *done)
+            results += _revoke_claims(store, *done)
     return results
 
 
-def _take_back_claims(
+def _revoke_claims(
     store: Store, results: list[Written | RequestError], partly_locked: list[Job]
 ) -> list[Written | RequestError]:
-    """A write is acknowledged only once no claim of the job's former version can be sent."""
+    """Revokes the claims made under the jobs' former versions, and returns the final results.
+
+    A write is acknowledged only once no such claim can be sent. If the store is unavailable for
+    this step, the writes concerned get that error.
+    """
     try:
         revoke_job_claims(store, partly_locked)
     except Unavailable as outage:
@@ -77,8 +82,11 @@ def get_job(store: Store, tenant: str, job_id: str) -> Written:
 
 
 def read_job(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+    """Returns a job with its payload. Raises NotFound, or Unavailable if it cannot be decoded."""
     stream = job_stream(tenant, job_id)
-    job, payload = session.jobs.read_with_payloads([stream], _WHOLE).get(stream, (None, None))
+    job, payload = session.jobs.read_with_payloads([stream], _NO_BYTE_LIMIT).get(
+        stream, (None, None)
+    )
     if job is None and session.jobs.existing([stream]):
         raise unreadable_job()
     if job is None or payload is None or job.status == "deleted":
@@ -130,22 +138,25 @@ def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
 
 
 def _admit(
-    session: Session, writes: list[JobWrite], retention: Duration, away: dict[str, Elsewhere]
+    session: Session, writes: list[JobWrite], retention: Duration, moved: dict[str, Elsewhere]
 ) -> tuple[list[Written | RequestError], list[Job]]:
-    away |= session.fence.elsewhere({write.tenant for write in writes})
-    results, partly_locked = _write(session, [w for w in writes if w.tenant not in away], retention)
+    """Does the writes of tenants that are in this cell. The others get an Elsewhere error."""
+    moved |= session.fence.elsewhere({write.tenant for write in writes})
+    results, partly_locked = _write(
+        session, [w for w in writes if w.tenant not in moved], retention
+    )
     written = iter(results)
-    return [away.get(write.tenant) or next(written) for write in writes], partly_locked
+    return [moved.get(write.tenant) or next(written) for write in writes], partly_locked
 
 
 def _write(
     session: Session, writes: list[JobWrite], retention: Duration
 ) -> tuple[list[Written | RequestError], list[Job]]:
-    """Gives each write's result, and the changed jobs whose runs it did not all lock."""
+    """Returns each write's result, and the changed jobs of which not every open run was locked."""
     ensure_tenants(session, {write.tenant for write in writes if not write.dry_run})
     named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
     locked_jobs = LockedJobs.lock(session, named)
-    kept = throttles.keep_named(session, writes)
+    named_throttles = throttles.lock_named(session, writes)
     owners = _key_owners(session, writes)
     uses = session.keys.uses([write.request_key for write in writes if write.request_key])
     now = locked_jobs.now
@@ -153,26 +164,26 @@ def _write(
     changes: list[tuple[LockedJob, JobEvent]] = []
     for write in writes:
         try:
-            if write.job_id and idempotency.count_of(write.request_key, uses):
+            if write.job_id and idempotency.changes_in(write.request_key, uses):
                 results.append(_as_it_is_now(session, write.tenant, write.job_id, now))
                 continue
             owner = owners.get((write.tenant, write.idempotency_key))
             if owner and _is_a_repeat(write, owner):
                 results.append(read_job(session, owner.tenant, owner.id, now))
                 continue
-            throttles.require_named(write, kept)
+            throttles.require_named(write, named_throttles)
             job_id = write.job_id or secrets.token_hex(12)
-            locked_job = locked_jobs.to_change(job_stream(write.tenant, job_id))
+            locked_job = locked_jobs.get_for_request(job_stream(write.tenant, job_id))
             job, event = _decide(
                 write, job_id, locked_job.job if locked_job else None, now, retention
             )
-        except RequestError as refusal:
-            results.append(refusal)
+        except RequestError as error:
+            results.append(error)
             continue
         created = isinstance(event, JobCreated)
         results.append(Written(job, write.payload, created, job.next_run_at(now)))
         if event and not write.dry_run:
-            locked_jobs.changed_under(write.request_key, [job.stream])
+            locked_jobs.attach_key(write.request_key, [job.stream])
             changes.append((locked_job or locked_jobs.add(job), event))
     locked_jobs.change(changes)
     locked_jobs.save()
@@ -180,6 +191,7 @@ def _write(
 
 
 def _as_it_is_now(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+    """Returns the result of a repeated request: the job in its current state."""
     try:
         return read_job(session, tenant, job_id, now)
     except NotFound:
@@ -193,6 +205,7 @@ def _was_deleted(job_id: str) -> KeyReused:
 def _decide(
     write: JobWrite, job_id: str, stored: Job | None, now: Instant, retention: Duration
 ) -> tuple[Job, JobEvent | None]:
+    """Returns the job after the write, and the event, which is None if nothing changes."""
     draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
     live = stored if stored and stored.status != "deleted" else None
     write.precondition.check(live)
@@ -212,6 +225,7 @@ def _decide(
 
 
 def _key_owners(session: Session, writes: list[JobWrite]) -> dict[tuple[str, str | None], Job]:
+    """Returns the job to which each of the writes' idempotency keys belongs, by tenant and key."""
     keys = {
         key_id(write.tenant, write.idempotency_key): (write.tenant, write.idempotency_key)
         for write in writes
@@ -223,7 +237,11 @@ def _key_owners(session: Session, writes: list[JobWrite]) -> dict[tuple[str, str
 
 
 def _is_a_repeat(write: JobWrite, owner: Job) -> bool:
-    """False for a write to the key's own job, which is an ordinary replacement."""
+    """Whether the write repeats the request that created `owner`, the job that has its key.
+
+    A write that names that job's id is an ordinary replacement. Any other use of the key raises
+    KeyReused.
+    """
     if owner.status == "deleted":
         raise _was_deleted(owner.id)
     if owner.idempotency_key != write.idempotency_key:

@@ -1,4 +1,4 @@
-"""What holders say of their attempts: outcomes, heartbeats, and attempts that they give back."""
+"""The commands that record the reports and heartbeats of the owners of attempts."""
 
 import random
 from collections.abc import Sequence
@@ -23,44 +23,51 @@ from domain.times import Duration, Instant
 
 
 class Ended(Struct, frozen=True, gc=False):
+    """A report that an attempt has ended, with its result."""
+
     token: AttemptToken
     result: Result
-    # A worker's report counts only for its own tenant's runs. None counts for all.
+    # The tenant to which the sender is limited. With None, the run may be any tenant's.
     tenant: str | None = None
     started_at: Instant | None = None
     ended_at: Instant | None = None
 
 
 class Accepted(Struct, frozen=True, gc=False):
+    """A report that a target with `await_report` took an attempt, and will report its end."""
+
     token: AttemptToken
     result: Result
     started_at: Instant
 
 
 class Unsent(Struct, frozen=True, gc=False):
+    """A report that a process relinquishes a claim without having sent it."""
+
     token: AttemptToken
-    # Keeps a run that found no room from being claimed again at once.
-    rest: Duration = 0
+    # The run is not ready again for this long, so a sender with no capacity does not spin on it.
+    delay: Duration = 0
 
 
 AttemptReport = Ended | Accepted | Unsent
 
 
 def record(store: Store, reports: Sequence[AttemptReport]) -> list[bool]:
-    """Whether each report changed its run. A repeated or superseded one does not."""
+    """Stores reports. Returns whether each changed its run: a repeated or stale one does not."""
     return transact(store, partial(_record, reports=reports))
 
 
 def receive_late(store: Store, report: Ended) -> Receipt:
-    """For a report that `record` passed over: it is a repeat, or its attempt ended without it.
+    """Handles a report that `record` did not apply, and returns the receipt for its sender.
 
-    In the second case the outcome stands, and a worker's output is kept. That of another target is
-    not, since it may repeat the secrets of a request.
+    A repeat of a stored report is "recorded". Otherwise the attempt ended without this report,
+    which is "stale" and changes no outcome. A worker's output is still kept. That of another target
+    is not, since it may echo the secrets of a request.
     """
     own = [
         event
         for event in store.history(report.token.run_id)
-        if isinstance(event, RunEvent) and _speaks_for(report.token, report.tenant, event.run)
+        if isinstance(event, RunEvent) and _is_authorised(report.token, report.tenant, event.run)
     ]
     if any(type(event) is AttemptEnded for event in own):
         return "recorded"
@@ -81,7 +88,10 @@ def _add_late_output(session: Session, claimed: Run, output: str) -> None:
 def heartbeat(
     store: Store, beats: Sequence[tuple[str | None, AttemptToken]]
 ) -> list[HeartbeatState]:
-    """Each beat is a token, with the tenant that it is limited to."""
+    """Extends the claims of workers' attempts, and returns the state of each attempt.
+
+    Each beat is the tenant to which the caller is limited, or None, and an attempt token.
+    """
 
     def work(session: Session) -> list[HeartbeatState]:
         ids = {token.run_id for _, token in beats}
@@ -92,7 +102,12 @@ def heartbeat(
         expiries = {}
         for tenant, token in beats:
             run = runs.get(token.run_id)
-            if run and run.claim and now < run.claim.deadline and _speaks_for(token, tenant, run):
+            if (
+                run
+                and run.claim
+                and now < run.claim.deadline
+                and _is_authorised(token, tenant, run)
+            ):
                 states.append("cancel_requested" if run.cancel_requested else "running")
                 if until := attempting.renewed_until(run, now):
                     expiries[run.id] = until
@@ -107,6 +122,7 @@ def heartbeat(
 def end_attempt(
     locked_job: LockedJob, run: Run, result: Result, started_at: Instant | None, ended_at: Instant
 ) -> None:
+    """Ends the run's attempt with that result, and draws the jitter for its retry delay."""
     locked_job.record(
         attempting.end(
             run,
@@ -122,7 +138,7 @@ def end_attempt(
 def _record(session: Session, reports: Sequence[AttemptReport]) -> list[bool]:
     read = {run.id: run for run in session.runs.read({report.token.run_id for report in reports})}
     locked_jobs = LockedJobs.lock(session, streams_of(read.values()))
-    # A claim whose reply was lost may not have committed yet. Its lock is the way to wait for it.
+    # A claim whose reply was lost may not have committed yet. Locking its runs waits for it.
     unsent = session.runs.lock(
         [report.token.run_id for report in reports if type(report) is Unsent]
     )
@@ -130,9 +146,9 @@ def _record(session: Session, reports: Sequence[AttemptReport]) -> list[bool]:
     changed = []
     for report in reports:
         run = runs.get(report.token.run_id)
-        locked_job = locked_jobs.get(run.job_stream) if run and _counts(report, run) else None
+        locked_job = locked_jobs.get(run.job_stream) if run and _applies(report, run) else None
         if run and locked_job:
-            # If the run changed before its job was locked, this version is taken: a conflict.
+            # If the run changed before its job was locked, the append conflicts and is retried.
             _apply(locked_job, run, report, locked_jobs.now)
             runs[run.id] = locked_job.runs[run.id]
         changed.append(locked_job is not None)
@@ -140,9 +156,10 @@ def _record(session: Session, reports: Sequence[AttemptReport]) -> list[bool]:
     return changed
 
 
-def _counts(report: AttemptReport, run: Run) -> bool:
+def _applies(report: AttemptReport, run: Run) -> bool:
+    """Whether the report is about the run's current claim, and may change it."""
     if type(report) is Ended:
-        return run.claim is not None and _speaks_for(report.token, report.tenant, run)
+        return run.claim is not None and _is_authorised(report.token, report.tenant, run)
     return run.claim is not None and run.claim.lease is not None and report.token.is_for(run)
 
 
@@ -151,14 +168,15 @@ def _apply(locked_job: LockedJob, run: Run, report: AttemptReport, now: Instant)
         started_at = report.started_at or report.token.handed_at
         result, target = report.result, new_runs.target_of(run, locked_job.job)
         if isinstance(target, HttpTarget) and target.await_report and not result.http_status:
-            # The sender masks what a target answers, but a report does not pass through it.
+            # The sender masks secrets in a target's response, but a later report bypasses it.
             result = without_echoes(result, target)
         end_attempt(locked_job, run, result, started_at, min(report.ended_at or now, now))
     elif isinstance(report, Accepted):
         locked_job.record(attempting.accept(run, report.result, report.started_at))
     else:
-        locked_job.record(attempting.revoke(run, now, now + report.rest if report.rest else 0))
+        locked_job.record(attempting.revoke(run, now, now + report.delay if report.delay else 0))
 
 
-def _speaks_for(token: AttemptToken, tenant: str | None, run: Run) -> bool:
+def _is_authorised(token: AttemptToken, tenant: str | None, run: Run) -> bool:
+    """Whether the attempt token is the run's, and its sender may act for the run's tenant."""
     return tenant in (None, run.tenant) and token.is_for(run)

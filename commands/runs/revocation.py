@@ -1,4 +1,4 @@
-"""Undoing claims that were made before a change and have not been dispatched."""
+"""Revokes claims that were made before a change and have not been dispatched yet."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -13,7 +13,7 @@ _CHUNK = 500
 
 
 def revoke_tenant_claims(store: Store, tenant: str) -> None:
-    """Call it after the commit of a change to the tenant's limits or secret."""
+    """Revokes the tenant's claims made ahead. Call it after committing its limits or secret."""
     with store.session() as session:
         session.leases.wait_for_claims()
         ahead = session.runs.starting_after(tenant, session.present().now)
@@ -21,9 +21,9 @@ def revoke_tenant_claims(store: Store, tenant: str) -> None:
 
 
 def revoke_job_claims(store: Store, jobs: Collection[Job]) -> None:
-    """Call it after the commit of a change that did not lock all of those jobs' runs.
+    """Revokes those jobs' undispatched claims, after a change that did not lock all their runs.
 
-    A claim that was in progress then may have read a job as it was before.
+    Call it after the commit, since a claim that was then in progress may have read the former job.
     """
     if jobs:
         with store.session() as session:
@@ -33,7 +33,7 @@ def revoke_job_claims(store: Store, jobs: Collection[Job]) -> None:
 
 
 def revoke_claims(session: Session, runs: Sequence[Run]) -> None:
-    """Undo the claims of those runs that no node has released yet."""
+    """Revokes the undispatched claims of those runs, in the caller's transaction."""
     locked_jobs = LockedJobs.lock(session, streams_of(runs))
     locked_jobs.lock_runs(runs)
     locked_jobs.revoke_undispatched(locked_jobs)

@@ -1,4 +1,4 @@
-"""Cancelling and retrying runs, one by one or by filter."""
+"""The commands that cancel and retry runs, singly or by filter."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -25,22 +25,26 @@ _CHUNK = 500
 
 
 def cancel_run(store: Store, tenant: str, run_id: str, key: RequestKey | None = None) -> Run:
+    """Cancels a run, or asks its running attempt to stop. Raises WrongState if it has ended."""
     return _act_on_one(store, tenant, run_id, _cancel, key)
 
 
 def retry_run(store: Store, tenant: str, run_id: str, key: RequestKey | None = None) -> Run:
+    """Reopens a failed or cancelled run. Raises WrongState if it cannot be retried."""
     return _act_on_one(store, tenant, run_id, _retry, key)
 
 
 def cancel_runs(
     store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None = None
 ) -> int:
+    """Cancels the due, open runs that match, and due occurrences without runs. Returns how many."""
     return _act_on_many(store, filter, _cancel, dry_run, key, failed=False)
 
 
 def retry_runs(
     store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None = None
 ) -> int:
+    """Reopens the failed runs that match. Returns how many."""
     return _act_on_many(store, filter, _retry, dry_run, key, failed=True)
 
 
@@ -80,10 +84,13 @@ def _act_on_many(
     *,
     failed: bool,
 ) -> int:
-    """Gives the number of runs changed, by earlier tries with this key too."""
+    """Applies `decide` to the open runs that match or, with `failed`, to the dead letters.
+
+    Returns how many runs were changed, including by earlier tries with this key.
+    """
     count = idempotency.changes_so_far(store, key)
     if not failed:
-        # First, or they would be given runs as those before them are cancelled.
+        # Occurrences without runs go first, or they would get runs as earlier ones are cancelled.
         count += unstaged.cancel(store, filter, dry_run, key)
     for runs in _matches(store, filter, decide, failed=failed):
         if dry_run:
@@ -97,7 +104,7 @@ def _act_on_many(
 
 def _would_change(decide: Decision, locked_job: LockedJob, run: Run, now: Instant) -> bool:
     try:
-        # A run that is only staged is not history yet, so no filter means it.
+        # Users do not see a run that is not yet due, so no filter selects it.
         return run.due_at <= now and decide(locked_job, run, now) is not None
     except WrongState:
         return False
@@ -106,7 +113,7 @@ def _would_change(decide: Decision, locked_job: LockedJob, run: Run, now: Instan
 def _matches(
     store: Store, filter: RunFilter, decide: Decision, *, failed: bool
 ) -> Iterator[list[Run]]:
-    """Pages of the failed or the open runs that match, and that `decide` would change."""
+    """Yields pages of the failed or the open runs that match, and that `decide` would change."""
     after = FIRST_ID
     while True:
         with store.session() as session:
@@ -132,14 +139,15 @@ def _matches(
 def _act(
     session: Session, runs: Sequence[Run], decide: Decision, key: RequestKey | None
 ) -> list[Run | WrongState]:
+    """Applies `decide` to each run. Returns the new state or the error of each."""
     locked_jobs = LockedJobs.lock(session, streams_of(runs))
     ids = [run.id for run in runs]
     owners = locked_jobs.lock_runs(runs)
-    # An attempt that is only claimed ahead is not running yet.
+    # Undispatched claims are revoked first, so that their runs count as waiting and not as running.
     locked_jobs.revoke_undispatched(locked_jobs)
     owners |= locked_jobs.load(session.runs.latest([id for id in ids if id not in owners]).values())
     done = idempotency.already_changed(session, key, ids)
-    refusals = {}
+    errors = {}
     for run in runs:
         try:
             if run.id not in owners:
@@ -148,9 +156,9 @@ def _act(
             if run.id not in done and (
                 event := decide(locked_job, locked_job.runs[run.id], locked_jobs.now)
             ):
-                locked_jobs.changed_under(key, [run.id])
+                locked_jobs.attach_key(key, [run.id])
                 locked_job.record(event)
-        except WrongState as refusal:
-            refusals[run.id] = refusal
+        except WrongState as error:
+            errors[run.id] = error
     locked_jobs.save()
-    return [refusals.get(id) or owners[id].runs[id] for id in ids]
+    return [errors.get(id) or owners[id].runs[id] for id in ids]

@@ -1,4 +1,4 @@
-"""Occurrences that are due and have no run yet: those behind a job's cursor, and in stretches."""
+"""Counts and cancels due occurrences that have no runs yet: behind a cursor, or in a stretch."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,11 +16,14 @@ from domain.run import lifecycle
 from domain.run.run import Run
 from domain.times import Instant
 
-_JOBS = 250
+_JOBS_PER_PAGE = 250
 
 
 def count_claimable(store: Store) -> tuple[int, Instant | None]:
-    """How many wait for nothing but a holder, and when the oldest fell due."""
+    """Returns how many occurrences without runs could start now, and when the oldest fell due.
+
+    Those of paused jobs and of jobs with an overlap policy are left out.
+    """
     count, times = 0, []
     for page in _pages(store, None):
         with store.session() as session:
@@ -34,7 +37,7 @@ def count_claimable(store: Store) -> tuple[int, Instant | None]:
 
 
 def cancel(store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
-    """Gives the number of occurrences that match."""
+    """Cancels the occurrences without runs that match the filter, and returns their number."""
     if filter.trigger not in (None, "schedule", "catch_up"):
         return 0
     count = 0
@@ -43,29 +46,35 @@ def cancel(store: Store, filter: RunFilter, dry_run: bool, key: RequestKey | Non
             with store.session() as session:
                 locked_jobs, present = _read(session, page)
             count += sum(
-                stretches.length(r) for a in locked_jobs for r in _matching(a, filter, present)
+                stretches.length(run)
+                for locked_job in locked_jobs
+                for run in _matching(locked_job, filter, present)
             )
         else:
             count += transact(store, partial(_cancel, page=page, filter=filter, key=key))
     return count
 
 
-# Some jobs' streams, each with the ids of the job's stretches.
+# A page is the stream ids of some jobs, each with the ids of that job's stretches.
 _Page = Sequence[tuple[str, list[str]]]
 
 
 def _pages(store: Store, tenant: str | None, job_id: str | None = None) -> list[_Page]:
+    """Returns pages of the jobs that may have due occurrences without runs."""
     with store.session() as session:
         jobs: dict[str, list[str]] = {stream: [] for stream in session.jobs.behind(tenant)}
         jobs |= session.runs.stretch_ids(tenant)
     if tenant is not None and job_id is not None:
         wanted = job_stream(tenant, job_id)
         jobs = {wanted: jobs[wanted]} if wanted in jobs else {}
-    return list(chunks(list(jobs.items()), _JOBS))
+    return list(chunks(list(jobs.items()), _JOBS_PER_PAGE))
 
 
 def _read(session: Session, page: _Page) -> tuple[list[LockedJob], Present]:
-    """Unlocked agendas that are never saved, with all that is unstaged in stretches."""
+    """Reads a page of jobs without locks, and puts their due occurrences into stretches.
+
+    That happens in memory only. The result must never be saved.
+    """
     cursors = session.jobs.cursors([stream for stream, _ in page])
     locked_jobs = {s: LockedJob(job, cursors[s]) for s, job in session.jobs.read(cursors).items()}
     for run in session.runs.read([id for _, ids in page for id in ids]):
@@ -73,7 +82,7 @@ def _read(session: Session, page: _Page) -> tuple[list[LockedJob], Present]:
             locked_job.runs[run.id] = run
     present = session.present()
     for locked_job in locked_jobs.values():
-        _set_aside(locked_job, present.now)
+        _stretch_due_occurrences(locked_job, present.now)
     return list(locked_jobs.values()), present
 
 
@@ -83,29 +92,29 @@ def _cancel(session: Session, page: _Page, filter: RunFilter, key: RequestKey | 
     locked_jobs.load(session.runs.lock(locked))
     count = 0
     for locked_job in locked_jobs:
-        if _is_of(locked_job, filter):
-            _set_aside(locked_job, locked_jobs.now)
+        if _job_matches(locked_job, filter):
+            _stretch_due_occurrences(locked_job, locked_jobs.now)
         for run in _matching(locked_job, filter, locked_jobs.present):
             count += stretches.length(run)
-            locked_jobs.changed_under(key, [run.id])
+            locked_jobs.attach_key(key, [run.id])
             locked_job.record(lifecycle.cancel(run, locked_jobs.now))
     locked_jobs.save()
     return count
 
 
-def _set_aside(locked_job: LockedJob, now: Instant) -> None:
+def _stretch_due_occurrences(locked_job: LockedJob, now: Instant) -> None:
     planning.move_due_to_stretch(locked_job, now)
     reconciling.stage_new_runs(locked_job, {})
 
 
-def _is_of(locked_job: LockedJob, filter: RunFilter) -> bool:
+def _job_matches(locked_job: LockedJob, filter: RunFilter) -> bool:
     return filter.job_id in (None, locked_job.job.id) and filter.matches_job(locked_job.job)
 
 
 def _matching(locked_job: LockedJob, filter: RunFilter, present: Present) -> list[Run]:
-    """Cuts the stretches in hand where the filter does, and gives the parts that match."""
+    """Splits the job's loaded stretches at the filter's bounds, and returns the matching parts."""
     job, found = locked_job.job, []
-    for run in stretches.loaded_stretches(locked_job) if _is_of(locked_job, filter) else ():
+    for run in stretches.loaded_stretches(locked_job) if _job_matches(locked_job, filter) else ():
         bounds = [bound for bound in (filter.start, filter.end) if bound is not None]
         if filter.trigger:
             bounds += stretches.outage_bounds(run, job, present)

@@ -1,4 +1,4 @@
-"""What happens to a job. Each event carries the job's whole state after it."""
+"""The events of a job's stream."""
 
 from msgspec import Struct
 
@@ -8,6 +8,8 @@ from domain.request_key import RequestKey
 
 
 class JobEvent(Struct, frozen=True, array_like=True, gc=False):
+    """A change to a job. It carries the job's whole state after the change."""
+
     job: Job
 
     @property
@@ -20,7 +22,7 @@ class JobEvent(Struct, frozen=True, array_like=True, gc=False):
 
 
 class JobDefined(JobEvent, frozen=True, omit_defaults=True):
-    """Only these two events hold the payload."""
+    """A job got a definition. Only events of this kind hold the job's payload."""
 
     payload: Payload
     key: RequestKey | None = None
@@ -29,21 +31,28 @@ class JobDefined(JobEvent, frozen=True, omit_defaults=True):
         return f"{type(self).__name__}({self.job.tenant}/{self.job.id})"
 
 
-class JobCreated(JobDefined, frozen=True): ...
+class JobCreated(JobDefined, frozen=True):
+    """A job was created, perhaps with the id of a deleted one."""
 
 
-class JobRedefined(JobDefined, frozen=True): ...
+class JobRedefined(JobDefined, frozen=True):
+    """A job's definition, payload or idempotency key was replaced."""
 
 
 class JobPaused(JobEvent, frozen=True, omit_defaults=True):
+    """A job was paused, on request or because its runs kept failing."""
+
     key: RequestKey | None = None
 
 
 class JobResumed(JobEvent, frozen=True, omit_defaults=True):
+    """A paused job became active again."""
+
     key: RequestKey | None = None
 
 
-class JobCompleted(JobEvent, frozen=True): ...
+class JobCompleted(JobEvent, frozen=True):
+    """A job has no occurrence left and no open run."""
 
 
 class JobReopened(JobEvent, frozen=True):
@@ -51,4 +60,6 @@ class JobReopened(JobEvent, frozen=True):
 
 
 class JobDeleted(JobEvent, frozen=True, omit_defaults=True):
+    """A job was deleted. Its history stays."""
+
     key: RequestKey | None = None

@@ -1,4 +1,4 @@
-"""What an HTTP target may ask for, and what its URL and payload mean on the wire."""
+"""The rules for an HTTP target: which URLs and headers are valid, and what the request body is."""
 
 import re
 from urllib.parse import SplitResult, quote, urlsplit
@@ -31,7 +31,7 @@ _RESERVED_HEADER = re.compile(
 
 
 class Origin(Struct, frozen=True, gc=False):
-    """Where a connection goes. `host` is ASCII, and an IPv6 address has no brackets."""
+    """The scheme, host and port of a URL. `host` is ASCII, and an IPv6 address has no brackets."""
 
     scheme: str
     host: str
@@ -39,13 +39,13 @@ class Origin(Struct, frozen=True, gc=False):
 
     @property
     def authority(self) -> str:
-        """As the `Host` header has it."""
+        """The value of the `Host` header for this origin."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
 
 def check_http_target(target: HttpTarget, payload: Payload, field: str) -> None:
-    """Raise `Invalid` unless this can be sent. `field` is the target's path, such as `target`.
+    """Raises Invalid unless the request can be sent. `field` is the target's path, as `target`.
 
     A masked `Content-Type` says nothing about the payload, so check again once it is unmasked.
     """
@@ -61,7 +61,10 @@ def check_http_target(target: HttpTarget, payload: Payload, field: str) -> None:
 
 
 def split_url(url: str, field: str = "url") -> tuple[Origin, str]:
-    """The origin, and the path with its query. No message quotes the URL: it may hold a key."""
+    """Returns a URL's origin, and its percent-encoded path with the query.
+
+    Raises Invalid for a URL that cannot be called. No message quotes the URL, which may hold a key.
+    """
     if len(url) > URL_LIMIT:
         raise Invalid(field, f"the URL has {len(url):,} characters; the limit is {URL_LIMIT:,}")
     if found := _NOT_IN_URL.search(url):
@@ -92,7 +95,10 @@ def split_url(url: str, field: str = "url") -> tuple[Origin, str]:
 
 
 def body_of(target: HttpTarget, payload: Payload) -> bytes:
-    """The payload's JSON text or, under another `Content-Type`, the string that it holds."""
+    """Returns the request body: the payload's JSON text or, under another type, its string value.
+
+    Raises Invalid if `Content-Type` is not JSON and the payload is not a string.
+    """
     if payload == NO_PAYLOAD:
         return b""
     content_type = _content_type(target)
@@ -109,10 +115,10 @@ def body_of(target: HttpTarget, payload: Payload) -> bytes:
 
 
 def _ascii_host(parts: SplitResult) -> str:
-    """By IDNA 2008. Python's codec follows IDNA 2003, under which faß.de is fass.de."""
+    """Encodes the host by IDNA 2008. Python's codec follows IDNA 2003, where faß.de is fass.de."""
     host = parts.hostname or ""
     if not host.isascii():
-        # Not `hostname`, which is in lower case: Python lowers a final Σ otherwise than IDNA does.
+        # `hostname` will not do: it is in lower case, and Python lowers a final Σ unlike IDNA.
         written = parts.netloc.rpartition("@")[2].partition(":")[0]
         labels = idna.uts46_remap(written, std3_rules=False).split(".")
         host = ".".join(map(_ascii_label, labels))

@@ -1,4 +1,4 @@
-"""A job's state. `lifecycle.py` changes it."""
+"""The state of a job. The functions in `lifecycle.py` change it."""
 
 from typing import Literal, TypeAlias
 
@@ -11,39 +11,46 @@ from domain.schedule.timetable import Timetable
 from domain.times import Duration, Instant
 
 Status: TypeAlias = Literal["active", "paused", "completed", "deleted"]
-# Those that the API shows.
+# The statuses that the API shows. To its callers a deleted job does not exist.
 LIVE_STATUSES: tuple[Status, ...] = ("active", "paused", "completed")
 PausedReason: TypeAlias = Literal["requested", "failures"]
 
 
 class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """One version of a tenant's job: its definition, its status, and when its schedule was set."""
+
     tenant: str
     id: str
     version: int
     status: Status
     definition: Definition
     payload_digest: bytes
-    # Tells this job from an earlier, deleted one of the same id.
+    # This also tells the job from an earlier, deleted one that had the same id.
     created_at: Instant
     updated_at: Instant
+    # An interval or a delay counts from this time, unless the schedule has a start of its own.
     schedule_set_at: Instant
+    # Each run is due this long after its occurrence.
     jitter_offset: Duration
-    # When the schedule was last set or resumed. Only occurrences after `plans_after` count.
+    # When the schedule was last changed or resumed.
     planned_at: Instant
+    # Only occurrences after this time get runs from the present schedule.
     plans_after: Instant
     paused_reason: PausedReason | None = None
+    # How the last run of a completed job ended.
     outcome: RunStatus | None = None
     idempotency_key: str | None = None
-    # Of the request that brought the key, to tell a repeat from a reuse.
+    # A digest of the request that set the key, which tells a repeat of it from another request.
     fingerprint: bytes | None = None
-    # The fields that this version changed in a part that history masks. A digest of those parts
-    # would show a change too, but guesses could be tried against it.
+    # The fields whose secret parts this version changed, since history cannot show that itself.
+    # A digest of the secrets would show a change too, but guesses could be tried against it.
     masked_changes: tuple[str, ...] = ()
-    # Failures from before this do not count towards `pause_after`.
+    # Failures from before this time do not count towards `pause_after`.
     resumed_at: Instant | None = None
 
     @property
     def stream(self) -> str:
+        """The id of the job's event stream, which is also its key in the working tables."""
         return job_stream(self.tenant, self.id)
 
     @property
@@ -55,11 +62,11 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         return self.updated_at if self.status in ("completed", "deleted") else None
 
     def first_occurrence(self) -> Instant | None:
-        """Where planning starts, once the schedule has been set or resumed."""
+        """Returns the occurrence at which planning starts once the schedule is set or resumed."""
         return self.timetable.next_after(self.plans_after) if self.status == "active" else None
 
     def next_run_at(self, now: Instant) -> Instant | None:
-        """When the next occurrence is due."""
+        """Returns when the next occurrence is due, with its jitter, or None if none will be."""
         if self.status != "active":
             return None
         occurrence = self.timetable.next_after(max(self.plans_after, now - self.jitter_offset))

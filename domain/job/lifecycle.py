@@ -1,4 +1,4 @@
-"""How a job changes. Each function gives the event, or None if there is nothing to change."""
+"""The changes of a job's state. Each function returns the event, or None if nothing changes."""
 
 from hashlib import blake2b
 from typing import Any
@@ -25,12 +25,12 @@ from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable, timetable_of
 from domain.times import DAY, Duration, Instant, format_instant
 
-# A one-off runs even if its time has passed.
+# The `plans_after` of a one-off, which runs even if its time has passed.
 _FROM_THE_START: Instant = -1
 
 
 class Draft(Struct, frozen=True, gc=False):
-    """What a request says a job should be."""
+    """The definition and payload that a request asks a job to have."""
 
     definition: Definition
     payload: Payload
@@ -38,6 +38,7 @@ class Draft(Struct, frozen=True, gc=False):
 
     @property
     def fingerprint(self) -> bytes | None:
+        """A digest that tells a repeat of this request from another. None if it has no key."""
         if self.idempotency_key is None:
             return None
         asked = self.definition.fingerprinted, self.payload
@@ -54,7 +55,11 @@ def create(
     now: Instant,
     retention: Duration,
 ) -> JobCreated:
-    """`deleted` is the job that had this id before. `retention` is how long ended runs are kept."""
+    """Creates a job. Raises Invalid if its schedule would never run.
+
+    `deleted` is the job that had this id before, if any. `retention` is how long ended runs stay in
+    the event store.
+    """
     definition = draft.definition.unmasked(None)
     timetable = timetable_of(definition.schedule, now, tenant, job_id)
     _check_new(timetable, now, retention)
@@ -79,9 +84,10 @@ def create(
 
 
 def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRedefined | None:
+    """Replaces a job's definition and payload. A masked header keeps its stored value."""
     definition = draft.definition.unmasked(job.definition)
     if isinstance(definition.target, HttpTarget) and definition.target != draft.definition.target:
-        # A masked Content-Type said nothing of what the payload must be.
+        # The payload could not be checked against a Content-Type that was still masked.
         check_http_target(definition.target, draft.payload, "target")
     changed = replace(job, definition=definition, payload_digest=_digest(draft.payload))
     if draft.idempotency_key not in (None, job.idempotency_key):
@@ -94,23 +100,26 @@ def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRe
         changed = _with_new_schedule(changed, job.definition.schedule, now, retention)
     masked = masked_changes(job.definition.target, definition.target, "target")
     masked |= masked_changes(job.definition.notify, definition.notify, "on_failure.notify")
-    return JobRedefined(_next(changed, now, masked_changes=tuple(sorted(masked))), draft.payload)
+    return JobRedefined(
+        _next_version(changed, now, masked_changes=tuple(sorted(masked))), draft.payload
+    )
 
 
 def pause(job: Job, reason: PausedReason, now: Instant) -> JobPaused | None:
     if job.status != "active":
         return None
-    return JobPaused(_next(job, now, status="paused", paused_reason=reason))
+    return JobPaused(_next_version(job, now, status="paused", paused_reason=reason))
 
 
 def resume(job: Job, now: Instant) -> JobResumed | None:
+    """Resumes a paused job. Occurrences in the pause get no runs, except that of a one-off."""
     if job.status != "paused":
         return None
     plans_after = job.plans_after
     if not job.definition.schedule.is_one_off:
         plans_after = max(plans_after, now - job.jitter_offset)
     return JobResumed(
-        _next(
+        _next_version(
             job,
             now,
             status="active",
@@ -125,40 +134,45 @@ def resume(job: Job, now: Instant) -> JobResumed | None:
 def delete(job: Job, now: Instant) -> JobDeleted | None:
     if job.status == "deleted":
         return None
-    return JobDeleted(_next(job, now, status="deleted", paused_reason=None))
+    return JobDeleted(_next_version(job, now, status="deleted", paused_reason=None))
 
 
-def stand_in(tenant: str, job_id: str, version: int) -> Job:
-    """Takes the place of a job of which nothing can be read, so that it can be deleted."""
+def placeholder(tenant: str, job_id: str, version: int) -> Job:
+    """Returns a dummy for a job whose stored state cannot be read, so that it can be deleted."""
     definition = Definition(Schedule(delay=0), QueueTarget("unreadable"))
     return Job(tenant, job_id, version, "paused", definition, b"", 0, 0, 0, 0, 0, 0)
 
 
 def complete(job: Job, outcome: RunStatus | None, now: Instant) -> JobCompleted:
-    return JobCompleted(_next(job, now, status="completed", outcome=outcome))
+    """Marks a job that has nothing left to run. `outcome` is the status of its last run."""
+    return JobCompleted(_next_version(job, now, status="completed", outcome=outcome))
 
 
 def reopen(job: Job, now: Instant) -> JobReopened:
-    return JobReopened(_next(job, now, status="active", outcome=None))
+    """Makes a completed job active again, because it has an open run."""
+    return JobReopened(_next_version(job, now, status="active", outcome=None))
 
 
 def _with_new_schedule(job: Job, former: Schedule, now: Instant, retention: Duration) -> Job:
+    """Returns the job, which already has its new schedule, with the times that planning needs."""
     schedule = job.definition.schedule
-    anew = schedule.timing != former.timing
-    timetable = timetable_of(schedule, now if anew else job.schedule_set_at, job.tenant, job.id)
-    if anew:
+    has_new_timing = schedule.timing != former.timing
+    timetable = timetable_of(
+        schedule, now if has_new_timing else job.schedule_set_at, job.tenant, job.id
+    )
+    if has_new_timing:
         _check_new(timetable, now, retention)
     elif schedule.is_one_off and job.status == "completed":
-        # Its only occurrence has had its run.
+        # The job's only occurrence has had its run, so there is nothing to plan.
         return replace(job, jitter_offset=timetable.offset)
     else:
         timetable.require_occurrence_ahead(now)
     if schedule.is_one_off:
         plans_after = _FROM_THE_START
-    elif anew and schedule.every and schedule.starts_at is None:
+    elif has_new_timing and schedule.every and schedule.starts_at is None:
         plans_after = now
     else:
-        # An occurrence that only waits out its jitter is not past.
+        # An occurrence whose time has passed is kept if its jitter has not run out yet.
         waiting_since = now - min(job.jitter_offset, timetable.offset)
         plans_after = max(waiting_since, job.plans_after, job.created_at)
     return replace(
@@ -173,9 +187,10 @@ def _with_new_schedule(job: Job, former: Schedule, now: Instant, retention: Dura
 
 
 def _check_new(timetable: Timetable, now: Instant, retention: Duration) -> None:
+    """Raises Invalid if a new schedule would never run, or is a one-off too far in the past."""
     at = timetable.schedule.at
     if at is not None and at < now - retention:
-        # Its run may have been pruned, so nothing could stop it from running twice.
+        # An earlier run for that time may have been pruned, so it could run a second time.
         raise Invalid(
             "schedule.at",
             f"{format_instant(at)} is more than {retention / DAY:g} days ago;"
@@ -184,7 +199,7 @@ def _check_new(timetable: Timetable, now: Instant, retention: Duration) -> None:
     timetable.require_occurrence_ahead(now)
 
 
-def _next(job: Job, now: Instant, **changes: Any) -> Job:
+def _next_version(job: Job, now: Instant, **changes: Any) -> Job:
     changes.setdefault("masked_changes", ())
     return replace(job, version=job.version + 1, updated_at=now, **changes)
 

@@ -1,13 +1,15 @@
-"""How often, and how soon, a failed attempt is followed by another."""
+"""The backoff between the attempts of a run. `attempting.retry_delay` says whether to retry."""
 
 from msgspec import Struct
 
 from domain.times import HOUR, SECOND, Duration
 
-_MOST_JITTER = 0.2
+_MAX_JITTER = 0.2
 
 
 class RetryPolicy(Struct, frozen=True, array_like=True, gc=False):
+    """A job's retry settings: exponential backoff, and the HTTP statuses that end retrying."""
+
     max_attempts: int = 6
     initial_delay: Duration = 10 * SECOND
     multiplier: float = 2.0
@@ -15,10 +17,15 @@ class RetryPolicy(Struct, frozen=True, array_like=True, gc=False):
     give_up_on: tuple[int, ...] = ()
 
     def delay(self, failures: int, jitter: float, retry_after: Duration | None) -> Duration:
-        """The wait after that many failures. `jitter`, from 0 to 1, spreads a herd's retries."""
+        """Returns how long a run waits for its next attempt after that many failures.
+
+        `jitter` is a random number from 0 to 1, which adds up to 20 % so that runs that failed
+        together do not retry together. `retry_after` is the wait that the target asked for. It is
+        used if it is longer, up to `max_delay`.
+        """
         try:
             backoff = min(self.max_delay, self.initial_delay * self.multiplier ** (failures - 1))
         except OverflowError:
             backoff = self.max_delay
         asked = min(retry_after or 0, self.max_delay)
-        return max(round(backoff * (1 + _MOST_JITTER * jitter)), asked)
+        return max(round(backoff * (1 + _MAX_JITTER * jitter)), asked)

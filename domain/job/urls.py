@@ -1,4 +1,4 @@
-"""The parts of a URL that may be keys, and the URL as history shows it, without them."""
+"""Finds and masks the parts of a URL that may be secret keys, so that history hides them."""
 
 import re
 
@@ -8,7 +8,7 @@ MASK = "***"
 ORIGIN = r"^(?:[^/?#]*//[^/?#]*)?"
 LOGIN = r"//.*@"
 LONG_PATH_PART = r"[^/]{20,}"
-# A query's item of any other form may be a key by itself, perhaps with base64's padding.
+# Matches `name=value`. A query item of any other form may itself be a key, even if it ends in `=`.
 NAMED_VALUE = r"^([^=]*=)=*[^=]"
 
 _PARTS = re.compile(rf"({ORIGIN})([^?#]*)(\??)([^#]*)(#?)(.*)", re.DOTALL)
@@ -16,7 +16,10 @@ _LOGIN, _LONG_PATH_PART, _NAMED_VALUE = map(re.compile, (LOGIN, LONG_PATH_PART, 
 
 
 def masked_url(url: str) -> str:
-    """Query values, long path parts, a fragment and a login become the mask. It may be relative."""
+    """Returns the URL, which may be relative, with its possible keys replaced by the mask.
+
+    Those are a login, long parts of the path, the values of the query, and the fragment.
+    """
     origin, path, question_mark, query, hash_mark, fragment = _parts(url)
     return (
         _LOGIN.sub(f"//{MASK}@", origin)
@@ -29,7 +32,7 @@ def masked_url(url: str) -> str:
 
 
 def keys_in(url: str) -> list[tuple[str, str]]:
-    """Each value that `masked_url` hides in a target's URL, after its name if it has one."""
+    """Returns each possible key in the path, query and fragment as (name or "", value)."""
     _, path, _, query, _, fragment = _parts(url)
     keys = [("", part) for part in _LONG_PATH_PART.findall(path)]
     for item in filter(None, [*query.split("&"), *fragment.split("&")]):
@@ -39,6 +42,7 @@ def keys_in(url: str) -> list[tuple[str, str]]:
 
 
 def has_mask(url: str) -> bool:
+    """Whether the URL has the mask in place of a key, as one that was copied from history does."""
     return MASK in url and (
         MASK in _parts(url)[1].split("/") or any(value == MASK for _, value in keys_in(url))
     )
@@ -51,6 +55,6 @@ def _parts(url: str) -> tuple[str, ...]:
 
 
 def _name(item: str) -> str:
-    """With its `=`."""
+    """Returns the `name=` with which a query item begins, or "" if the item has no name."""
     named = _NAMED_VALUE.match(item)
     return named[1] if named else ""

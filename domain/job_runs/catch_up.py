@@ -1,4 +1,4 @@
-"""Which occurrences an outage missed, and what the job's policy makes of them."""
+"""Decides which occurrences an outage missed, and applies the job's `catch_up` policy to them."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,34 +13,42 @@ from domain.times import Instant
 
 
 class Outage(Struct, frozen=True, gc=False):
+    """A period in which no scheduler had a lease, so that no run could start."""
+
     began: Instant
     ended: Instant
 
 
 class Present(Struct, frozen=True, gc=False):
-    """The database's time, and the outages before it."""
+    """The database's current time, with the scheduler outages up to that time."""
 
     now: Instant
     past_outages: tuple[Outage, ...] = ()
-    # The schedulers' last sign of life, if none of them has a lease now.
+    # When a scheduler last renewed its lease. It is None unless all their leases have ended.
     silent_since: Instant | None = None
 
     @property
     def outages(self) -> tuple[Outage, ...]:
+        """The past outages and, if no scheduler has a lease now, the one that is going on."""
         if self.silent_since is None:
             return self.past_outages
         return (Outage(self.silent_since, self.now), *self.past_outages)
 
 
 def is_missed(run: Run, job: Job, present: Present) -> bool:
-    """Whether the policy has something to do. Until an outage ends, its latest keeps changing."""
+    """Whether an outage missed the run, and the catch-up policy has yet to be applied to it.
+
+    While an outage lasts, later occurrences are missed too. So under `once` a catch-up run is
+    missed again when it is no longer the latest.
+    """
     if not run.missable or run.attempt:
         return False
     until = _missed_until(run.due_at, job, present)
-    return until is not None and not (run.trigger == "catch_up" and _is_wanted(run, job, until))
+    return until is not None and not (run.trigger == "catch_up" and _is_caught_up(run, job, until))
 
 
 def was_missed(due_at: Instant, job: Job, present: Present) -> bool:
+    """Whether that due time fell in an outage, more than the job's grace before its end."""
     return _missed_until(due_at, job, present) is not None
 
 
@@ -51,16 +59,19 @@ def may_have_missed(job: Job, since: Instant, present: Present) -> bool:
 
 
 def apply_policy(locked_job: LockedJob, run: Run, present: Present) -> None:
-    """Skip a missed run, or make it a catch-up run."""
+    """Makes a missed run a catch-up run or skips it, as the job's `catch_up` policy says."""
     job = locked_job.job
-    if _is_wanted(run, job, _missed_until(run.due_at, job, present) or 0):
+    if _is_caught_up(run, job, _missed_until(run.due_at, job, present) or 0):
         locked_job.revise(replace(run, trigger="catch_up", background=True))
     else:
         locked_job.record(lifecycle.skip(replace(run, trigger="schedule"), "missed", present.now))
 
 
-def end_the_plan(locked_job: LockedJob, now: Instant) -> None:
-    """The occurrences that are not yet due are void, so the one before them is the latest."""
+def mark_last_occurrence(locked_job: LockedJob, now: Instant) -> None:
+    """Clears `following` on the last due occurrence, when a job is paused or gets a new schedule.
+
+    The occurrences after it will not happen, so `catch_up: once` must take it for the latest one.
+    """
 
     def is_last(run: Run) -> bool:
         return run.missable and not run.attempt and (_following_due_at(run) or now) > now
@@ -73,14 +84,17 @@ def end_the_plan(locked_job: LockedJob, now: Instant) -> None:
             locked_job.revise(replace(run, following=None))
 
 
-def expand(locked_job: LockedJob, run: Run, most: int, present: Present) -> None:
-    """Want up to `most` runs for the oldest occurrences of a stretch, and shorten it by them."""
+def expand(locked_job: LockedJob, run: Run, limit: int, present: Present) -> None:
+    """Adds up to `limit` runs for the oldest occurrences of a stretch to `to_stage`.
+
+    The stretch is shortened by those occurrences, and is withdrawn when it has none left.
+    """
     if run.stretch is None or run.status != "stretch":
         return
     timetable, until = run.stretch.timetable, run.stretch.until
     at: Instant | None = run.scheduled_at
     is_missable = not run.stretch.is_decided
-    for _ in range(most):
+    for _ in range(limit):
         if at is None or at > until:
             break
         last = at
@@ -100,7 +114,8 @@ def expand(locked_job: LockedJob, run: Run, most: int, present: Present) -> None
         locked_job.revise(replace(run, scheduled_at=at, due_at=at + timetable.offset))
 
 
-def _is_wanted(run: Run, job: Job, missed_until: Instant) -> bool:
+def _is_caught_up(run: Run, job: Job, missed_until: Instant) -> bool:
+    """Whether the job's policy lets this missed run start."""
     policy, following = job.definition.catch_up, _following_due_at(run)
     return policy == "all" or (policy == "once" and (following is None or following > missed_until))
 
@@ -112,7 +127,10 @@ def _following_due_at(run: Run) -> Instant | None:
 def _last_to_share_a_run(
     at: Instant, until: Instant, timetable: Timetable, job: Job, present: Present
 ) -> Instant:
-    """Occurrences that will be skipped together stand as one run."""
+    """Returns the last occurrence for which the run of the occurrence `at` will stand.
+
+    Consecutive occurrences that will all be skipped share one run.
+    """
     missed_until = _missed_until(at + timetable.offset, job, present)
     if missed_until is None or job.definition.catch_up == "all":
         return at
@@ -123,7 +141,7 @@ def _last_to_share_a_run(
 
 
 def _missed_until(due_at: Instant, job: Job, present: Present) -> Instant | None:
-    """If an outage missed this due time, the last due time that it missed."""
+    """Returns the last due time that an outage missed, if that outage also missed `due_at`."""
     grace = job.definition.catch_up_grace
     if present.now - due_at <= grace:
         return None

@@ -1,4 +1,4 @@
-"""What a change to a job does to its plan. The runs of `latest_run_ids` must be in hand."""
+"""Applies a create, edit, pause, resume or delete of a job to its cursor and its staged runs."""
 
 from itertools import islice
 
@@ -14,14 +14,17 @@ from domain.run.run import Run
 from domain.schedule.wall_clock import LAST_OCCURRENCE
 from domain.times import SECOND, Duration, Instant
 
-# So soon an occurrence is staged by the command itself, and does not wait for the planner.
+# An occurrence that is due this soon is staged by the command itself, and not by the planner.
 _IMMINENT: Duration = 2 * SECOND
-# More than the planner ever stages ahead.
-_MOST_AHEAD = 500
+# This is more runs than the planner ever stages ahead for one job.
+_MAX_STAGED_AHEAD = 500
 
 
 def latest_run_ids(locked_job: LockedJob, now: Instant) -> list[str]:
-    """Of the occurrences whose runs a change may withdraw or shorten: the last due, and later."""
+    """Returns the ids of the runs that `change` may alter, which must be loaded before it.
+
+    They are those of the job's last due occurrence and of the later ones that are staged.
+    """
     job, next_at = locked_job.job, locked_job.cursor.next_at
     timetable, due_to = job.timetable, now - job.jitter_offset
     try:
@@ -31,7 +34,7 @@ def latest_run_ids(locked_job: LockedJob, now: Instant) -> list[str]:
             times = []
         else:
             ahead = timetable.between(due_to, LAST_OCCURRENCE if next_at is None else next_at - 1)
-            times = list(islice(ahead, _MOST_AHEAD))
+            times = list(islice(ahead, _MAX_STAGED_AHEAD))
             if due_to > job.plans_after and (last := timetable.last(job.plans_after, due_to)):
                 times.append(last)
     except Exception:
@@ -41,7 +44,7 @@ def latest_run_ids(locked_job: LockedJob, now: Instant) -> list[str]:
 
 
 def affects_waiting_runs(before: Job, after: Job) -> bool:
-    """False if the versions differ only in parts that no waiting run depends on."""
+    """Whether two versions of a job differ in anything on which a waiting run depends."""
     old, new = before.definition, after.definition
     unchanged = replace(
         new,
@@ -56,6 +59,11 @@ def affects_waiting_runs(before: Job, after: Job) -> bool:
 
 
 def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
+    """Records a job's event and, if its schedule or status changed, plans the job again.
+
+    Occurrences that were already due keep their runs, or get them now. Runs that are not yet due
+    are withdrawn.
+    """
     before, after = locked_job.job, event.job
     if isinstance(event, JobCreated):
         locked_job.record_job(event)
@@ -75,14 +83,15 @@ def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
                     raise
         locked_job.record_job(event)
         for run in list(locked_job.runs.values()):
-            if _is_no_longer_wanted(run, before, after, now):
+            if _must_be_withdrawn(run, before, after, now):
                 locked_job.record(runs.withdraw(run, now))
-        catch_up.end_the_plan(locked_job, now)
+        catch_up.mark_last_occurrence(locked_job, now)
         cursor = locked_job.cursor
         _plan_anew(locked_job, cursor.resumed() if isinstance(event, JobResumed) else cursor, now)
 
 
 def pause_for_failures(locked_job: LockedJob, now: Instant) -> None:
+    """Pauses a job that has reached its `pause_after`, and stages the `paused` notice."""
     run, locked_job.pause_for = locked_job.pause_for, None
     if run and (event := jobs.pause(locked_job.job, "failures", now)):
         change(locked_job, event, now)
@@ -90,11 +99,13 @@ def pause_for_failures(locked_job: LockedJob, now: Instant) -> None:
 
 
 def _plan_anew(locked_job: LockedJob, cursor: Cursor, now: Instant) -> None:
+    """Moves the cursor to the job's first occurrence, and plans what is imminent."""
     locked_job.cursor = replace(cursor, next_at=locked_job.job.first_occurrence())
     planning.plan(locked_job, now + _IMMINENT, now)
 
 
-def _is_no_longer_wanted(run: Run, before: Job, after: Job, now: Instant) -> bool:
+def _must_be_withdrawn(run: Run, before: Job, after: Job, now: Instant) -> bool:
+    """Whether the run is not yet due, or is the unstarted run of a one-off's former schedule."""
     if not run.is_occurrence or run.status != "waiting":
         return False
     schedule = before.definition.schedule

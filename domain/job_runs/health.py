@@ -1,4 +1,4 @@
-"""A job's failures in a row, and the notices and the pause that `on_failure` asks for."""
+"""Counts a job's failed runs in a row, and decides the notices and the pause of `on_failure`."""
 
 from typing import Literal
 
@@ -13,24 +13,31 @@ from domain.run.run import Run
 from domain.times import Instant
 
 
-def take_in_endings(locked_job: LockedJob, now: Instant) -> None:
+def count_ended_runs(locked_job: LockedJob, now: Instant) -> None:
+    """Updates the job's streak of failures with the runs that ended in this transaction.
+
+    A failure lengthens the streak and a success ends it. Cancelled runs, skipped runs and notices
+    do not count.
+    """
     ended, locked_job.ended = locked_job.ended, []
     counted = None
     for run in sorted(ended, key=lambda run: (run.ended_at, run.id)):
         if run.notice or not locked_job.owns(run):
             continue
         locked_job.last_status = run.status
-        # Also with no `on_failure`, since one may be added later.
+        # Runs count even if the job has no `on_failure`, since one may be added later.
         if run.status == "failed" or (run.status == "succeeded" and locked_job.cursor.last_streak):
             _count(locked_job, counted := run, now)
     if counted:
-        # So that the cursor can be rebuilt. Runs are not always counted in the order they ended.
+        # The run keeps the streak so that the cursor can be rebuilt. It keeps the time too, because
+        # runs are not always counted in the order in which they ended.
         locked_job.revise(replace(counted, streak=(now, locked_job.cursor.streak)))
 
 
 def notify(
     locked_job: LockedJob, event: Literal["failed", "recovered", "paused"], run: Run, now: Instant
 ) -> None:
+    """Stages a notice about `run` for the job's `on_failure.notify` target, if it has one."""
     if target := locked_job.job.definition.notify:
         payload = json.encode({"event": event, "run": public_form(run)})
         cause = f"{run.id}/{run.version}/{event}"
@@ -38,6 +45,7 @@ def notify(
 
 
 def _count(locked_job: LockedJob, run: Run, now: Instant) -> None:
+    """Counts one run, sends a notice if the job's health changed, and asks for a pause if due."""
     job, before = locked_job.job, locked_job.cursor
     streak = before.streak + 1 if run.status == "failed" else 0
     locked_job.cursor = Cursor(before.next_at, streak)

@@ -1,4 +1,4 @@
-"""The runs that a job can have, as they are at first, and where each is to go."""
+"""Builds each kind of new run, and copies a job's routing settings into its runs."""
 
 from msgspec.structs import replace
 
@@ -14,31 +14,39 @@ MAX_BACKFILLED = 10_000
 
 
 def occurrence_id(job: Job, at: Instant) -> str:
-    return run_id(at, _life(job))
+    """Returns the id of the run for the job's occurrence `at`, whether or not that run exists."""
+    return run_id(at, _job_identity(job))
 
 
 def occurrence(job: Job, at: Instant, due_at: Instant, following: Instant | None) -> Run:
+    """Returns the run for the job's occurrence `at`. `following` is the occurrence after it."""
     target = job.definition.target
     return _new(job, occurrence_id(job, at), "schedule", target, at, due_at, following)
 
 
 def stretch(job: Job, first: Instant, until: Instant, following: Instant | None) -> Run:
+    """Returns the placeholder run for the job's occurrences from `first` to `until`, inclusive."""
     run = occurrence(job, first, first + job.jitter_offset, following)
     return replace(
         run,
-        id=run_id(first, f"{_life(job)}/stretch/{job.planned_at}"),
+        id=run_id(first, f"{_job_identity(job)}/stretch/{job.planned_at}"),
         status="stretch",
         stretch=Stretch(job.timetable, until),
     )
 
 
 def triggered(job: Job, request: str, key: str | None, now: Instant) -> Run:
+    """Returns a manual run that is due now. `request` is random text that makes its id unique."""
     run = _new(job, run_id(now, request), "manual", job.definition.target, now, now)
     return replace(run, idempotency_key=key)
 
 
 def backfilled(job: Job, start: Instant, end: Instant, request: str, now: Instant) -> list[Run]:
-    """One run for each past occurrence from `start` up to, but not including, `end`."""
+    """Returns a background run for each past occurrence from `start` up to, but excluding, `end`.
+
+    `request` is random text that makes their ids unique. Raises Invalid if the range is empty or
+    has too many occurrences.
+    """
     if end <= start:
         raise Invalid("to", '"to" must be later than "from"')
     runs: list[Run] = []
@@ -53,15 +61,20 @@ def backfilled(job: Job, start: Instant, end: Instant, request: str, now: Instan
 
 
 def notice(job: Job, target: Target, payload: Payload, cause: str, now: Instant) -> Run:
+    """Returns the run that delivers a failure notice. `cause` makes its id unique."""
     return replace(_new(job, run_id(now, cause), "notification", target, now, now), notice=payload)
 
 
 def target_of(run: Run, job: Job) -> Target | None:
+    """Returns where the run goes, or None for a notice whose job no longer has a notify target."""
     return job.definition.notify if run.notice else job.definition.target
 
 
 def routed(run: Run, job: Job, target: Target) -> Run:
-    """The run as the job's present definition would have it; the same object if nothing differs."""
+    """Returns the run with the target type, queue, priority, expiry and throttle of the job now.
+
+    It returns the very same object if the run already has them.
+    """
     definition = job.definition
     route = type_of(target), _queue(target), definition.priority, run.start_by_under(definition)
     throttle = None if run.notice else definition.throttle
@@ -113,5 +126,6 @@ def _queue(target: Target) -> str | None:
     return target.queue if isinstance(target, QueueTarget) else None
 
 
-def _life(job: Job) -> str:
+def _job_identity(job: Job) -> str:
+    """Returns text that tells the job from every other, even from a deleted one with its id."""
     return f"{job.tenant}/{job.id}/{job.created_at}"

@@ -1,4 +1,4 @@
-"""Which occurrences get their runs now, and when the planner must look again."""
+"""Decides which occurrences of a job get their runs now, and when the planner visits it again."""
 
 from collections.abc import Iterable
 from zlib import crc32
@@ -12,56 +12,60 @@ from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.run.run import Run
 from domain.times import SECOND, Duration, Instant
 
-# Herds gather on round times, so the rarer a schedule, the earlier its runs are staged.
-_LEAST_LEAD: Duration = 8 * SECOND
-_MOST_LEAD: Duration = 100 * SECOND
-# A fast job gets several runs at each visit. Each has a window of its own, or jobs that began
-# together would always be visited together.
-_LEAST_WINDOW: Duration = 3 * SECOND
-_MOST_WINDOW: Duration = 8 * SECOND
-# A job may be planned before its time, along with others, by up to this and up to its period.
+# Rare schedules tend to fall due together at round times, so their runs are staged earlier.
+_MIN_LEAD: Duration = 8 * SECOND
+_MAX_LEAD: Duration = 100 * SECOND
+# At each visit a job is planned for a further window, so a frequent job gets several runs. The
+# window's length differs by job, or jobs that began together would always be visited together.
+_MIN_WINDOW: Duration = 3 * SECOND
+_MAX_WINDOW: Duration = 8 * SECOND
+# To save visits, a job may be planned along with others up to this early, and up to one period.
 MAX_EARLY: Duration = 30 * SECOND
-# Older occurrences are set aside in a stretch, so that they cannot hold up the new ones.
+# Occurrences that are later than this go into a stretch, so that they cannot hold up new ones.
 _OVERDUE: Duration = 5 * SECOND
-_MOST_LATE = 20
+# Up to this many late occurrences that no outage missed are still staged directly.
+_MAX_LATE_RUNS = 20
 
 
 def plan_at(job: Job, cursor: Cursor) -> Instant | None:
+    """Returns when the planner must next visit the job, or None if it has no occurrence left."""
     if cursor.next_at is None:
         return None
     return cursor.next_at + job.jitter_offset - _lead(job)
 
 
 def plan_ahead(locked_job: LockedJob, present: Present) -> None:
+    """Plans the occurrences that are due within the job's lead time and a few seconds more."""
     job, now = locked_job.job, present.now
     early = max((plan_at(job, locked_job.cursor) or now) - now, 0)
     if early > (job.timetable.spacing or MAX_EARLY):
         return
-    # A few that are merely late are staged at once: in a stretch they would wait for the catch-up.
+    # A few late occurrences that no outage missed are staged at once. In a stretch they would wait
+    # for the catch-up.
     back_at = max((outage.ended for outage in present.outages), default=0)
-    few = now - _MOST_LATE * (job.timetable.spacing or 0)
-    window = _LEAST_WINDOW + crc32(job.id.encode()) % (_MOST_WINDOW - _LEAST_WINDOW)
+    few = now - _MAX_LATE_RUNS * (job.timetable.spacing or 0)
+    window = _MIN_WINDOW + crc32(job.id.encode()) % (_MAX_WINDOW - _MIN_WINDOW)
     until = now + early + _lead(job) + window
     plan(locked_job, until, now, max(back_at - job.definition.catch_up_grace, few))
 
 
 def plan(
-    locked_job: LockedJob, until: Instant, now: Instant, spare_from: Instant | None = None
+    locked_job: LockedJob, until: Instant, now: Instant, stage_from: Instant | None = None
 ) -> None:
-    """Want a run for each occurrence that is due by `until`, and move the cursor past them.
+    """Adds a run to `to_stage` for each occurrence due by `until`, and moves the cursor past them.
 
-    None that is due from `spare_from` on is left to a stretch.
+    Overdue occurrences share one stretch instead, except for those due at `stage_from` or later.
     """
     job, at = locked_job.job, locked_job.cursor.next_at
     timetable, offset = job.timetable, job.jitter_offset
     if at is None or at + offset > until:
         return
-    # All that an outage missed is overdue, or its latest would be caught up before its oldest.
+    # Every missed occurrence must count as overdue, or the latest would run before the oldest.
     lateness = min(_OVERDUE, job.definition.catch_up_grace - SECOND)
-    # Whole seconds, so that jobs with the same schedule share the answer.
+    # This is rounded to a second, so that jobs with the same schedule share a cached `next_after`.
     overdue = (now - 1 - lateness - offset) // SECOND * SECOND
-    if spare_from is not None:
-        overdue = min(overdue, spare_from - 1 - offset)
+    if stage_from is not None:
+        overdue = min(overdue, stage_from - 1 - offset)
     if at <= overdue and not job.definition.schedule.is_one_off:
         first, at = at, timetable.next_after(overdue)
         locked_job.to_stage.append(new_runs.stretch(job, first, overdue, at))
@@ -73,13 +77,13 @@ def plan(
 
 
 def is_far_behind(job: Job, at: Instant, now: Instant) -> bool:
-    """Whether more than a few occurrences have fallen due since that one."""
+    """Whether the occurrence `at` is overdue by more than `_MAX_LATE_RUNS` periods."""
     late = now - at - job.jitter_offset
-    return late > _OVERDUE and late > _MOST_LATE * (job.timetable.spacing or late)
+    return late > _OVERDUE and late > _MAX_LATE_RUNS * (job.timetable.spacing or late)
 
 
 def move_due_to_stretch(locked_job: LockedJob, now: Instant) -> None:
-    """Want one stretch for all that is due of a recurring schedule, and move the cursor past it."""
+    """Puts all due occurrences that have no runs into one stretch, and moves the cursor past it."""
     job, at, until = locked_job.job, locked_job.cursor.next_at, now - locked_job.job.jitter_offset
     if at is not None and at <= until and not job.definition.schedule.is_one_off:
         following = job.timetable.next_after(until)
@@ -88,11 +92,11 @@ def move_due_to_stretch(locked_job: LockedJob, now: Instant) -> None:
 
 
 def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
-    """The cursor that follows from the job and its stored runs."""
+    """Returns the job's cursor as it follows from the job and its stored runs, for a rebuild."""
     planned, counted = cursor_source_runs(job, runs)
     next_at = job.first_occurrence()
     if planned and job.status == "active":
-        # A one-off's run may be that of a former schedule, whose next occurrence is void.
+        # A one-off's run may date from a former schedule, in which case its `following` is wrong.
         next_at = None if job.definition.schedule.is_one_off else planned.following
     counted_at, streak = counted.streak if counted and counted.streak else (0, 0)
     cursor = Cursor(next_at, streak)
@@ -100,7 +104,10 @@ def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
 
 
 def cursor_source_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
-    """The latest run of the job's present plan, and the latest that counted for its health."""
+    """Returns the two runs from which the job's cursor can be rebuilt. Either may be None.
+
+    They are the latest run of the current schedule, and the latest that counted for the streak.
+    """
     own = [run for run in runs if run.job_created_at == job.created_at]
     counted = [run for run in own if run.streak is not None]
     planned = [run for run in own if run.is_occurrence and run.status != "withdrawn"]
@@ -115,7 +122,7 @@ def cursor_source_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run |
 
 
 def is_needed_for_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
-    """Whether the cursor would be rebuilt from this run, so that it must not be pruned."""
+    """Whether the job's cursor would be rebuilt from this run, which then must not be pruned."""
     if run.job_created_at != job.created_at or job.status == "deleted":
         return False
     if cursor.last_streak and run.streak and run.streak[1] == cursor.last_streak:
@@ -124,5 +131,6 @@ def is_needed_for_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
 
 
 def _lead(job: Job) -> Duration:
+    """Returns how far ahead the job's runs are staged: half its period, within the bounds."""
     spacing = job.timetable.spacing
-    return _MOST_LEAD if spacing is None else min(max(spacing // 2, _LEAST_LEAD), _MOST_LEAD)
+    return _MAX_LEAD if spacing is None else min(max(spacing // 2, _MIN_LEAD), _MAX_LEAD)

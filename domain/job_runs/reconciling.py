@@ -1,4 +1,8 @@
-"""Bring the runs in hand into line with their job and the time. Every transaction ends so."""
+"""Brings a locked job's loaded runs up to date with the job and the current time.
+
+Every transaction that locks a job ends with `reconcile`. So these rules hold whichever command or
+duty came first, and none of them needs a version check of its own.
+"""
 
 from domain.job import lifecycle as jobs
 from domain.job.job import Job
@@ -9,24 +13,30 @@ from domain.run import lifecycle as runs
 from domain.run.run import CLAIMABLE, Run
 from domain.run.timing import is_expired
 
-_FOR_OVERLAP = 32
+_RUNS_FOR_OVERLAP = 32
 
 
-def line_needed(locked_job: LockedJob) -> int:
-    """How many of the job's open runs settling must see. The sweeper sees to the rest."""
+def open_runs_needed(locked_job: LockedJob) -> int:
+    """Returns how many of the job's oldest open runs of each standing `reconcile` needs loaded.
+
+    The sweeper reconciles the others when that is necessary.
+    """
     job = locked_job.job
     if job.status == "deleted":
         return 0
     if job.definition.overlap != "allow":
-        return _FOR_OVERLAP
+        return _RUNS_FOR_OVERLAP
     if locked_job.cursor.next_at is None and job.status != "paused":
-        # Those that end in this transaction, and another to show that the job is not complete.
+        # Besides the runs that end here, one more is needed to show that the job is not complete.
         return max(len(locked_job.ended), 1) + 1
     return 0
 
 
 def must_be_reconciled_first(run: Run, job: Job, present: Present) -> bool:
-    """A claim holds no lock on the job, so it leaves such a run to a transaction that does."""
+    """Whether a claim must pass over the run, because `reconcile` would change or end it.
+
+    A claim holds no lock on the job, so it leaves such a run to a transaction that does.
+    """
     return (
         is_expired(run.start_by, present.now)
         or catch_up.is_missed(run, job, present)
@@ -45,9 +55,9 @@ def _is_out_of_date(run: Run, job: Job) -> bool:
 
 
 def stage_new_runs(locked_job: LockedJob, stored: dict[str, Run]) -> None:
-    """`stored` has the runs that already bear the ids of wanted ones."""
-    wanted, locked_job.to_stage = locked_job.to_stage, []
-    for run in wanted:
+    """Stages the runs in `to_stage`. `stored` has the existing runs with any of their ids."""
+    new, locked_job.to_stage = locked_job.to_stage, []
+    for run in new:
         former = locked_job.runs.get(run.id) or stored.get(run.id)
         locked_job.record(runs.stage(run, former))
         if former and former.ended_at is not None and former.status != "withdrawn":
@@ -55,19 +65,21 @@ def stage_new_runs(locked_job: LockedJob, stored: dict[str, Run]) -> None:
 
 
 def reconcile(locked_job: LockedJob, present: Present) -> None:
+    """Applies routing, catch-up, expiry, pause, overlap, health and completion, in that order."""
     for run in list(locked_job.runs.values()):
         if run.status in CLAIMABLE or run.status == "stretch":
-            _review(locked_job, run, present)
-    overlap.give_turns(locked_job, present)
+            _reconcile_run(locked_job, run, present)
+    overlap.assign_slot(locked_job, present)
     if locked_job.ended:
-        health.take_in_endings(locked_job, present.now)
+        health.count_ended_runs(locked_job, present.now)
     if locked_job.cursor.next_at is None:
         _complete_or_reopen(locked_job, present)
     if locked_job.job.definition.overlap != "allow":
-        overlap.confirm_the_turn(locked_job)
+        overlap.stamp_slot_owner(locked_job)
 
 
-def _review(locked_job: LockedJob, run: Run, present: Present) -> None:
+def _reconcile_run(locked_job: LockedJob, run: Run, present: Present) -> None:
+    """Applies the rules that concern one waiting run alone: deletion, routing, catch-up, expiry."""
     job = locked_job.job
     target = new_runs.target_of(run, job)
     if target is None or not locked_job.owns(run):
@@ -85,6 +97,7 @@ def _review(locked_job: LockedJob, run: Run, present: Present) -> None:
 
 
 def _complete_or_reopen(locked_job: LockedJob, present: Present) -> None:
+    """For a job with no occurrence left: it is completed exactly while it has no open run."""
     busy = locked_job.has_more_runs or any(
         run.is_open and not run.notice and locked_job.owns(run) for run in locked_job.runs.values()
     )

@@ -1,4 +1,4 @@
-"""Cutting a stretch into parts that are to be treated differently."""
+"""Inspects and splits stretches, which are placeholders for overdue occurrences without runs."""
 
 from collections.abc import Iterable
 
@@ -13,19 +13,19 @@ from domain.run.events import RunStaged
 from domain.run.run import Run
 from domain.times import Instant
 
-# For the skipped runs that stand for what one outage missed, and for the latest of them.
+# This many runs cover what one outage missed under `skip` or `once`, as skipped ones share a run.
 _RUNS_OF_AN_OUTAGE = 3
 
 
 def loaded_stretches(locked_job: LockedJob) -> list[Run]:
-    """Not those of a deleted job, even if its id is in use again: settling cancels them."""
+    """Returns the job's loaded stretches, without those of a deleted job that had the same id."""
     return [
         run for run in locked_job.runs.values() if run.status == "stretch" and locked_job.owns(run)
     ]
 
 
 def length(run: Run) -> int:
-    """How many occurrences a stretch stands for."""
+    """Returns how many occurrences a stretch stands for."""
     assert run.stretch
     return run.stretch.timetable.count(run.scheduled_at - 1, run.stretch.until)
 
@@ -38,7 +38,7 @@ def is_catch_up(run: Run, job: Job, present: Present) -> bool:
 
 
 def outage_bounds(run: Run, job: Job, present: Present) -> list[Instant]:
-    """The nominal times at which a stretch's occurrences begin or cease to be missed."""
+    """Returns the occurrence times, without jitter, that bound what each outage missed."""
     offset, grace = run.due_at - run.scheduled_at, job.definition.catch_up_grace
     return [
         bound - offset
@@ -49,7 +49,7 @@ def outage_bounds(run: Run, job: Job, present: Present) -> list[Instant]:
 
 
 def split(locked_job: LockedJob, run: Run, bounds: Iterable[Instant]) -> list[Run]:
-    """Begin a new stretch at each nominal time in `bounds`. Gives the parts, oldest first."""
+    """Splits a stretch at each occurrence time in `bounds`, and returns the parts, oldest first."""
     assert run.stretch
     timetable, until = run.stretch.timetable, run.stretch.until
     parts = [run]
@@ -69,7 +69,10 @@ def split(locked_job: LockedJob, run: Run, bounds: Iterable[Instant]) -> list[Ru
 
 
 def apply_outages(locked_job: LockedJob, run: Run, present: Present) -> None:
-    """Decide now what these outages missed of a stretch, so that no others apply to it later."""
+    """Applies the catch-up policy to a stretch now, and marks it so that it is not applied again.
+
+    This is done before a tenant moves, since the new cell has other outages on record.
+    """
     if run.stretch is None or run.stretch.is_decided:
         return
     job = locked_job.job

@@ -1,4 +1,4 @@
-"""One try at a run, and how it can end."""
+"""An attempt, which is one try at a run, and the ways in which it can end."""
 
 from typing import Literal, TypeAlias
 
@@ -8,15 +8,18 @@ from domain.times import Duration, Instant
 
 Outcome: TypeAlias = Literal["succeeded", "failed", "timed_out", "lost", "cancelled"]
 
-# The holder gave no verdict on the work, of which any part may have been done.
+# The outcomes of attempts whose owner never said how the work went. Any part may have been done.
 UNFINISHED: frozenset[Outcome] = frozenset({"timed_out", "lost"})
 
 TEXT_LIMIT = 4096
-_CUT_MARK = "[earlier output is left out]\n"
+_CUT_NOTICE = "[earlier output is left out]\n"
 
 
 class Attempt(Struct, frozen=True, array_like=True, gc=False):
-    """While it is claimed ahead, `started_at` is when it will start."""
+    """One try at a run. `holder` names its owner, which is a process or a worker.
+
+    While the attempt is claimed ahead, `started_at` is the time at which it will start.
+    """
 
     number: int
     holder: str
@@ -29,29 +32,31 @@ class Attempt(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Result(Struct, frozen=True, gc=False):
-    """What a holder says of its attempt."""
+    """How an attempt ended, as its owner reports it."""
 
     outcome: Outcome
     error: str | None = None
     output: str | None = None
     http_status: int | None = None
+    # False asks for no further attempt, whatever the job's retry policy allows.
     retry: bool = True
+    # The least wait before the next attempt that the target asked for.
     retry_after: Duration | None = None
     # The target may have done the work, as when the connection broke after sending.
     unknown: bool = False
 
 
 def storable(text: str | bytes) -> str:
-    """Cut text to 4 KiB, and replace NUL and whatever is not Unicode."""
+    """Returns the first 4 KiB of the text, with NUL and invalid Unicode replaced."""
     raw = text if isinstance(text, bytes) else text[:TEXT_LIMIT].encode(errors="surrogatepass")
     whole = raw[: TEXT_LIMIT + 3].decode(errors="replace").replace("\0", "\ufffd")
     return whole.encode()[:TEXT_LIMIT].decode(errors="ignore")
 
 
 def storable_end(text: str) -> str:
-    """Like `storable`, but keeps the end of the text, after a line that marks the cut."""
+    """Returns the last 4 KiB of the text, cleaned as by `storable`, under a line that says so."""
     raw = text[-TEXT_LIMIT - 1 :].encode(errors="surrogatepass")
     whole = raw.decode(errors="replace").replace("\0", "\ufffd").encode()
     if len(whole) <= TEXT_LIMIT:
         return whole.decode()
-    return _CUT_MARK + whole[len(_CUT_MARK) - TEXT_LIMIT :].decode(errors="ignore")
+    return _CUT_NOTICE + whole[len(_CUT_NOTICE) - TEXT_LIMIT :].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""How an attempt is claimed, taken back and ended. Each function gives the event."""
+"""The life of an attempt: how it is claimed, revoked, accepted and ended, and what follows."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,10 +19,11 @@ from domain.run.run import CLAIMABLE, Claim, Run
 from domain.run.timing import is_beyond_watermark, is_expired, unclaimed_status
 from domain.times import MINUTE, SECOND, Duration, Instant
 
+# A run fails when this many of its attempts were lost. Losses use none of `max_attempts`.
 MAX_LOSSES = 5
-# A worker's lease counts from the dispatch, which may come this long after the claim's start.
+# A worker's lease counts from the dispatch, which may come this long after the attempt's start.
 DISPATCH_SLACK: Duration = SECOND
-# A node times its own attempts out. Past this it must have forgotten one.
+# A process times out its own attempts. One that is this far past its deadline counts as lost.
 _NODE_SLACK: Duration = MINUTE
 
 LOST = Result("lost", error="the holder's lease ran out", unknown=True)
@@ -30,31 +31,39 @@ _TIMED_OUT = Result("timed_out", error="no report came before the timeout", unkn
 
 
 class ClaimOwner(Struct, frozen=True, gc=False):
-    """A node under its lease, or a worker, for which a node claims under its own."""
+    """The process or worker for which a run is claimed.
+
+    `lease` is the id of the claiming process's lease, also when it claims for a worker. Only a
+    worker has a `worker_lease`, which is how long it may go without a heartbeat.
+    """
 
     name: str
     lease: int
     worker_lease: Duration | None = None
 
 
-def claim(run: Run, job: Job, holder: ClaimOwner, secret: str, now: Instant) -> AttemptClaimed:
+def claim(run: Run, job: Job, owner: ClaimOwner, secret: str, now: Instant) -> AttemptClaimed:
+    """Begins the run's next attempt, which starts at the run's `ready_at` or now if that is later.
+
+    `secret` is the random part of the attempt token. Raises WrongState if the run may not start.
+    """
     if run.status not in CLAIMABLE or run.waits_for:
         raise WrongState(f"a run that is {run.status} cannot be claimed")
     starts_at = max(run.ready_at, now)
     deadline = starts_at + job.definition.timeout
-    if holder.worker_lease is None:
+    if owner.worker_lease is None:
         expires_at = deadline + _NODE_SLACK
     else:
-        expires_at = min(starts_at + holder.worker_lease + DISPATCH_SLACK, deadline)
+        expires_at = min(starts_at + owner.worker_lease + DISPATCH_SLACK, deadline)
     return AttemptClaimed(
         replace(
             run,
             version=run.version + 1,
             job_version=job.version,
             status="running",
-            attempt=Attempt(run.attempt.number + 1 if run.attempt else 1, holder.name, starts_at),
+            attempt=Attempt(run.attempt.number + 1 if run.attempt else 1, owner.name, starts_at),
             secret=secret,
-            claim=Claim(holder.lease, deadline, expires_at, holder.worker_lease, run.attempt),
+            claim=Claim(owner.lease, deadline, expires_at, owner.worker_lease, run.attempt),
             started_at=run.started_at or starts_at,
         )
     )
@@ -78,7 +87,12 @@ def is_orphaned(run: Run, dead_lease: int, watermark: Instant) -> bool:
 
 
 def revoke(run: Run, now: Instant, not_before: Instant = 0) -> AttemptRevoked:
-    previous = _held(run)[1].previous
+    """Undoes a claim that was never sent, so that it counts as no attempt.
+
+    The same event serves when an owner relinquishes its own claim. The run is not ready again until
+    `not_before`. If a cancel was requested meanwhile, the run ends as cancelled.
+    """
+    previous = _attempt_and_claim(run)[1].previous
     status = unclaimed_status(has_had_attempt=previous is not None)
     return AttemptRevoked(
         replace(
@@ -96,31 +110,41 @@ def revoke(run: Run, now: Instant, not_before: Instant = 0) -> AttemptRevoked:
 
 
 def accept(run: Run, result: Result, started_at: Instant) -> AttemptAccepted:
-    attempt, held = _held(run)
+    """Records that a target with `await_report` has taken the attempt and will report on it.
+
+    From then on the attempt needs no process's lease, and only its timeout limits it.
+    """
+    attempt, current = _attempt_and_claim(run)
     started_at = max(started_at, attempt.started_at)
-    deadline = held.deadline + started_at - attempt.started_at
+    deadline = current.deadline + started_at - attempt.started_at
     attempt = replace(attempt, started_at=started_at, http_status=result.http_status)
     return AttemptAccepted(
         replace(
             run,
             version=run.version + 1,
             attempt=attempt,
-            claim=replace(held, lease=None, deadline=deadline, expires_at=deadline),
+            claim=replace(current, lease=None, deadline=deadline, expires_at=deadline),
             started_at=started_at if attempt.number == 1 else run.started_at,
         )
     )
 
 
 def renewed_until(run: Run, now: Instant) -> Instant | None:
-    """What a heartbeat moves the claim's expiry to, if it is a worker's."""
-    held = _held(run)[1]
-    return None if held.worker_lease is None else min(now + held.worker_lease, held.deadline)
+    """Returns when the claim expires after a heartbeat now, or None if it is not a worker's."""
+    current = _attempt_and_claim(run)[1]
+    return (
+        None if current.worker_lease is None else min(now + current.worker_lease, current.deadline)
+    )
 
 
 def result_of_expired_claim(run: Run, now: Instant) -> Result:
-    held = _held(run)[1]
-    reports = held.worker_lease is not None or held.lease is None
-    return _TIMED_OUT if reports and now >= held.deadline else LOST
+    """Returns the result of an attempt whose claim expired with no report.
+
+    It timed out if a worker or a reporting target had it until its deadline. Otherwise it is lost.
+    """
+    current = _attempt_and_claim(run)[1]
+    expects_report = current.worker_lease is not None or current.lease is None
+    return _TIMED_OUT if expects_report and now >= current.deadline else LOST
 
 
 def end(
@@ -132,8 +156,12 @@ def end(
     ended_at: Instant,
     jitter: float,
 ) -> AttemptEnded:
-    """With no `definition` the job is gone. `jitter`, from 0 to 1, spreads retries."""
-    claimed, held = _held(run)
+    """Ends the running attempt, and decides whether the run has ended or will be retried.
+
+    `definition` is None if the job was deleted, in which case there is no retry. `jitter` is a
+    random number from 0 to 1 for the retry delay.
+    """
+    claimed, current = _attempt_and_claim(run)
     ended_at = max(ended_at, claimed.started_at)
     attempt = Attempt(
         claimed.number,
@@ -145,7 +173,7 @@ def end(
         result.error,
         result.output,
     )
-    idle_since = held.previous.ended_at if held.previous else None
+    idle_since = current.previous.ended_at if current.previous else None
     run = replace(
         run,
         version=run.version + 1,
@@ -166,7 +194,7 @@ def end(
         run = replace(run, losses=run.losses + 1)
     else:
         run = replace(run, failures=run.failures + 1)
-    delay = _delay(run, result, definition, jitter) if definition else None
+    delay = retry_delay(run, result, definition, jitter) if definition else None
     start_by = run.start_by_under(definition) if definition else None
     if delay is None or is_expired(start_by, ended_at + delay):
         return AttemptEnded(replace(run, status="failed"))
@@ -174,7 +202,7 @@ def end(
 
 
 def add_late_output(run: Run, number: int, output: str) -> RunRevised | None:
-    """Keep the output of attempt `number` if it is the latest, and ended with no report."""
+    """Stores the output of attempt `number`, if it is the latest and ended with no report."""
     attempt = run.attempt
     if not attempt or attempt.number != number:
         return None
@@ -184,9 +212,12 @@ def add_late_output(run: Run, number: int, output: str) -> RunRevised | None:
     return RunRevised(replace(run, version=run.version + 1, attempt=attempt))
 
 
-def _delay(run: Run, result: Result, definition: Definition, jitter: float) -> Duration | None:
-    """The wait before the next attempt, or None if there is to be none."""
-    # The job's own policy is about its own target.
+def retry_delay(run: Run, result: Result, definition: Definition, jitter: float) -> Duration | None:
+    """Returns the wait before a run's next attempt, or None if it gets no further attempt.
+
+    The run's `failures` or `losses` must already include the attempt that ended with `result`.
+    """
+    # A notice goes to another target than the job's, so the job's policies do not apply to it.
     policy = RetryPolicy() if run.notice else definition.retry
     if result.unknown and definition.delivery == "at_most_once" and not run.notice:
         return None
@@ -199,7 +230,7 @@ def _delay(run: Run, result: Result, definition: Definition, jitter: float) -> D
     return policy.delay(run.failures, jitter, result.retry_after)
 
 
-def _held(run: Run) -> tuple[Attempt, Claim]:
+def _attempt_and_claim(run: Run) -> tuple[Attempt, Claim]:
     if run.attempt is None or run.claim is None:
         raise WrongState(f"a run that is {run.status} has no holder")
     return run.attempt, run.claim

@@ -1,7 +1,7 @@
-"""Masks a request's secrets in what its target says back, before that is stored.
+"""Masks the secrets of a request where its target echoes them, before the response is stored.
 
-A target may quote a secret whole or in part, as it was sent, decoded or escaped. No pattern is
-compiled for a job, since that would cost more than its request.
+A target may quote a secret whole or in part, as it was sent, decoded or escaped. No regular
+expression is compiled for a job, since that would cost more than sending its request.
 """
 
 import re
@@ -19,30 +19,31 @@ from domain.job.target import HttpTarget
 from domain.job.urls import MASK, keys_in, masked_url
 from domain.run.attempt import TEXT_LIMIT, Result, storable
 
-# How the error of a redirect begins, and what precedes its address.
+# The error text of a redirect begins with REDIRECT, and its address follows LOCATION.
 REDIRECT = "the target answered 3"
 LOCATION = "; Location: "
-# These are known by their form. ClickHouse applies the patterns too.
+# Signatures and signing secrets are recognised by their form. ClickHouse applies these too.
 SIGNATURE = r"v1(?:,|%2C)[A-Za-z0-9+/\\%=]{40,}"
 SIGNING_SECRET = r"whsec_[A-Za-z0-9+/\\%=]{16,}"
 
-# So many characters in a row of a secret are masked wherever they stand.
+# This many consecutive characters of a secret are masked wherever they appear.
 _EXCERPT = 12
-# A value of this length is masked also inside a longer word.
+# A value of at least this length is masked even inside a longer word.
 _DISTINCT = 8
-# These would match all over an answer, so they are masked only after their names.
+# Such values would match all over a response, so they are masked only after their names.
 _COMMONPLACE = re.compile(r".{1,2}|true|false|null")
 # Parts of these headers' values are ordinary words, such as "application".
 _PLAIN_HEADERS = frozenset({"accept", "content-type", "user-agent"})
-# The token after a scheme, a cookie's value, a password after its user.
+# Finds a secret inside a value: a bearer token, a cookie's value, or a password after its user.
 _INNER_VALUE = re.compile(r"""[ =:](?:[\w-]+=(?=[^=]))?"?([^\s,;:"]{3,})""")
 _LONG_WORD = re.compile(r"[A-Za-z0-9_+-]{20,}")
 _NAMED_SECRET = re.compile(
     rb'(?:key|token|secret|password)(?:"\s*:\s*"|=)([^"&]{3,200})', re.IGNORECASE
 )
-_MOST_NAMED_SECRETS = 64
-# With more, one pass over the text is quicker than a search for each.
-_MOST_BLOCKS = 200
+_MAX_NAMED_SECRETS = 64
+# With more blocks than this, one pass over the text is quicker than a search for each block.
+_MAX_BLOCKS = 200
+# A value's name is looked for in this many characters before it.
 _NAME_REACH = 140
 _NAME_CHARACTERS = ascii_letters + digits + "_-."
 _SIGNATURE, _SIGNING_SECRET = re.compile(SIGNATURE), re.compile(SIGNING_SECRET)
@@ -51,14 +52,14 @@ _Span = tuple[int, int]
 
 
 def without_echoes(result: Result, target: HttpTarget, payload: Payload = b"") -> Result:
-    """The result of a request to `target`, with no secret of it in the output or the error."""
+    """Returns the result of a request with its secrets masked in the output and the error."""
     if not (result.output or result.error):
         return result
     secrets = [*keys_in(target.url), *target.headers.items()]
     output = result.output and _masked(result.output, secrets, payload)
     error = result.error
     if error and result.http_status:
-        # All but a redirect's address is the sender's own wording.
+        # Only a redirect's address comes from the target. The sender wrote the rest.
         status, label, location = error.partition(LOCATION)
         error = storable(status + label + _masked(masked_url(location), secrets, payload))
     elif error:
@@ -69,10 +70,11 @@ def without_echoes(result: Result, target: HttpTarget, payload: Payload = b"") -
 
 
 def safe_to_publish(text: str | None) -> str | None:
-    """An HTTP attempt's output or error, as far as it can be masked without knowing its job.
+    """Returns an HTTP attempt's output or error, masked as far as is possible without its job.
 
-    It leaves alone what `without_echoes` gives. The first release stored these texts as they came,
-    and one that still has a request's signature repeats that request's headers, so none is kept.
+    Text that `without_echoes` has masked comes back unchanged. The first release stored responses
+    unmasked, and one that holds a request's signature probably echoes all of that request's
+    headers, so it is masked whole.
     """
     if not text:
         return text
@@ -87,6 +89,7 @@ def safe_to_publish(text: str | None) -> str | None:
 
 
 def _masked(text: str, secrets: list[tuple[str, str]], payload: Payload) -> str:
+    """Returns the text with every echo of these (name, value) secrets or of the payload masked."""
     spans = list(_echoes(text, secrets)) if secrets else []
     if payload:
         spans += _payload_echoes(text, payload)
@@ -106,7 +109,7 @@ def _masked(text: str, secrets: list[tuple[str, str]], payload: Payload) -> str:
 
 
 def _echoes(text: str, secrets: list[tuple[str, str]]) -> Iterator[_Span]:
-    """Each distinct form is looked for once, however many secrets have it."""
+    """Yields where the text echoes a secret. A form that many secrets share is sought once."""
     names: dict[str, set[str]] = {}
     whole: set[str] = set()
     long: set[str] = set()
@@ -130,17 +133,18 @@ def _echoes(text: str, secrets: list[tuple[str, str]]) -> Iterator[_Span]:
 
 
 def _name_before(text: str, position: int) -> str:
+    """Returns the name in front of the value at `position`, as in `name=value` or in JSON."""
     before = text[max(position - _NAME_REACH, 0) : position].rstrip("\"' :=[")
     return _folded(before[len(before.rstrip(_NAME_CHARACTERS)) :])
 
 
 def _folded(name: str) -> str:
-    """A header's name is the same as its CGI variable's."""
+    """Normalises a name, so that a header matches its CGI variable, as `X-Pin` and `HTTP_X_PIN`."""
     return name.lower().replace("_", "-").removeprefix("http-")
 
 
 def _forms(value: str, text: str) -> set[str]:
-    """The ways in which the text might spell the value or a secret inside it."""
+    """Returns the ways in which the text might spell the value, or a secret inside the value."""
     forms = {value, unquote_plus(value)}
     if value[:6].lower() == "basic ":
         with suppress(ValueError):
@@ -155,6 +159,7 @@ def _forms(value: str, text: str) -> set[str]:
 
 
 def _whole(text: str, value: str) -> Iterator[_Span]:
+    """Yields where the text has the whole value. A short value must stand as a word by itself."""
     start = text.find(value) if value else -1
     while start >= 0:
         end = start + len(value)
@@ -167,15 +172,16 @@ def _whole(text: str, value: str) -> Iterator[_Span]:
 
 
 def _excerpts(text: str, secrets: set[str]) -> Iterator[_Span]:
+    """Yields where the text has `_EXCERPT` characters in a row of one of these secrets."""
     if len(text) >= TEXT_LIMIT - 3:
         # The text was cut, perhaps in the first characters of a secret.
         for length in range(3, _EXCERPT):
             if text[-length:] in {secret[:length] for secret in secrets}:
                 yield len(text) - length, len(text)
-    # Any excerpt holds one of these blocks whole, and most texts hold none.
+    # This is a quick test: every excerpt contains one of these blocks, and most texts contain none.
     half = _EXCERPT // 2
     blocks = {each[n : n + half] for each in secrets for n in range(0, len(each) - half + 1, half)}
-    if len(blocks) <= _MOST_BLOCKS and not any(map(text.__contains__, blocks)):
+    if len(blocks) <= _MAX_BLOCKS and not any(map(text.__contains__, blocks)):
         return
     excerpts = {each[n : n + _EXCERPT] for each in secrets for n in range(len(each) - _EXCERPT + 1)}
     for start in range(len(text) - _EXCERPT + 1):
@@ -184,13 +190,17 @@ def _excerpts(text: str, secrets: set[str]) -> Iterator[_Span]:
 
 
 def _payload_echoes(text: str, payload: Payload) -> Iterator[_Span]:
-    """A payload is mostly ordinary data: only its long words and what it names a key are masked."""
+    """Yields where the text echoes a likely secret of the payload.
+
+    A payload is mostly ordinary data, so only its long words count, and the values of fields with
+    names such as `key` or `password`.
+    """
     for word in _LONG_WORD.finditer(text):
         if word[0].encode() in payload:
             yield word.span()
-    # A search for the names is many times as quick as the pattern.
+    # A plain search for the names is many times as quick as the regular expression.
     lowered = payload.lower()
     if b"key" in lowered or b"token" in lowered or b"secret" in lowered or b"password" in lowered:
-        named = islice(_NAMED_SECRET.finditer(payload), _MOST_NAMED_SECRETS)
+        named = islice(_NAMED_SECRET.finditer(payload), _MAX_NAMED_SECRETS)
         for value in {found[1] for found in named}:
             yield from _whole(text, value.decode(errors="ignore"))

@@ -1,4 +1,4 @@
-"""What happens to a run. Each event carries the run's whole state after it."""
+"""The events of a run's stream."""
 
 from msgspec import Struct
 
@@ -7,6 +7,8 @@ from domain.run.run import Run
 
 
 class RunEvent(Struct, frozen=True, array_like=True, gc=False):
+    """A change to a run. It carries the run's whole state after the change."""
+
     run: Run
 
     @property
@@ -19,48 +21,56 @@ class RunEvent(Struct, frozen=True, array_like=True, gc=False):
 
 
 class RunStaged(RunEvent, frozen=True, omit_defaults=True):
-    """The run was created, or it returned after a withdrawal."""
+    """A run was created, or a withdrawn one was brought back."""
 
     key: RequestKey | None = None
 
 
 class RunRevised(RunEvent, frozen=True):
-    """Where it goes, or what it waits for, changed."""
+    """A detail of a run changed, such as its queue, its priority or what it waits for."""
 
 
-class RunWithdrawn(RunEvent, frozen=True): ...
+class RunWithdrawn(RunEvent, frozen=True):
+    """A run that never started is no longer needed, and leaves no trace in history."""
 
 
-class RunSkipped(RunEvent, frozen=True): ...
+class RunSkipped(RunEvent, frozen=True):
+    """A run will never start, because it was missed, overlapped another or expired."""
 
 
 class RunCancelled(RunEvent, frozen=True, omit_defaults=True):
+    """A run was cancelled while none of its attempts was running."""
+
     key: RequestKey | None = None
 
 
 class RunExpired(RunEvent, frozen=True):
-    """It had started, and no further attempt may."""
+    """A run that has had an attempt failed, because it is too late for another."""
 
 
 class RunRetried(RunEvent, frozen=True, omit_defaults=True):
-    """A failed or cancelled run was asked to go again."""
+    """A user asked for a failed or cancelled run to be tried again."""
 
     key: RequestKey | None = None
 
 
 class CancelRequested(RunEvent, frozen=True, omit_defaults=True):
+    """A run was cancelled while an attempt was running. It ends when that attempt does."""
+
     key: RequestKey | None = None
 
 
-class AttemptClaimed(RunEvent, frozen=True): ...
+class AttemptClaimed(RunEvent, frozen=True):
+    """A process or a worker became the owner of a run's next attempt."""
 
 
 class AttemptRevoked(RunEvent, frozen=True):
-    """It was claimed and never sent, so it does not count."""
+    """A claim was revoked or relinquished before it was sent, so it counts as no attempt."""
 
 
 class AttemptAccepted(RunEvent, frozen=True):
-    """The target has it, and will report."""
+    """A target with `await_report` took an attempt, and will report its outcome later."""
 
 
-class AttemptEnded(RunEvent, frozen=True): ...
+class AttemptEnded(RunEvent, frozen=True):
+    """An attempt got its outcome. The run has either ended with it or waits for a retry."""

@@ -1,4 +1,4 @@
-"""How a run changes between its attempts. Each function gives the event."""
+"""The changes of a run's state other than by its attempts. Each function returns the event."""
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from domain.times import Instant, format_instant
 
 
 def stage(run: Run, former: Run | None) -> RunStaged | None:
-    """`former` is the stored run of this id. Only a withdrawn one makes way."""
+    """Creates a run, unless `former`, the stored run with its id, exists and is not withdrawn."""
     if former is None:
         return RunStaged(run)
     if former.status == "withdrawn":
@@ -28,6 +28,7 @@ def stage(run: Run, former: Run | None) -> RunStaged | None:
 
 
 def withdraw(run: Run, now: Instant) -> RunWithdrawn:
+    """Ends a run so that history does not show it, and its occurrence can be staged again."""
     return RunWithdrawn(replace(_ended(run, now), status="withdrawn"))
 
 
@@ -36,12 +37,18 @@ def skip(run: Run, reason: SkipReason, now: Instant) -> RunSkipped:
 
 
 def expire(run: Run, now: Instant) -> RunSkipped | RunExpired:
+    """Ends a run that is past its `start_by`: as skipped if it never started, or else as failed."""
     if run.attempt is None:
         return skip(run, "expired", now)
     return RunExpired(replace(_ended(run, now), status="failed"))
 
 
 def cancel(run: Run, now: Instant) -> RunCancelled | CancelRequested | None:
+    """Cancels a run or, if an attempt is running, asks that attempt's owner to stop.
+
+    Returns None if that was already asked, and raises WrongState if the run has ended. A stretch
+    becomes one cancelled run that counts all of its occurrences.
+    """
     if not run.is_open:
         raise WrongState(f"the run has already ended: it is {run.status}")
     if run.status == "running":
@@ -55,6 +62,10 @@ def cancel(run: Run, now: Instant) -> RunCancelled | CancelRequested | None:
 
 
 def retry(run: Run, definition: Definition, now: Instant) -> RunRetried:
+    """Reopens a failed or cancelled run as a background run, with all of its attempts anew.
+
+    Raises WrongState for a run that has another status, stands for many occurrences or has expired.
+    """
     if run.status not in ("failed", "cancelled"):
         raise WrongState(f"only a failed or cancelled run can be retried; this one is {run.status}")
     if run.occurrences > 1:

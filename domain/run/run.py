@@ -1,4 +1,4 @@
-"""A run's state. `lifecycle.py` and `attempting.py` change it."""
+"""The state of a run. The functions in `lifecycle.py` and `attempting.py` change it."""
 
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
@@ -14,8 +14,8 @@ from domain.schedule.timetable import Timetable
 from domain.times import Duration, Instant
 
 Trigger: TypeAlias = Literal["schedule", "catch_up", "manual", "backfill", "notification"]
-# The last two are not history. A withdrawn run may be staged again. A stretch stands for overdue
-# occurrences that have no runs of their own yet.
+# Users never see the last two. A withdrawn run may be staged again. A stretch is a placeholder for
+# overdue occurrences that have no runs of their own yet.
 Status: TypeAlias = Literal[
     "waiting",
     "running",
@@ -28,49 +28,58 @@ Status: TypeAlias = Literal[
     "stretch",
 ]
 SkipReason: TypeAlias = Literal["missed", "overlap", "expired"]
-# Why a run may not be claimed. Behind another run of its job, it waits for its time and then
-# for its turn.
+# Why a run may not be claimed. While another run has its job's slot (see `job_runs/overlap.py`), it
+# waits for "time" until it is due and then for "turn". In a pause it waits for "resume".
 WaitsFor: TypeAlias = Literal["time", "turn", "resume"]
 
 CLAIMABLE: frozenset[Status] = frozenset({"waiting", "retrying"})
 OPEN: frozenset[Status] = CLAIMABLE | {"running", "stretch"}
 ENDED: tuple[Status, ...] = ("succeeded", "failed", "cancelled", "skipped")
-# Those that users see. Stored sums count them by position.
+# The statuses that users see. Stored statistics count them by position, so their order must stay.
 PUBLIC_STATUSES: tuple[Status, ...] = ("waiting", "running", "retrying", *ENDED)
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False):
-    """Who has the running attempt, and for how long."""
+    """The terms on which a run's current attempt is owned: under which lease, and until when."""
 
-    # The node's lease. None once the target has accepted an attempt that it will report on.
+    # The id of the claiming process's lease. It is None once a reporting target has accepted.
     lease: int | None
+    # When the attempt times out.
     deadline: Instant
-    # When the holder's silence is taken for a loss. Heartbeats move it, with no event.
+    # When the reaper ends the attempt if no report has come. Heartbeats extend it, with no event.
     expires_at: Instant
-    # What a heartbeat renews. Only a queue's worker has it.
+    # How long each heartbeat extends the claim for. It is None unless the owner is a worker.
     worker_lease: Duration | None
-    # The attempt before, which is the latest again if this one is never sent.
+    # The attempt before this one, which becomes the latest again if this claim is revoked.
     previous: Attempt | None
 
 
 class Stretch(Struct, frozen=True, array_like=True, gc=False):
-    """The occurrences from the run's `scheduled_at` to `until`, by the schedule they had."""
+    """A span of overdue occurrences that have no runs yet. It is stored as one placeholder run.
+
+    The span goes from that run's `scheduled_at` to `until`, inclusive. It keeps the timetable that
+    the job had then, so that a later edit does not change it.
+    """
 
     timetable: Timetable
     until: Instant
-    # The catch-up policy has been applied, in a cell that the tenant has left since.
+    # Whether the catch-up policy was applied before a move to another cell, and must not be again.
     is_decided: bool = False
 
 
 class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """The work for one occurrence of a job, or for a trigger, a backfill or a failure notice."""
+
     id: str
     version: int
     tenant: str
     job_id: str
+    # This tells the run's job from a later job with the same id.
     job_created_at: Instant
     job_version: int
     trigger: Trigger
     status: Status
+    # The time of the occurrence. `due_at` adds the job's jitter to it.
     scheduled_at: Instant
     due_at: Instant
     # The earliest start of the next attempt.
@@ -80,34 +89,37 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     priority: Priority
     # The job's next occurrence after this one.
     following: Instant | None = None
-    # Whether an outage can have missed it: only an occurrence that was planned before it fell due.
+    # Whether the catch-up policy can apply: only if the schedule was set before the run fell due.
     missable: bool = False
+    # The latest attempt. Earlier ones are in the run's earlier events.
     attempt: Attempt | None = None
-    # The secret part of the latest attempt's token, while its holder's word counts.
+    # The secret part of the latest attempt token. It is None once that attempt was taken over.
     secret: str | None = None
     claim: Claim | None = None
-    # Of the first attempt.
+    # When the first attempt started.
     started_at: Instant | None = None
     ended_at: Instant | None = None
-    # The two budgets, which a retry by hand starts over.
+    # The failed and the lost attempts so far. A retry by a user resets both.
     failures: int = 0
     losses: int = 0
     cancel_requested: bool = False
-    # Catch-up, backfill and dead letters take what on-time runs leave.
+    # Catch-up runs, backfills and runs that a user retried go after on-time runs of their priority.
     background: bool = False
     waits_for: WaitsFor | None = None
+    # The run expires if its next attempt cannot start by this time.
     start_by: Instant | None = None
     skip_reason: SkipReason | None = None
+    # One skipped or cancelled run can stand for many occurrences.
     occurrences: int = 1
-    # If the job counts its failed runs in a row: when this one was counted, and the count then.
+    # When this run changed its job's count of failed runs in a row, and the count that it left.
     streak: tuple[Instant, int] | None = None
-    # A notice's payload.
+    # The payload of a failure notice. Other runs have none, and send their job's payload.
     notice: Payload | None = None
     stretch: Stretch | None = None
     idempotency_key: str | None = None
-    # The time between its attempts, up to the latest that has ended.
+    # The total wait between the run's attempts, up to the latest one that has ended.
     idle: Duration = 0
-    # The throttle that it waits under, or that its running attempt counts against.
+    # The throttle that the run waits under, or that its running attempt counts against.
     throttle: str | None = None
 
     def __repr__(self) -> str:
@@ -119,6 +131,7 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def key_id(self) -> str | None:
+        """The stored id of the idempotency key with which the run was triggered, if any."""
         if self.idempotency_key is None:
             return None
         return key_id(self.tenant, self.idempotency_key, f"{self.job_id}/{self.job_created_at}")
@@ -138,18 +151,19 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def is_occurrence(self) -> bool:
+        """Whether the job's schedule caused the run, rather than a request or a failure."""
         return self.trigger in ("schedule", "catch_up")
 
     @property
     def duration(self) -> Duration | None:
-        """The time that its attempts took, once it has ended after at least one."""
+        """The total time of the run's attempts. None until it has ended, or if it had none."""
         if self.ended_at and self.started_at and self.attempt and self.attempt.ended_at:
             return self.attempt.ended_at - self.started_at - self.idle
         return None
 
     @property
     def review_at(self) -> Instant | None:
-        """When time alone may change this run."""
+        """When the reaper must look at the run: its claim expires, it falls due, or it expires."""
         if self.claim:
             return self.claim.expires_at
         if self.waits_for == "time":
@@ -157,12 +171,12 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         return None if self.start_by is None else self.start_by + 1
 
     def start_by_under(self, definition: Definition) -> Instant | None:
-        """The latest start of an attempt, by that definition of its job."""
+        """Returns the latest time at which that definition lets an attempt start, if any."""
         if definition.expires_after is None or self.notice:
             return None
         return self.due_at + definition.expires_after
 
 
 def streams_of(runs: Iterable[Run]) -> set[str]:
-    """Those of their jobs."""
+    """Returns the stream ids of these runs' jobs."""
     return {run.job_stream for run in runs}

@@ -18,7 +18,7 @@ FEW = 100
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr(backlog, "_LENGTH", 20)
+    monkeypatch.setattr(backlog, "_MAX_UNSTARTED", 20)
     monkeypatch.setattr(backlog, "_LARGE_STEP", 40)
 
 
@@ -164,7 +164,7 @@ def test_a_new_job_of_the_same_id_inherits_none_of_it(cell, monkeypatch):
     idle(cell, 100)
     cell.change("pause")
     # The changes do not reach the stretch, and the expander comes before the sweeper.
-    monkeypatch.setattr(locked_jobs, "_RUNS_OF_A_JOB", 2)
+    monkeypatch.setattr(locked_jobs, "_MAX_RUNS_PER_JOB", 2)
     cell.change("delete")
     cell.put(every(60), QUEUE)
     assert drain(cell) == []

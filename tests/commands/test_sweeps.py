@@ -22,7 +22,7 @@ FEW = 60
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(locked_jobs, "_RUNS_OF_A_JOB", 10)
+    monkeypatch.setattr(locked_jobs, "_MAX_RUNS_PER_JOB", 10)
     monkeypatch.setattr(sweeper, "_RUNS", 50)
 
 

@@ -172,7 +172,7 @@ def test_a_deletion_waits_for_a_write_that_names_the_throttle(cell):
     write = JobWrite("acme", "job", Definition(every(60), HOOK, throttle="partner"), b"1")
     with ThreadPoolExecutor(1) as thread:
         with cell.store.transaction() as session:
-            assert throttles.keep_named(session, [write]) == {throttle_stream("acme", "partner")}
+            assert throttles.lock_named(session, [write]) == {throttle_stream("acme", "partner")}
             deleting = thread.submit(throttles.delete_throttle, cell.store, "acme", "partner")
             wait_until(lambda: cell.sql(_WAITING_FOR_A_LOCK))
             session.append_all([_created(write, cell.now)])

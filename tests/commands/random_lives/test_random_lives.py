@@ -56,12 +56,12 @@ def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
 
 def shrink_the_limits(monkeypatch):
     """So that a handful of runs is a backlog, which is swept in pages and staged in steps."""
-    monkeypatch.setattr(locked_jobs, "_RUNS_OF_A_JOB", 2)
+    monkeypatch.setattr(locked_jobs, "_MAX_RUNS_PER_JOB", 2)
     monkeypatch.setattr(sweeper, "_RUNS", 4)
-    monkeypatch.setattr(reconciling, "_FOR_OVERLAP", 4)
-    monkeypatch.setattr(backlog, "_LENGTH", 4)
+    monkeypatch.setattr(reconciling, "_RUNS_FOR_OVERLAP", 4)
+    monkeypatch.setattr(backlog, "_MAX_UNSTARTED", 4)
     monkeypatch.setattr(backlog, "_LARGE_STEP", 8)
-    monkeypatch.setattr(planning, "_MOST_LATE", 2)
+    monkeypatch.setattr(planning, "_MAX_LATE_RUNS", 2)
 
 
 def calm_down(cell, player, referee):
