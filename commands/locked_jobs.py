@@ -4,18 +4,15 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Self
 
-from msgspec.structs import replace
-
+from commands.pending_writes import PendingWrites
 from commands.ports import Recall, Session, Sweep, SweepPlace
 from domain.errors import Unavailable
-from domain.events import Event
 from domain.job.events import JobEvent
 from domain.job.job import Job
-from domain.job_runs import backlog, changing, overlap, reconciling
+from domain.job_runs import changing, overlap, reconciling
 from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.request_key import RequestKey
 from domain.run import attempting
-from domain.run.events import CancelRequested
 from domain.run.run import Run
 from domain.run.token import token_of
 from domain.times import MINUTE, Instant
@@ -78,15 +75,9 @@ class LockedJobs:
         self._fully_loaded: set[str] = set()
         # The changed jobs of which not every open run was locked.
         self.partly_locked: list[Job] = []
-        # The sweeper must go through all open runs of these jobs, unless they are fully loaded.
-        self._sweep_all: set[str] = set()
-        # The sweeper must revoke these jobs' late claims and reconcile them once more.
-        self._reconcile_again: set[str] = set()
-        self._swept: dict[str, Sweep] = {}
         # The runs passed to `lock_runs`. Those of faulty jobs are postponed with their jobs.
         self._asked_for: list[Run] = []
-        self._recalls: list[Recall] = []
-        self._keys: dict[str, RequestKey] = {}
+        self._pending = PendingWrites(session)
 
     @classmethod
     def lock(cls, session: Session, streams: Collection[str]) -> Self:
@@ -124,7 +115,7 @@ class LockedJobs:
     def attach_key(self, key: RequestKey | None, streams: Iterable[str]) -> None:
         """Has `save` store the request's idempotency key in the events of those jobs or runs."""
         if key:
-            self._keys |= dict.fromkeys(streams, key.used(self.now))
+            self._pending.keys |= dict.fromkeys(streams, key.used(self.now))
 
     def add(self, job: Job) -> LockedJob:
         """Adds a job that is not stored yet. Appending its first event serves as its lock."""
@@ -138,8 +129,8 @@ class LockedJobs:
     ) -> dict[str, LockedJob]:
         """Locks and loads the current state of those runs that are open and whose jobs are locked.
 
-        With `review_by`, it takes only runs whose `review_at` is no later. Returns what `load`
-        does.
+        With `review_by`, it takes only runs whose `review_at` is no later than that. Returns the
+        locked job of each loaded run, by the run's id.
         """
         runs = [run for run in runs if self.has_locked(run.job_stream)]
         self._asked_for += runs
@@ -147,12 +138,12 @@ class LockedJobs:
 
     def load(self, runs: Iterable[Run]) -> dict[str, LockedJob]:
         """Adds locked runs to their jobs. Returns the locked job of each, by the run's id."""
-        owners = {}
+        by_run = {}
         for run in runs:
             if locked_job := self._locked_jobs.get(run.job_stream):
                 locked_job.runs.setdefault(run.id, run)
-                owners[run.id] = locked_job
-        return owners
+                by_run[run.id] = locked_job
+        return by_run
 
     def load_and_revoke_claims(self, locked_jobs: Collection[LockedJob]) -> None:
         """Revokes every undispatched claim of those jobs, even of runs that are not loaded."""
@@ -167,7 +158,7 @@ class LockedJobs:
         # without locks rules out the leases that have nothing to revoke.
         for run in undispatched(self._session, undispatched(self._session, loaded), lock=True):
             assert run.claim and run.claim.lease is not None
-            self._recalls.append(Recall(run.claim.lease, token_of(run), "taken_back"))
+            self._pending.recalls.append(Recall(run.claim.lease, token_of(run), "taken_back"))
             self._locked_jobs[run.job_stream].record(attempting.revoke(run, self.now))
 
     def change(self, changes: Sequence[tuple[LockedJob, JobEvent]]) -> None:
@@ -178,7 +169,7 @@ class LockedJobs:
         self._load_for_change([locked_job for locked_job, _ in changes])
         for locked_job, event in changes:
             if changing.affects_waiting_runs(locked_job.job, event.job):
-                self._sweep_all.add(locked_job.job.stream)
+                self._pending.sweep_all.add(locked_job.job.stream)
             changing.change(locked_job, event, self.now)
 
     def note_swept(self, job: Job, place: SweepPlace | None, checked_version: int) -> None:
@@ -187,7 +178,7 @@ class LockedJobs:
         `checked_version` is the job's version when its undispatched claims were last revoked.
         """
         is_done = place is None and job.version == checked_version
-        self._swept[job.stream] = Sweep(checked_version, place, is_done)
+        self._pending.swept[job.stream] = Sweep(checked_version, place, is_done)
 
     def _load_for_change(self, locked_jobs: Collection[LockedJob]) -> None:
         """Loads each job's oldest runs and those not yet due, and revokes undispatched claims."""
@@ -207,7 +198,7 @@ class LockedJobs:
         self.lock_runs(undispatched(self._session, runs.claimed_of([each.job for each in partial])))
         self.revoke_undispatched(locked_jobs)
         self.partly_locked += [locked_job.job for locked_job in partial]
-        self._reconcile_again |= longer
+        self._pending.reconcile_again |= longer
 
     def for_each(
         self, rule: Callable[[LockedJob], None], among: Iterable[LockedJob] | None = None
@@ -231,14 +222,18 @@ class LockedJobs:
             self._load_for_change(failing)
             for locked_job in failing:
                 changing.pause_for_failures(locked_job, self.now)
-                self._sweep_all.add(locked_job.job.stream)
+                self._pending.sweep_all.add(locked_job.job.stream)
             self._reconcile(failing)
-        self._reconcile_again.update(
+        self._pending.reconcile_again.update(
             each.job.stream
             for each in self
             if each.has_more_runs and overlap.needs_more_runs_loaded(each)
         )
-        self._store()
+        self._pending.sweep_all -= self._fully_loaded
+        self._pending.store(self._locked_jobs, self._stored_cursors, self.now)
+        if faulty := self._faulty:
+            stuck = [run.id for run in self._asked_for if run.job_stream in faulty]
+            self._session.jobs.postpone(faulty, stuck, self.now + MINUTE)
 
     def _reconcile(self, locked_jobs: list[LockedJob]) -> None:
         """Loads the further runs that reconciling these jobs needs, and reconciles them."""
@@ -271,55 +266,3 @@ class LockedJobs:
             reconciling.reconcile(locked_job, self.present)
 
         self.for_each(reconcile, locked_jobs)
-
-    def _wake_backlogs(self) -> None:
-        """Sets when the planner and the expander next visit the jobs that have a backlog."""
-        drained = [
-            locked_job
-            for locked_job in self
-            if locked_job.events and backlog.has_drained(locked_job)
-        ]
-        for locked_job in drained:
-            if locked_job.plan_again_at is None and backlog.is_behind(locked_job, self.now):
-                locked_job.plan_again_at = self.now
-        self._session.runs.wake_stretches([locked_job.job.stream for locked_job in drained])
-        self._session.jobs.plan_again(
-            [(each.job, each.plan_again_at) for each in self if each.plan_again_at]
-        )
-
-    def _with_key(self, event: Event) -> Event:
-        if hasattr(event, "key") and (key := self._keys.pop(event.originator_id, None)):
-            return replace(event, key=key)
-        return event
-
-    def _store(self) -> None:
-        """Writes the events, the cursors, the requests for sweeps, and the recalls."""
-        session = self._session
-        events: list[Event] = [event for locked_job in self for event in locked_job.events]
-        if self._keys:
-            # A key is stored in the last event of its stream that has a field for one.
-            events = [self._with_key(event) for event in reversed(events)][::-1]
-        session.append_all(events)
-        session.jobs.set_cursors(
-            [
-                (locked_job.job, locked_job.cursor)
-                for stream, locked_job in self._locked_jobs.items()
-                # A new schedule may begin with the same occurrence, at another due time.
-                if locked_job.cursor != self._stored_cursors.get(stream)
-                or locked_job.job.planned_at == self.now
-            ]
-        )
-        self._wake_backlogs()
-        session.sweeps.store(
-            {s: sweep for s, sweep in self._swept.items() if s in self._locked_jobs}
-        )
-        sweep_all = self._sweep_all - self._fully_loaded
-        session.sweeps.request(sweep_all, restart=True)
-        session.sweeps.request(self._reconcile_again - sweep_all, restart=False)
-        if faulty := self._faulty:
-            stuck = [run.id for run in self._asked_for if run.job_stream in faulty]
-            session.jobs.postpone(faulty, stuck, self.now + MINUTE)
-        for event in events:
-            if type(event) is CancelRequested and (claim := event.run.claim) and claim.lease:
-                self._recalls.append(Recall(claim.lease, token_of(event.run), "cancel"))
-        session.leases.recall(self._recalls)
