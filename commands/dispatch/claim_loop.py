@@ -92,10 +92,6 @@ class ClaimLoop:
         """Claim now, and not at the next poll."""
         self._wake_claims.set()
 
-    def stop_claiming(self) -> None:
-        """Also gives back what is held for later."""
-        self._held.stop_claiming()
-
     def stop(self) -> None:
         """`run` ends the lease and returns."""
         self._is_running = False

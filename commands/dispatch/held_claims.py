@@ -103,7 +103,7 @@ class HeldClaims:
         now = renewal.now
         due = self.timeline.take_until(now)
         if expired := [each for each in due if is_expired(each.start_by, now)]:
-            self.give_back(expired)
+            self.relinquish(expired)
             due = [each for each in due if not is_expired(each.start_by, now)]
         if due:
             self._destination.deliver(due, now)
@@ -111,7 +111,7 @@ class HeldClaims:
     async def check_recalls(self) -> None:
         self._obey(await self.lease.recalls())
 
-    def give_back(self, dispatches: Collection[Dispatch]) -> None:
+    def relinquish(self, dispatches: Collection[Dispatch]) -> None:
         """Undo claims that were not sent. They use no attempt, and anyone may claim them again."""
         for dispatch in dispatches:
             self._drop(dispatch)
@@ -119,7 +119,7 @@ class HeldClaims:
 
     def stop_claiming(self) -> None:
         self.is_claiming = False
-        self.give_back(sorted(self.timeline.all(), key=lambda dispatch: dispatch.starts_at))
+        self.relinquish(sorted(self.timeline.all(), key=lambda dispatch: dispatch.starts_at))
 
     def abandon(self) -> None:
         """Let go of everything that is held under a lease that has run out."""
@@ -128,7 +128,7 @@ class HeldClaims:
             log.warning("this process's lease ran out; it lets go of its attempts")
             self._is_abandoned = True
             self._seen_recalls.clear()
-            self.give_back(self.timeline.all())
+            self.relinquish(self.timeline.all())
             self._destination.abort()
 
     async def end_lease(self) -> None:
@@ -146,7 +146,7 @@ class HeldClaims:
                 if self._early_recalls is not None:
                     self._early_recalls.add(recall.token)
             elif recall.reason == "cancel":
-                self.give_back([held])
+                self.relinquish([held])
             else:
                 self._drop(held)
         self._seen_recalls.update(recalls)

@@ -81,14 +81,14 @@ class Sender(Protocol):
     def prepare(self, dispatches: Iterable[Dispatch], listener: Listener) -> None:
         """Do all but send: build and sign the requests, and open connections in time."""
 
-    def send(self, run_ids: Iterable[str]) -> None: ...
+    def dispatch(self, run_ids: Iterable[str]) -> None: ...
     def drop(self, run_id: str) -> None:
         """Forget a prepared attempt."""
 
     def cancel(self, run_id: str) -> None:
         """Abort an attempt that is being sent, which then ends as cancelled."""
 
-    def give_back(self, listener: Listener) -> None:
+    def relinquish(self, listener: Listener) -> None:
         """Report as unsent the listener's attempts that are due and not yet written."""
 
     def abort(self, listener: Listener) -> None:

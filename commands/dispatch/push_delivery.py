@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from commands.dispatch.capacity import Capacity
-from commands.dispatch.claiming.claims import MAX_RUNS, ClaimRequest, Demand, Taker
+from commands.dispatch.claiming.claims import MAX_RUNS, Claimant, ClaimRequest, Demand
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.held_claims import HeldClaims
 from commands.dispatch.lanes.horizon import Horizon
@@ -76,7 +76,7 @@ class PushDelivery:
         self._watcher.start_over()
 
     def deliver(self, dispatches: list[Dispatch], now: Instant) -> None:
-        self._sender.send([dispatch.run_id for dispatch in dispatches])
+        self._sender.dispatch([dispatch.run_id for dispatch in dispatches])
 
     def drop(self, dispatch: Dispatch) -> None:
         self._sender.drop(dispatch.run_id)
@@ -89,14 +89,14 @@ class PushDelivery:
                 self._sender.cancel(attempt.run_id)
 
     def abort(self) -> None:
-        self._sender.give_back(self)
+        self._sender.relinquish(self)
         self._sender.abort(self)
         for dispatch in list(self._attempts.values()):
             self._forget(dispatch)
 
     def begin_drain(self) -> None:
         self.held.stop_claiming()
-        self._sender.give_back(self)
+        self._sender.relinquish(self)
 
     def starting(self, dispatch: Dispatch) -> None:
         self.held.permits.note(dispatch, self.now())
@@ -148,14 +148,14 @@ class PushDelivery:
             return
         lease = self.held.lease.live_id()
         limit = max(min(self._capacity.left // 2, MAX_RUNS), 1)
-        takers = deque([Taker(ClaimOwner(self._process.name, lease), limit)])
+        claimants = deque([Claimant(ClaimOwner(self._process.name, lease), limit)])
         backlog, demands = self._sender.backlog(), {}
         for lane, head in heads.items():
             is_congested = backlog.get(lane.tenant, 0) >= _MAX_WAITING
             if is_congested or self._capacity.is_over_its_share(lane.tenant):
                 lanes.rest(lane)
             else:
-                demands[lane] = Demand(head, takers, until)
+                demands[lane] = Demand(head, claimants, until)
         if demands:
             claimed = await self.held.claim(ClaimRequest(lease, demands, limit))
             lanes.finish(demands, claimed, ahead=ahead)
@@ -164,7 +164,7 @@ class PushDelivery:
     def _prepare(self, dispatches: list[Dispatch]) -> None:
         for other in self.others:
             # A move took these back, and their recalls have not been read yet.
-            other.held.give_back(
+            other.held.relinquish(
                 [other._attempts[d.run_id] for d in dispatches if d.run_id in other._attempts]
             )
         for dispatch in dispatches:

@@ -47,8 +47,8 @@ async def _dispatch(settings: Settings, connections: ExitStack) -> None:
     running = [asyncio.create_task(loop.run()) for loop in loops]
 
     def stop_claiming() -> None:
-        for loop in loops:
-            loop.stop_claiming()
+        for delivery in deliveries:
+            delivery.held.stop_claiming()
 
     sizing = asyncio.create_task(
         follow_demand(sender, stop_claiming, deliveries[0].has_attempts_out, stopping.set)

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from commands.dispatch.claim_loop import ClaimLoop
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.lanes.lane_watcher import Subscription
-from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
-from commands.dispatch.queue_delivery import QueueDelivery
+from commands.dispatch.queues.lease_requests import LeaseRequest, LeaseRequests
+from commands.dispatch.queues.queue_delivery import QueueDelivery
 from commands.requests import Leased
 from domain.errors import Unavailable
 from domain.run.token import stamped
@@ -58,8 +58,8 @@ class Leasing:
         self._is_draining = True
         for request in self._requests:
             request.end_empty()
-        for loop in self._loops.values():
-            loop.stop_claiming()
+        for cell, loop in self._loops.items():
+            self._deliveries[cell].held.stop_claiming()
             loop.stop()
 
     async def close(self) -> None:
@@ -106,7 +106,7 @@ class Leasing:
         self._admit(request)
         is_wanted = False
         try:
-            dispatches, now = await request.answer
+            dispatches, now = await request.response
             is_wanted = not hung_up.done()
         finally:
             timer.cancel()
@@ -123,9 +123,9 @@ class Leasing:
         self._requests.remove(request)
         for delivery in self._deliveries.values():
             delivery.dismiss(request)
-        answer = request.answer
-        if request.cell and not (is_wanted or answer.cancelled() or answer.exception()):
-            self._deliveries[request.cell].held.give_back(answer.result()[0])
+        response = request.response
+        if request.cell and not (is_wanted or response.cancelled() or response.exception()):
+            self._deliveries[request.cell].held.relinquish(response.result()[0])
 
     async def _follow_tenants(self) -> None:
         """Send waiting requests after their tenants: a cell that a tenant left just seems idle."""
@@ -154,7 +154,7 @@ class Leasing:
             request.fail(error)
             return
         if cell not in request.cells:
-            request.cells, request.yet_to_look = [cell], {cell}
+            request.cells, request.unpolled_cells = [cell], {cell}
             self._admit(request)
 
 

@@ -48,7 +48,7 @@ class Sender:
         self._http.open_early()
         self._keep_ticking()
 
-    def send(self, run_ids: Iterable[str]) -> None:
+    def dispatch(self, run_ids: Iterable[str]) -> None:
         """Release prepared attempts. Other ids are passed over."""
         found = map(self._calls.by_run.get, dict.fromkeys(run_ids))
         self._calls.release([call for call in found if call and call.stage == "prepared"])
@@ -70,7 +70,7 @@ class Sender:
             call.route.withdraw(call)
             self._calls.end(call, Result("cancelled"))
 
-    def give_back(self, listener: Listener) -> None:
+    def relinquish(self, listener: Listener) -> None:
         """Report as unsent all that this listener has released and that is not yet written."""
         for call in self._calls_of(listener):
             if call.stage in ("waiting", "started"):

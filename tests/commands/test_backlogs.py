@@ -33,10 +33,10 @@ def idle(cell, for_seconds):
         cell.do_duties()
 
 
-def drain(cell, room=100):
+def drain(cell, limit=100):
     """A worker takes all that is due. Gives the occurrences in the order that it got them."""
     order = []
-    while started := cell.deliver(lane=QUEUE.queue, capacity=room):
+    while started := cell.deliver(lane=QUEUE.queue, limit=limit):
         assert count(cell) < 2 * FEW
         cell.report(started)
         order += [seconds(attempt.scheduled_at) for attempt in started]
@@ -53,11 +53,11 @@ def test_it_costs_no_row_or_event_and_is_still_counted(cell):
     assert status.backlog(cell.store) == (400, 399)
 
 
-@pytest.mark.parametrize("room", [7, 100])
-def test_a_worker_that_returns_gets_each_occurrence_in_order_with_no_wait(cell, room):
+@pytest.mark.parametrize("limit", [7, 100])
+def test_a_worker_that_returns_gets_each_occurrence_in_order_with_no_wait(cell, limit):
     cell.put(every(1), QUEUE, catch_up="skip", catch_up_grace=SECOND)
     idle(cell, 300)
-    assert drain(cell, room) == list(range(1, 301))
+    assert drain(cell, limit) == list(range(1, 301))
     assert status.backlog(cell.store) == (0, 0)
 
 

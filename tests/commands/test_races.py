@@ -181,8 +181,8 @@ def test_a_worker_is_either_renewed_or_told_that_it_is_stale(cell, heartbeat_is_
 
 def test_giving_back_a_claim_whose_reply_was_lost_waits_for_its_commit(cell):
     cell.put(after(0))
-    takers = deque([claims.Taker(ClaimOwner("holder", cell.node.lease), 1)])
-    demands = {Lane(PUSH_LANE, "acme"): claims.Demand(Head(0, 0), takers)}
+    claimants = deque([claims.Claimant(ClaimOwner("holder", cell.node.lease), 1)])
+    demands = {Lane(PUSH_LANE, "acme"): claims.Demand(Head(0, 0), claimants)}
     claimed = claims.Claimed()
 
     def claim(store):

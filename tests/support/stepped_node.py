@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from commands.dispatch.claiming.claims import Claimed, ClaimRequest, Demand, Taker
+from commands.dispatch.claiming.claims import Claimant, Claimed, ClaimRequest, Demand
 from commands.dispatch.held_claims import HeldClaims
 from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
 from commands.dispatch.ports import Cell, Process
@@ -77,7 +77,7 @@ class SteppedNode:
     def held(self):
         return self.claims.timeline.all()
 
-    def claim(self, lane=PUSH_LANE, room=100, ahead=0):
+    def claim(self, lane=PUSH_LANE, limit=100, ahead=0):
         """What is due in all tenants' lanes of that name, and then what is `ahead`."""
         # Long enough for a lane that gave no run to have rested.
         self.ports.seconds += 0.025
@@ -85,14 +85,14 @@ class SteppedNode:
         now = step(watcher.look())
         lanes = watcher.of_all_tenants[lane]
         holder = ClaimOwner("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
-        taker, both = Taker(holder, room), Claimed()
+        claimant, both = Claimant(holder, limit), Claimed()
         for is_ahead in (False, True) if ahead else (False,):
             taking = lanes.take_ahead(now, now + ahead) if is_ahead else lanes.take_due(now)
-            takers = deque([taker])
-            demands = {k: Demand(head, takers, now + ahead) for k, head in step(taking).items()}
+            claimants = deque([claimant])
+            demands = {k: Demand(head, claimants, now + ahead) for k, head in step(taking).items()}
             if not demands:
                 continue
-            claimed = step(self.claims.claim(ClaimRequest(self.lease, demands, taker.room)))
+            claimed = step(self.claims.claim(ClaimRequest(self.lease, demands, claimant.capacity)))
             lanes.finish(demands, claimed, ahead=is_ahead)
             both.dispatches += claimed.dispatches
             both.unreconciled += claimed.unreconciled
@@ -106,8 +106,8 @@ class SteppedNode:
         delivered, self._delivered = self._delivered, []
         return delivered
 
-    def give_back(self, attempts):
-        self.claims.give_back(attempts)
+    def relinquish(self, attempts):
+        self.claims.relinquish(attempts)
         step(self._recorder.flush())
 
     def stop(self):

@@ -38,24 +38,24 @@ class LeaseLost(Exception):
     """The process's lease has run out, and with it every claim under it."""
 
 
-class Taker(Struct, eq=False):
+class Claimant(Struct, eq=False):
     """A holder, and how many more runs it can take. A claim counts `room` down."""
 
     holder: ClaimOwner
-    room: int
+    capacity: int
 
 
 class Demand(NamedTuple):
-    """Who wants a lane's runs. Several lanes may share one line of takers."""
+    """Who wants a lane's runs. Several lanes may share one line of claimants."""
 
     head: Head
-    takers: deque[Taker]
+    claimants: deque[Claimant]
     # Runs that are ready by this time are claimed, as well as those that are due.
     until: Instant = 0
 
 
 class ClaimRequest(NamedTuple):
-    # The lease of the process, which every taker's holder has too.
+    # The lease of the process, which every claimant's holder has too.
     lease: int
     # In the order of their turns.
     demands: Mapping[Lane, Demand]
@@ -65,7 +65,7 @@ class ClaimRequest(NamedTuple):
 class Claimed(Struct):
     """The caller makes it, so that it knows what to give back if the commit's reply is lost."""
 
-    dispatches: list[tuple[Taker, Dispatch]] = []
+    dispatches: list[tuple[Claimant, Dispatch]] = []
     # Runs that were passed over, because a rule of their job must be applied to them first.
     unreconciled: list[Run] = []
     # The lanes that had their turn, with their new heads. None is a lane that is now empty.
@@ -108,8 +108,8 @@ def _offers(
     request: ClaimRequest, tenants: dict[str, Tenant], allowances: Allowances, now: Instant
 ) -> list[Share]:
     offers = []
-    for lane, (head, takers, until) in request.demands.items():
-        limit = sum(taker.room for taker in takers) if lane.tenant in tenants else 0
+    for lane, (head, claimants, until) in request.demands.items():
+        limit = sum(claimant.capacity for claimant in claimants) if lane.tenant in tenants else 0
         # No version check guards a limit, so runs under one are claimed when due, under a lock.
         until = now if lane in allowances.limited else max(until, now)
         offers.append(Share(lane, min(limit, allowances.left(lane)), head.ready_at, until))
@@ -141,21 +141,21 @@ def _claim(
         payload = run.notice or payload
         if payload is None or len(payload) > max(budget, _MAX_BYTES // MAX_RUNS):
             continue
-        takers = request.demands[lane].takers
+        claimants = request.demands[lane].claimants
         is_limited = lane in allowances.limited
-        if not takers or (is_limited and not allowances.left(lane)):
+        if not claimants or (is_limited and not allowances.left(lane)):
             continue
         budget -= len(payload)
         start_by = run.start_by
         if permit := allowances.take(lane) if is_limited else None:
             permit_ends = present.now + PERMIT_LASTS
             start_by = min(start_by or permit_ends, permit_ends)
-        taker = takers[0]
-        taker.room -= 1
-        if not taker.room:
-            takers.popleft()
+        claimant = claimants[0]
+        claimant.capacity -= 1
+        if not claimant.capacity:
+            claimants.popleft()
         secret = entropy[number * _SECRET_DIGITS : (number + 1) * _SECRET_DIGITS]
-        event = attempting.claim(run, job, taker.holder, secret, present.now)
+        event = attempting.claim(run, job, claimant.holder, secret, present.now)
         events.append(event)
         assert event.run.attempt
         tenant = tenants[run.tenant]
@@ -178,7 +178,7 @@ def _claim(
             "allow" if run.notice else job.definition.overlap,
             permit,
         )
-        claimed.dispatches.append((taker, dispatch))
+        claimed.dispatches.append((claimant, dispatch))
     won = session.append(events)
     if len(won) < len(events):
         ids = {event.originator_id for event in won}

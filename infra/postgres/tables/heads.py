@@ -10,7 +10,7 @@ frequent scan here starts from a bound that the caller knows, and not from the s
 
 from collections.abc import Collection, Iterable, Mapping
 
-from commands.dispatch.lanes.names import CHANGE_LANE, THROTTLE_MARK
+from commands.dispatch.lanes.names import CHANGE_LANE, THROTTLE_SEPARATOR
 from commands.ports import PLAN_LANE, PUSH_LANE, Head, Lane, NewHeads
 from domain.run import priority
 from domain.times import Instant
@@ -37,7 +37,7 @@ SELECT lane, tenant, min(turn_at), min(ready_at) FROM (
     SELECT * FROM heads WHERE added_in = ANY(ARRAY(SELECT pg_snapshot_xip($1::pg_snapshot)))
 ) AS added
 WHERE CASE WHEN $2 THEN lane NOT LIKE '@%' ELSE lane = '{PUSH_LANE}' END
-    OR lane = '{CHANGE_LANE}' OR strpos(lane, '{THROTTLE_MARK}') > 0
+    OR lane = '{CHANGE_LANE}' OR strpos(lane, '{THROTTLE_SEPARATOR}') > 0
 GROUP BY tenant, lane
 """
 

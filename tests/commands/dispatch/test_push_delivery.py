@@ -37,13 +37,13 @@ class Dispatcher:
     def prepare(self, dispatches, listener):
         self.prepared |= {dispatch.run_id: dispatch for dispatch in dispatches}
 
-    def send(self, run_ids):
+    def dispatch(self, run_ids):
         self.sent += [self.prepared.pop(run_id) for run_id in run_ids]
 
     def drop(self, run_id):
         del self.prepared[run_id]
 
-    def give_back(self, listener):
+    def relinquish(self, listener):
         pass
 
     def abort(self, listener):

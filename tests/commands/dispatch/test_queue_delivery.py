@@ -8,8 +8,8 @@ import pytest
 from commands import tenants
 from commands.dispatch.claiming.claims import MAX_RUNS
 from commands.dispatch.lanes.lane_watcher import Subscription
-from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
-from commands.dispatch.queue_delivery import QueueDelivery
+from commands.dispatch.queues.lease_requests import LeaseRequest, LeaseRequests
+from commands.dispatch.queues.queue_delivery import QueueDelivery
 from commands.jobs import job_writes
 from commands.requests import JobWrite
 from domain.errors import Unavailable
@@ -76,7 +76,7 @@ def put_all(cell, lanes, schedule, each=1):
 
 def got(request):
     """The runs of its answer, or None while it waits."""
-    return request.answer.result()[0] if request.answer.done() else None
+    return request.response.result()[0] if request.response.done() else None
 
 
 def test_one_transaction_serves_many_tenants_own_workers(cell, desk):
@@ -93,7 +93,7 @@ def test_workers_with_nothing_due_cost_one_look(cell, desk):
     requests = [desk.ask(f"t{n}") for n in range(100)]
     desk.round()
     assert desk.round(100) == {"_added_after": 1}
-    assert not any(request.answer.done() for request in requests)
+    assert not any(request.response.done() for request in requests)
 
 
 def test_runs_are_claimed_ahead_and_handed_over_only_when_due(cell, desk):

@@ -108,7 +108,7 @@ def test_a_blocked_lane_costs_no_claim_delays_no_other_and_wakes_at_a_change(cel
         assert not any(start(node) for node in cell.nodes)
     assert list(map(claims_made, cell.nodes)) == before
     cell.put(after(0), id="free", priority="low")
-    assert [attempt.job_id for attempt in cell.deliver(capacity=1)] == ["free"]
+    assert [attempt.job_id for attempt in cell.deliver(limit=1)] == ["free"]
     throttle(cell)
     assert len(start(cell.node)) == 50 - len(started)
 
@@ -119,7 +119,7 @@ def test_many_throttled_lanes_leave_room_for_runs_with_no_throttle(cell):
         herd(cell, 1, throttle=f"t{number}")
     cell.advance(1)
     cell.put(after(0), id="free")
-    assert "free" in [attempt.job_id for attempt in cell.deliver(capacity=2)]
+    assert "free" in [attempt.job_id for attempt in cell.deliver(limit=2)]
 
 
 def test_a_queues_worker_takes_runs_by_priority_across_throttles(cell, desk):
@@ -127,7 +127,7 @@ def test_a_queues_worker_takes_runs_by_priority_across_throttles(cell, desk):
         request = desk.ask(max_runs=1, wait=0)
         desk.round()
         desk.leave(request)
-        return [attempt.job_id for attempt in request.answer.result()[0]]
+        return [attempt.job_id for attempt in request.response.result()[0]]
 
     throttle(cell, in_flight=2)
     for id in ("low", "high", "high-2", "high-3", "medium"):
@@ -145,7 +145,7 @@ def test_a_worker_that_comes_later_finds_the_throttled_runs(cell, desk):
         desk.round()
         request = desk.ask(wait=0)
         desk.round()
-        assert len(request.answer.result()[0]) == 1
+        assert len(request.response.result()[0]) == 1
         desk.leave(request)
 
 

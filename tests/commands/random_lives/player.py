@@ -42,7 +42,7 @@ _CHOICES = {
 _WEIGHTS = {
     "wait": 16, "serve": 14, "report": 16, "claim_ahead": 8, "release": 6, "one_duty": 8,
     "edit": 8, "pause_or_resume": 5, "delete": 1, "trigger": 3, "backfill": 1, "cancel": 4,
-    "retry": 3, "by_filter": 1, "heartbeat": 6, "give_back": 1, "set_limits": 1,
+    "retry": 3, "by_filter": 1, "heartbeat": 6, "relinquish": 1, "set_limits": 1,
     "crash": 1, "stop": 1, "start": 5, "set_throttle": 2, "delete_throttle": 1,
 }  # fmt: skip
 
@@ -186,9 +186,9 @@ class Player:
                 self.referee.handed_over(attempt)
                 self.attempts.append((each, attempt))
 
-    def give_back(self):
+    def relinquish(self):
         for node in self.cell.nodes:
-            node.give_back(node.held)
+            node.relinquish(node.held)
 
     def report(self):
         out = list(self.referee.out.values())

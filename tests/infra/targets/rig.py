@@ -132,11 +132,11 @@ class Rig:
         self.sender.prepare(dispatches, self.notes)
         return [one.run_id for one in dispatches]
 
-    def release(self, target, count=1, listener=None, **changes):
+    def dispatch(self, target, count=1, listener=None, **changes):
         dispatches = [dispatch(target, **changes) for _ in range(count)]
         run_ids = [one.run_id for one in dispatches]
         self.sender.prepare(dispatches, listener or self.notes)
-        self.sender.send(run_ids)
+        self.sender.dispatch(run_ids)
         return run_ids
 
     async def results(self, run_ids):
@@ -144,7 +144,7 @@ class Rig:
         return [self.notes.results[run_id] for run_id in run_ids]
 
     async def call(self, target, **changes):
-        (result,) = await self.results(self.release(target, **changes))
+        (result,) = await self.results(self.dispatch(target, **changes))
         return result
 
     async def close(self):

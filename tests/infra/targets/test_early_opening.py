@@ -95,7 +95,7 @@ async def another_client_is_served(server):
 
 
 async def all_succeed(rig, run_ids):
-    rig.sender.send(run_ids)
+    rig.sender.dispatch(run_ids)
     return {result.outcome for result in await rig.results(run_ids)} == {"succeeded"}
 
 
@@ -106,7 +106,7 @@ async def test_a_herd_is_sent_on_connections_that_were_opened_early(rig, patient
     await until(lambda: (len(server.open), server.accepted) == (51, 53))
     await asyncio.sleep(traits.IDLE_LIMIT + 0.2)
     assert server.paths == []
-    rig.sender.send(run_ids)
+    rig.sender.dispatch(run_ids)
     await until(lambda: len(server.paths) == 50)
     assert not rig.notes.reports
     assert len(server.used & set(server.connections[:53])) == 50
@@ -135,7 +135,7 @@ async def test_early_connections_give_way_to_calls_that_are_due(rig, patient_can
     also_early = await rig.serve()
     run_ids = rig.prepare(early.url, 18, 100) + rig.prepare(also_early.url, 18, 100)
     await until(lambda: early.accepted == also_early.accepted == 21)
-    rig.release(hanging.url, 12)
+    rig.dispatch(hanging.url, 12)
     await until(lambda: len(hanging.paths) == 12)
     await until(lambda: len(early.open) + len(also_early.open) + len(hanging.open) <= 40)
     assert await all_succeed(rig, run_ids)
@@ -199,6 +199,6 @@ async def test_a_large_release_leaves_turns_to_the_loop(rig, monkeypatch):
     dispatches = [dispatch(server.url) for server in servers for _ in range(10)]
     run_ids = [one.run_id for one in dispatches]
     rig.sender.prepare(dispatches, rig.notes)
-    rig.sender.send(run_ids)
+    rig.sender.dispatch(run_ids)
     assert rig.sender.backlog() == {"acme": 40}
     assert await all_succeed(rig, run_ids)

@@ -36,7 +36,7 @@ async def test_calls_in_flight_count_against_the_sockets(rig):
     hanging = await rig.serve(None)
     rig.prepare(hanging.url, 60)
     assert rig.sender.has_sockets_to_spare()
-    rig.release(hanging.url, 20)
+    rig.dispatch(hanging.url, 20)
     await until(lambda: len(hanging.paths) == 20)
     assert not rig.sender.has_sockets_to_spare()
 

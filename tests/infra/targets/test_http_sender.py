@@ -25,7 +25,7 @@ async def test_a_tenant_with_many_hosts_has_one_turn_before_the_next_tenant(rig,
         for tenant in ["small" if port == 500 else "acme"]
     ]
     rig.sender.prepare(dispatches, rig.notes)
-    rig.sender.send([one.run_id for one in dispatches])
+    rig.sender.dispatch([one.run_id for one in dispatches])
     assert len(ports) <= 256
     await until(lambda: len(ports) >= 2)
     assert ports[:2] == [1, 500]

@@ -40,7 +40,7 @@ def records(rig, kafka_servers, monkeypatch):
 
 
 async def test_a_record_has_the_job_id_the_payload_and_the_headers(rig, records):
-    (run_id,) = rig.release(KafkaTarget("reports", await_report=True), payload=b'{"a": 1.10}')
+    (run_id,) = rig.dispatch(KafkaTarget("reports", await_report=True), payload=b'{"a": 1.10}')
     (result,) = await rig.results([run_id])
     assert (result.outcome, result.output) == ("succeeded", "partition 0, offset 0")
     (record,) = records("acme", 1)
@@ -57,8 +57,8 @@ async def test_a_record_has_the_job_id_the_payload_and_the_headers(rig, records)
 
 async def test_a_herd_waits_outside_a_bounded_buffer_that_leaves_others_room(rig, records):
     await rig.call(REPORTS, tenant="small")
-    herd = rig.release(REPORTS, 1500)
-    small = rig.release(REPORTS, tenant="small")
+    herd = rig.dispatch(REPORTS, 1500)
+    small = rig.dispatch(REPORTS, tenant="small")
     fits = kafka_sender._BUFFER // kafka_sender._RECORD_CHARGE // 2
     assert rig.sender.backlog() == {"acme": 1500 - fits}
     assert {result.outcome for result in await rig.results(herd + small)} == {"succeeded"}
@@ -66,11 +66,11 @@ async def test_a_herd_waits_outside_a_bounded_buffer_that_leaves_others_room(rig
 
 
 async def test_what_is_cancelled_or_given_back_never_reaches_the_topic(rig, records):
-    cancelled, drained = rig.release(REPORTS, 2)
+    cancelled, drained = rig.dispatch(REPORTS, 2)
     rig.sender.cancel(cancelled)
-    rig.sender.give_back(rig.notes)
+    rig.sender.relinquish(rig.notes)
     rig.notes.leased = False
-    (unleased,) = rig.release(REPORTS)
+    (unleased,) = rig.dispatch(REPORTS)
     await until(lambda: rig.notes.given_back == [drained, unleased])
     rig.notes.leased = True
     assert (await rig.call(REPORTS)).output == "partition 0, offset 0"
@@ -108,13 +108,13 @@ def test_an_alternative_name_fits_kafka_and_ends_as_no_usual_name_can():
 
 async def test_a_tenant_has_a_limit_of_topics_and_those_that_exist_work_beyond_it(rig, records):
     await restart(rig, kafka_topics_per_tenant=2)
-    results = await rig.results([rig.release(KafkaTarget(name))[0] for name in "abc"])
+    results = await rig.results([rig.dispatch(KafkaTarget(name))[0] for name in "abc"])
     assert [result.outcome for result in results] == ["succeeded", "succeeded", "failed"]
     assert "may have 2 topics" in results[2].error
     assert not results[2].unknown
 
     await restart(rig, kafka_topics_per_tenant=1)
-    results = await rig.results([rig.release(KafkaTarget(name))[0] for name in "abc"])
+    results = await rig.results([rig.dispatch(KafkaTarget(name))[0] for name in "abc"])
     assert [result.outcome for result in results] == ["succeeded", "succeeded", "failed"]
     assert (await rig.call(REPORTS, tenant="acm")).outcome == "succeeded"
 
@@ -132,7 +132,7 @@ async def test_a_newcomer_waits_for_one_turn_of_a_tenant_with_many_topics(
     monkeypatch.setattr(kafka_sender, "_SET_UP_THREADS", 1)
     await restart(rig, kafka_topics_per_tenant=1)
     for number in range(5000):
-        rig.release(KafkaTarget(f"topic-{number}"))
+        rig.dispatch(KafkaTarget(f"topic-{number}"))
     assert (await rig.call(REPORTS, tenant="small")).outcome == "succeeded"
     assert turns[:2] == [("acme", 20), ("small", 1)]
 
@@ -146,7 +146,7 @@ async def test_kafkas_own_words_for_a_refusal_stay_out_of_the_error(rig, records
 
 async def test_brokers_that_are_away_fail_the_attempt_and_hold_up_no_webhook(rig):
     rig.configure(kafka_servers=(f"127.0.0.1:{rig.refusing_port()}",))
-    run_ids = rig.release(REPORTS)
+    run_ids = rig.dispatch(REPORTS)
     assert (await rig.call((await rig.serve()).url)).outcome == "succeeded"
     assert run_ids[0] not in rig.notes.results
     (result,) = await rig.results(run_ids)

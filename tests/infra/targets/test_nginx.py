@@ -88,7 +88,7 @@ async def test_a_herd_shares_connections_that_the_server_retires_in_turn(rig, ur
     results = []
     # In waves: on a busy machine, hundreds of handshakes at once would all time out together.
     for _ in range(20):
-        results += await rig.results(rig.release(url + "/connection", 10))
+        results += await rig.results(rig.dispatch(url + "/connection", 10))
     assert {(result.outcome, result.error) for result in results} == {("succeeded", None)}
     assert 200 / 7 <= len({result.output for result in results}) < 200
 
@@ -105,7 +105,7 @@ async def test_a_herd_is_unharmed_by_a_server_that_closes_idle_connections(rig, 
     run_ids = rig.prepare(url, 6, seconds_ahead=100)
     # They are sent just as the server would close the connections that followed the sentinel.
     await asyncio.sleep(7.05)
-    rig.sender.send(run_ids)
+    rig.sender.dispatch(run_ids)
     results = await rig.results(run_ids)
     assert {(result.outcome, result.error) for result in results} == {("succeeded", None)}
 

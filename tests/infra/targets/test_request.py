@@ -17,7 +17,7 @@ OTHER_SECRET = "whsec_" + b64encode(b"o" * 25).decode()
 async def test_a_target_receives_the_payload_byte_for_byte_with_its_headers(rig, receiver):
     payload = b'{"b": 1.10, "a": "\\u0000"}'
     target = HttpTarget(receiver.url + "/hook?x=1", "PUT", {"Authorization": "Bearer k"})
-    (run_id,) = rig.release(target, payload=payload, attempt=3)
+    (run_id,) = rig.dispatch(target, payload=payload, attempt=3)
     await rig.results([run_id])
     (got,) = receiver.requests
     assert (got.method, got.path, got.body) == ("PUT", "/hook?x=1", payload)
@@ -76,10 +76,10 @@ async def test_the_example_receiver_works_once_for_a_repeated_run(rig, tmp_path)
     ) as process:
         try:
             url = process.stdout.readline().strip()
-            (run_id,) = rig.release(url)
+            (run_id,) = rig.dispatch(url)
             (first,) = await rig.results([run_id])
             repeat = Notes()
-            rig.release(url, listener=repeat, run_id=run_id, attempt=2)
+            rig.dispatch(url, listener=repeat, run_id=run_id, attempt=2)
             await until(lambda: repeat.results)
             unsigned = await rig.call(url, signing_secrets=(OTHER_SECRET,))
         finally:

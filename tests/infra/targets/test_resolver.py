@@ -32,7 +32,7 @@ def name_server(rig, monkeypatch):
 
 def hang(rig, port, tenant, count):
     urls = [f"http://hung-{number}.{tenant}.test:{port}/" for number in range(count)]
-    return [rig.release(url, tenant=tenant)[0] for url in urls]
+    return [rig.dispatch(url, tenant=tenant)[0] for url in urls]
 
 
 async def test_tenants_whose_look_ups_hang_leave_threads_for_others(rig, name_server):

@@ -52,7 +52,7 @@ def endless(head, piece):
 async def test_a_whole_answer_succeeds_and_leaves_the_connection_for_the_next(rig, form):
     rig.configure(slots=2)
     server = await rig.serve(WHOLE_ANSWERS[form])
-    results = await rig.results(rig.release(server.url, 5))
+    results = await rig.results(rig.dispatch(server.url, 5))
     assert results == [Result("succeeded", output="ok", http_status=200)] * 5
     assert server.accepted < 5
 

@@ -17,7 +17,7 @@ async def test_preparing_connects_but_only_a_release_sends(rig):
     await until(lambda: server.accepted >= 2)
     assert server.paths == []
     rig.sender.drop(dropped.run_id)
-    rig.sender.send([dropped.run_id, kept.run_id, kept.run_id, "unknown"])
+    rig.sender.dispatch([dropped.run_id, kept.run_id, kept.run_id, "unknown"])
     await rig.results([kept.run_id])
     await until(lambda: not server.open)
     assert (server.paths, rig.notes.reports) == (["/kept"], [kept.run_id])
@@ -48,9 +48,9 @@ async def test_a_timeout_before_anything_is_written_has_a_known_outcome(rig):
 async def test_cancel_ends_an_attempt_at_any_stage(rig):
     rig.configure(slots=2)
     server = await rig.serve(None)
-    (connecting,) = rig.release(server.url + "/connecting")
+    (connecting,) = rig.dispatch(server.url + "/connecting")
     rig.sender.cancel(connecting)
-    written, waiting = rig.release(server.url, 2)
+    written, waiting = rig.dispatch(server.url, 2)
     await until(lambda: server.paths)
     assert rig.sender.backlog() == {"acme": 1}
     for run_id in (waiting, written, written):
@@ -67,14 +67,14 @@ async def test_nothing_is_written_once_the_lease_is_in_doubt(rig):
 
     rig.configure(slots=2)
     server = await rig.serve(answer)
-    run_ids = rig.release(server.url, 6)
+    run_ids = rig.dispatch(server.url, 6)
     await until(lambda: len(rig.notes.reports) == 6)
     assert (len(server.paths), rig.notes.given_back) == (3, run_ids[3:])
 
 
 async def test_an_attempt_whose_run_has_expired_goes_back_unsent(rig):
     server, now = await rig.serve(), rig.notes.now()
-    expired = rig.release(server.url + "/expired", start_by=now - 1)
+    expired = rig.dispatch(server.url + "/expired", start_by=now - 1)
     await rig.call(server.url, start_by=now + 600_000)
     await until(lambda: rig.notes.given_back == expired)
     assert server.paths == ["/"]
@@ -83,11 +83,11 @@ async def test_an_attempt_whose_run_has_expired_goes_back_unsent(rig):
 async def test_a_drain_gives_back_what_is_not_written_and_lets_the_rest_end(rig):
     rig.configure(slots=2)
     server = await rig.serve(None)
-    written, *waiting = rig.release(server.url, 3)
+    written, *waiting = rig.dispatch(server.url, 3)
     other_cell = Notes()
-    rig.release(server.url, listener=other_cell)
+    rig.dispatch(server.url, listener=other_cell)
     await until(lambda: server.paths)
-    rig.sender.give_back(rig.notes)
+    rig.sender.relinquish(rig.notes)
     assert (rig.notes.given_back, other_cell.reports) == (waiting, [])
     for transport in server.open:
         transport.write(OK)
@@ -96,10 +96,10 @@ async def test_a_drain_gives_back_what_is_not_written_and_lets_the_rest_end(rig)
 
 async def test_a_lost_lease_closes_its_own_attempts_and_reports_none(rig):
     lost, kept, lost_cell = await rig.serve(None), await rig.serve(None), Notes()
-    rig.release(lost.url, 3, listener=lost_cell)
-    run_ids = rig.release(kept.url)
+    rig.dispatch(lost.url, 3, listener=lost_cell)
+    run_ids = rig.dispatch(kept.url)
     await until(lambda: len(lost.paths) == 3 and kept.paths)
-    rig.release(lost.url, 50, listener=lost_cell)
+    rig.dispatch(lost.url, 50, listener=lost_cell)
     rig.sender.abort(lost_cell)
     await until(lambda: not lost.open)
     for transport in kept.open:
@@ -111,7 +111,7 @@ async def test_a_lost_lease_closes_its_own_attempts_and_reports_none(rig):
 async def test_an_attempt_that_finds_no_slot_in_time_is_given_back(rig, monkeypatch):
     monkeypatch.setattr(calls, "PATIENCE", 0.1)
     rig.configure(slots=2)
-    _, *waiting = rig.release((await rig.serve(None)).url, 3)
+    _, *waiting = rig.dispatch((await rig.serve(None)).url, 3)
     await until(lambda: len(rig.notes.given_back) == 2)
     assert (rig.notes.given_back, rig.sender.backlog()) == (waiting, {})
 
@@ -139,7 +139,7 @@ async def test_an_attempt_that_cannot_be_built_fails_alone_and_only_when_release
     rig.sender.prepare([bad, unsigned, good], rig.notes)
     assert rig.notes.reports == []
     run_ids = [bad.run_id, unsigned.run_id, good.run_id]
-    rig.sender.send(run_ids)
+    rig.sender.dispatch(run_ids)
     outcomes = [result.outcome for result in await rig.results(run_ids)]
     assert outcomes == ["failed", "failed", "succeeded"]
 
@@ -148,5 +148,5 @@ async def test_a_listener_that_raises_stops_no_other_attempt(rig):
     server, broken = await rig.serve(), Notes()
     broken.ended = None
     rig.configure(slots=2)
-    rig.release(server.url, 3, listener=broken)
+    rig.dispatch(server.url, 3, listener=broken)
     assert (await rig.call(server.url)).outcome == "succeeded"

@@ -24,7 +24,7 @@ async def test_a_herd_to_a_fast_host_shares_a_few_connections(rig, monkeypatch):
     monkeypatch.setattr(host, "_SLOW_ANSWER", 60)
     monkeypatch.setattr(host, "_SLOW_OPENING", 60)
     server = await rig.serve()
-    run_ids = [one for n in range(300) for one in rig.release(server.url, 10, tenant=f"t{n}")]
+    run_ids = [one for n in range(300) for one in rig.dispatch(server.url, 10, tenant=f"t{n}")]
     assert {result.outcome for result in await rig.results(run_ids)} == {"succeeded"}
     assert len(server.paths) == 3000
     assert server.accepted <= 2 * host.FEW
@@ -32,14 +32,14 @@ async def test_a_herd_to_a_fast_host_shares_a_few_connections(rig, monkeypatch):
 
 async def test_a_herd_to_a_slow_host_gets_more_connections(rig):
     server = await rig.serve(None)
-    rig.release(server.url, 300)
+    rig.dispatch(server.url, 300)
     await until(lambda: len(server.paths) == 300)
     assert rig.sender.backlog() == {}
 
 
 async def test_a_small_tenant_does_not_queue_behind_a_herd_to_the_same_host(rig):
     server = await rig.serve()
-    rig.release(server.url, 5000, tenant="large")
+    rig.dispatch(server.url, 5000, tenant="large")
     await rig.call(server.url + "/small", tenant="small")
     assert server.paths.index("/small") < 1000
 
@@ -49,7 +49,7 @@ async def test_hanging_calls_leave_room_on_the_same_host(rig, greedy_tenants):
     rig.configure(slots=150)
     server = await rig.serve(hang_unless_small)
     for n in range(greedy_tenants):
-        rig.release(server.url, 200, tenant=f"greedy{n}")
+        rig.dispatch(server.url, 200, tenant=f"greedy{n}")
     await until(lambda: len(server.paths) >= 150 * greedy_tenants // (2 * greedy_tenants + 1))
     assert (await rig.call(server.url + "/small", tenant="small")).outcome == "succeeded"
     assert len(server.paths) <= 75
@@ -59,7 +59,7 @@ async def test_a_host_that_hangs_for_many_tenants_leaves_room_for_other_hosts(ri
     rig.configure(slots=100)
     hanging, sound = await rig.serve(None), await rig.serve()
     for n in range(200):
-        rig.release(hanging.url, tenant=f"t{n}")
+        rig.dispatch(hanging.url, tenant=f"t{n}")
     await until(lambda: len(hanging.paths) >= 50)
     assert (await rig.call(sound.url, tenant="t199")).outcome == "succeeded"
     assert len(hanging.paths) == 50
@@ -69,7 +69,7 @@ async def test_a_tenant_with_many_hanging_hosts_leaves_room_for_other_tenants(ri
     rig.configure(slots=40)
     servers = [await rig.serve(hang_unless_small) for _ in range(20)]
     for server in servers:
-        rig.release(server.url, 10, tenant="greedy")
+        rig.dispatch(server.url, 10, tenant="greedy")
     assert (await rig.call(servers[0].url + "/small", tenant="small")).outcome == "succeeded"
     assert rig.sender.backlog()["greedy"] >= 180
 
@@ -98,12 +98,12 @@ async def test_any_mix_of_endings_reports_each_attempt_once_and_frees_its_slot(r
     urls.append(f"http://127.0.0.1:{rig.refusing_port()}")
     run_ids = []
     for _ in range(60):
-        run_ids.extend(rig.release(rng.choice(urls), 4, tenant=rng.choice("abc"), timeout=50))
+        run_ids.extend(rig.dispatch(rng.choice(urls), 4, tenant=rng.choice("abc"), timeout=50))
         rig.sender.cancel(rng.choice(run_ids[-12:]))
         if rng.random() < 0.1:
-            rig.sender.give_back(rig.notes)
+            rig.sender.relinquish(rig.notes)
         await until(lambda: len(run_ids) - len(rig.notes.reports) < 30)
     await until(lambda: len(rig.notes.reports) == len(run_ids) and not server.open)
     hanging = await rig.serve(None)
-    rig.release(hanging.url, 60)
+    rig.dispatch(hanging.url, 60)
     assert rig.sender.backlog() == {"acme": 40}

@@ -10,7 +10,6 @@ from domain.times import Duration, Instant
 
 class LeaseRequest:
     __slots__ = (
-        "answer",
         "cell",
         "cells",
         "has_heard_from_a_cell",
@@ -18,10 +17,11 @@ class LeaseRequest:
         "is_expired",
         "lease_for",
         "max_runs",
+        "response",
         "subscription",
+        "unpolled_cells",
         "wait_ends",
         "worker",
-        "yet_to_look",
     )
 
     def __init__(
@@ -42,15 +42,15 @@ class LeaseRequest:
         self.is_expired = False
         self.cells = cells
         # Even with no time to wait, it gets no empty answer before each cell has looked for runs.
-        self.yet_to_look = set(cells)
+        self.unpolled_cells = set(cells)
         self.has_heard_from_a_cell = False
         # The cell that is claiming for it or holds runs for it. There is one at a time.
         self.cell: str | None = None
         # By run id. They all start at one instant, since the request is answered only once.
         self.held: dict[str, Dispatch] = {}
         # The runs, and the time at which they were handed over.
-        self.answer: asyncio.Future[tuple[list[Dispatch], Instant]]
-        self.answer = asyncio.get_running_loop().create_future()
+        self.response: asyncio.Future[tuple[list[Dispatch], Instant]]
+        self.response = asyncio.get_running_loop().create_future()
 
     @property
     def starts_at(self) -> Instant | None:
@@ -62,16 +62,16 @@ class LeaseRequest:
         self.end_if_over()
 
     def end_if_over(self) -> None:
-        if self.is_expired and not self.yet_to_look and self.cell is None:
+        if self.is_expired and not self.unpolled_cells and self.cell is None:
             self.end_empty()
 
     def end_empty(self) -> None:
-        if not self.answer.done():
-            self.answer.set_result(([], 0))
+        if not self.response.done():
+            self.response.set_result(([], 0))
 
     def fail(self, error: Exception) -> None:
-        if not self.answer.done():
-            self.answer.set_exception(error)
+        if not self.response.done():
+            self.response.set_exception(error)
 
 
 class LeaseRequests:
@@ -99,4 +99,4 @@ class LeaseRequests:
     def waiting_for(self, subscription: Subscription, cell: str) -> list[LeaseRequest]:
         """Those that still want an answer from that cell, longest waiting first."""
         requests = self._by_subscription.get(subscription, ())
-        return [each for each in requests if cell in each.cells and not each.answer.done()]
+        return [each for each in requests if cell in each.cells and not each.response.done()]

@@ -10,15 +10,15 @@ from functools import partial
 from typing import NamedTuple
 
 from commands.dispatch.claim_loop import POLL
-from commands.dispatch.claiming.claims import MAX_RUNS, Claimed, ClaimRequest, Demand, Taker
+from commands.dispatch.claiming.claims import MAX_RUNS, Claimant, Claimed, ClaimRequest, Demand
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.held_claims import HeldClaims
 from commands.dispatch.lanes.horizon import Horizon
 from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
 from commands.dispatch.lanes.names import unthrottled
 from commands.dispatch.lanes.ready_lanes import ReadyLanes
-from commands.dispatch.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.ports import Cell, Process
+from commands.dispatch.queues.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.recorder import OutcomeRecorder
 from commands.ports import Head, Lane
 from domain.errors import Unavailable
@@ -80,7 +80,7 @@ class QueueDelivery:
         """Forget a request that is over, and give back what is still held for it."""
         self._not_looked_for.discard(request)
         if request.cell == self._cell and request.held:
-            self.held.give_back(list(request.held.values()))
+            self.held.relinquish(list(request.held.values()))
 
     def wants_runs(self) -> bool:
         return bool(self._requests)
@@ -117,7 +117,7 @@ class QueueDelivery:
         self._watcher.start_over()
         if isinstance(error, Unavailable):
             for request in list(self._not_looked_for):
-                if request.yet_to_look == {self._cell} and not request.has_heard_from_a_cell:
+                if request.unpolled_cells == {self._cell} and not request.has_heard_from_a_cell:
                     request.fail(error)
                 self._mark_looked_for(request)
 
@@ -126,7 +126,11 @@ class QueueDelivery:
         unwanted = []
         for dispatch in dispatches:
             request = self._holders.get(dispatch.run_id)
-            if request and not request.answer.done() and now - dispatch.starts_at <= DISPATCH_SLACK:
+            if (
+                request
+                and not request.response.done()
+                and now - dispatch.starts_at <= DISPATCH_SLACK
+            ):
                 del self._holders[dispatch.run_id], request.held[dispatch.run_id]
                 answers.setdefault(request, []).append(dispatch)
                 if dispatch.permit:
@@ -135,8 +139,8 @@ class QueueDelivery:
                 unwanted.append(dispatch)
         # Each answer is written in the next turn of the event loop, before any new request is read.
         for request, given in answers.items():
-            request.answer.set_result((given, now))
-        self.held.give_back(unwanted)
+            request.response.set_result((given, now))
+        self.held.relinquish(unwanted)
         if len(dispatches) > MAX_RUNS // 2:
             clock = self._clock()
             if clock >= self._herd_last_seen + _GAP_IN_A_HERD:
@@ -149,7 +153,7 @@ class QueueDelivery:
         request = self._holders.get(dispatch.run_id)
         if request and request.held[dispatch.run_id] is dispatch:
             del self._holders[dispatch.run_id], request.held[dispatch.run_id]
-            if not request.held and not request.answer.done():
+            if not request.held and not request.response.done():
                 self._unreserve(request)
                 self._watcher.watch(request.subscription)
 
@@ -165,16 +169,16 @@ class QueueDelivery:
         if shared and not self._for_due(shared, Head(0, 0), now):
             return False
         heads = await lanes.take_due(now)
-        takers, unwanted = self._match(pool, heads, partial(self._for_due, now=now))
+        claimants, unwanted = self._match(pool, heads, partial(self._for_due, now=now))
         for lane in unwanted:
             if shared or self._requests.waiting_for(Subscription(*unthrottled(lane)), self._cell):
                 lanes.rest(lane)
             else:
                 self._watcher.park(lane, heads[lane])
-        if takers.demands:
-            await self._claim(lanes, takers, ahead=False)
+        if claimants.demands:
+            await self._claim(lanes, claimants, ahead=False)
             # A worker that was given all it could take gets more as soon as it asks.
-            has_backlog = any(not taker.room for taker in takers.requests)
+            has_backlog = any(not claimant.capacity for claimant in claimants.requests)
             self._gather_due_until = 0 if has_backlog else self._clock() + POLL
         return lanes.has_due(now)
 
@@ -192,11 +196,13 @@ class QueueDelivery:
         elif shared:
             horizon = now + _TOO_NEAR
         heads = await lanes.take_ahead(now + _TOO_NEAR, horizon)
-        takers, unwanted = self._match(pool, heads, partial(self._for_later, now=now), ahead=True)
+        claimants, unwanted = self._match(
+            pool, heads, partial(self._for_later, now=now), ahead=True
+        )
         for lane in unwanted if shared else ():
             lanes.requeue(lane)
-        if takers.demands:
-            await self._claim(lanes, takers, ahead=True)
+        if claimants.demands:
+            await self._claim(lanes, claimants, ahead=True)
         # Lanes that came into line meanwhile wait for the next claim, or claims would never pause.
         return lanes.next_ahead(horizon) if lanes.is_ahead_cut_short else None
 
@@ -234,11 +240,11 @@ class QueueDelivery:
         requests_for: Callable[[Subscription, Head], list[LeaseRequest]],
         *,
         ahead: bool = False,
-    ) -> tuple["_Takers", list[Lane]]:
+    ) -> tuple["_Claimants", list[Lane]]:
         """Find requests for each lane. Also returns the lanes that have none."""
         lease = self.held.lease.live_id()
-        takers, unwanted = _Takers(lease, {}, {}), []
-        lines: dict[Subscription, deque[Taker]] = {}
+        claimants, unwanted = _Claimants(lease, {}, {}), []
+        lines: dict[Subscription, deque[Claimant]] = {}
         for lane, head in heads.items():
             subscription = pool.shared or Subscription(*unthrottled(lane))
             if (line := lines.get(subscription)) is None:
@@ -247,46 +253,46 @@ class QueueDelivery:
                 for request in requests_for(subscription, head):
                     room = request.max_runs - (len(request.held) if ahead else 0)
                     line.append(
-                        taker := Taker(ClaimOwner(request.worker, lease, request.lease_for), room)
+                        claimant := Claimant(ClaimOwner(request.worker, lease, request.lease_for), room)
                     )
-                    takers.requests[taker] = request
+                    claimants.requests[claimant] = request
                     if (total := total + room) >= MAX_RUNS:
                         break
             if line:
-                takers.demands[lane] = Demand(head, line, head.ready_at if ahead else 0)
+                claimants.demands[lane] = Demand(head, line, head.ready_at if ahead else 0)
             else:
                 unwanted.append(lane)
-        return takers, unwanted
+        return claimants, unwanted
 
-    async def _claim(self, lanes: ReadyLanes, takers: "_Takers", *, ahead: bool) -> None:
-        limit = min(sum(taker.room for taker in takers.requests), MAX_RUNS)
-        for request in takers.requests.values():
+    async def _claim(self, lanes: ReadyLanes, claimants: "_Claimants", *, ahead: bool) -> None:
+        limit = min(sum(claimant.capacity for claimant in claimants.requests), MAX_RUNS)
+        for request in claimants.requests.values():
             request.cell = self._cell
         try:
-            claimed = await self.held.claim(ClaimRequest(takers.lease, takers.demands, limit))
-            self._assign(claimed, takers.requests, displace=not ahead)
+            claimed = await self.held.claim(ClaimRequest(claimants.lease, claimants.demands, limit))
+            self._assign(claimed, claimants.requests, displace=not ahead)
         finally:
-            for request in takers.requests.values():
+            for request in claimants.requests.values():
                 if not request.held and request.cell == self._cell:
                     self._unreserve(request)
-        lanes.finish(takers.demands, claimed, ahead=ahead)
+        lanes.finish(claimants.demands, claimed, ahead=ahead)
 
     def _assign(
-        self, claimed: Claimed, requests: Mapping[Taker, LeaseRequest], *, displace: bool
+        self, claimed: Claimed, requests: Mapping[Claimant, LeaseRequest], *, displace: bool
     ) -> None:
         given: dict[LeaseRequest, list[Dispatch]] = {}
-        for taker, dispatch in claimed.dispatches:
-            given.setdefault(requests[taker], []).append(dispatch)
+        for claimant, dispatch in claimed.dispatches:
+            given.setdefault(requests[claimant], []).append(dispatch)
         for request, dispatches in given.items():
-            if request.answer.done() or request.cell not in (None, self._cell):
-                self.held.give_back(dispatches)
+            if request.response.done() or request.cell not in (None, self._cell):
+                self.held.relinquish(dispatches)
                 continue
             displaced = list(request.held.values()) if displace else []
             request.cell = self._cell
             for dispatch in dispatches:
                 request.held[dispatch.run_id] = dispatch
                 self._holders[dispatch.run_id] = request
-            self.held.give_back(displaced)
+            self.held.relinquish(displaced)
 
     def _unreserve(self, request: LeaseRequest) -> None:
         request.cell = None
@@ -294,11 +300,11 @@ class QueueDelivery:
 
     def _mark_looked_for(self, request: LeaseRequest) -> None:
         self._not_looked_for.discard(request)
-        request.yet_to_look.discard(self._cell)
+        request.unpolled_cells.discard(self._cell)
         request.end_if_over()
 
 
-class _Takers(NamedTuple):
+class _Claimants(NamedTuple):
     lease: int
     demands: dict[Lane, Demand]
-    requests: dict[Taker, LeaseRequest]
+    requests: dict[Claimant, LeaseRequest]

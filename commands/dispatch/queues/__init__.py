@@ -1,0 +1,1 @@
+"""Claims queue runs for the workers whose lease requests wait at this process."""
