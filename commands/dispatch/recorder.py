@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable
 
+from msgspec import Struct
+
 from commands.dispatch.ports import Cell, Process
 from commands.fairness.fair_queue import FairQueue
 from commands.runs import outcomes
@@ -20,6 +22,11 @@ _DEFER_IN_A_HERD = 3
 _RETRY = 0.2
 
 
+class _Pending(Struct, eq=False, gc=False):
+    tenant: str
+    report: AttemptReport
+
+
 class OutcomeRecorder:
     def __init__(self, cell: Cell, process: Process, is_sending: Callable[[], bool]) -> None:
         """While `is_sending`, a herd's outcomes are deferred, to leave the CPU to sending."""
@@ -27,8 +34,8 @@ class OutcomeRecorder:
         self._clock = process.clock
         self._metrics = process.metrics
         self._is_sending = is_sending
-        self._urgent: FairQueue[tuple[str, AttemptReport]] = FairQueue()
-        self._deferrable: FairQueue[tuple[str, AttemptReport]] = FairQueue()
+        self._urgent: FairQueue[str, _Pending] = FairQueue()
+        self._deferrable: FairQueue[str, _Pending] = FairQueue()
         self._deferred_since = 0.0
         self._has_reports = asyncio.Event()
         self._storing = asyncio.Lock()
@@ -40,7 +47,7 @@ class OutcomeRecorder:
         """A report is urgent if something waits for it, such as the job's next run."""
         if not urgent and not self._deferrable:
             self._deferred_since = self._clock()
-        (self._urgent if urgent else self._deferrable).put(tenant, (tenant, report))
+        (self._urgent if urgent else self._deferrable).put(tenant, _Pending(tenant, report))
         self._has_reports.set()
 
     async def run(self) -> None:
@@ -72,10 +79,12 @@ class OutcomeRecorder:
         in_a_herd = len(self._deferrable) > _BATCH and self._is_sending()
         return self._clock() - self._deferred_since < (_DEFER_IN_A_HERD if in_a_herd else _GATHER)
 
-    async def _store(self, reports: list[tuple[str, AttemptReport]]) -> None:
+    async def _store(self, reports: list[_Pending]) -> None:
         while True:
             try:
-                changed = await self._cell.outcomes.call(outcomes.record, [r for _, r in reports])
+                changed = await self._cell.outcomes.call(
+                    outcomes.record, [each.report for each in reports]
+                )
                 break
             except Unavailable:
                 await asyncio.sleep(_RETRY)
@@ -83,19 +92,19 @@ class OutcomeRecorder:
                 await self._store_in_halves(reports)
                 return
         unknown_here: dict[str, list[AttemptReport]] = {}
-        for (tenant, report), was_recorded in zip(reports, changed, strict=True):
+        for pending, was_recorded in zip(reports, changed, strict=True):
             if not was_recorded:
-                unknown_here.setdefault(tenant, []).append(report)
+                unknown_here.setdefault(pending.tenant, []).append(pending.report)
         for tenant, own in unknown_here.items():
             self._cell.forward(tenant, own)
 
-    async def _store_in_halves(self, reports: list[tuple[str, AttemptReport]]) -> None:
+    async def _store_in_halves(self, reports: list[_Pending]) -> None:
         """Find the report that made its batch fail, and record all the others."""
         if len(reports) > 1:
             await self._store(reports[: len(reports) // 2])
             await self._store(reports[len(reports) // 2 :])
         else:
             # The reaper will take the attempt for lost once its time is up.
-            run_id = reports[0][1].token.run_id
+            run_id = reports[0].report.token.run_id
             log.exception("an outcome cannot be recorded", extra={"run": run_id})
             self._metrics.count_unrecorded_outcome()

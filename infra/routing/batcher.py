@@ -4,10 +4,11 @@ A tenant is in one batch at a time, so its slow work holds up only its own reque
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence, Set
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
+from commands.fairness.fair_queue import FairQueue
 from domain.errors import Unavailable
 
 T = TypeVar("T")
@@ -24,7 +25,8 @@ class Contended(Unavailable):
     """A transaction that tenants share gave up waiting for a lock, and was undone."""
 
 
-class _Request(NamedTuple, Generic[T, R]):
+@dataclass(eq=False, slots=True)
+class _Request(Generic[T, R]):
     tenant: str | None
     items: Sequence[T]
     size: int
@@ -47,7 +49,7 @@ class Batcher(Generic[T, R]):
         self._gather = gather
         self._last_tenant: str | None = None
         self._work, self._shared_work = work, shared_work or work
-        self._lines: dict[str | None, deque[_Request[T, R]]] = {}
+        self._waiting: FairQueue[str | None, _Request[T, R]] = FairQueue()
         self._in_a_batch: set[str | None] = set()
         self._pump: asyncio.Task[None] | None = None
         self._batches: set[asyncio.Task[None]] = set()
@@ -61,14 +63,12 @@ class Batcher(Generic[T, R]):
     ) -> list[R]:
         """`size` is in bytes. Requests with a subject in common go in different batches."""
         answer: asyncio.Future[list[R]] = asyncio.get_running_loop().create_future()
-        self._lines.setdefault(tenant, deque()).append(
-            _Request(tenant, items, size, subjects, answer)
-        )
+        self._waiting.put(tenant, _Request(tenant, items, size, subjects, answer))
         self._wake()
         return await answer
 
     def _wake(self) -> None:
-        if self._lines and (self._pump is None or self._pump.done()):
+        if self._waiting and (self._pump is None or self._pump.done()):
             self._pump = asyncio.create_task(self._run())
 
     async def _run(self) -> None:
@@ -93,19 +93,16 @@ class Batcher(Generic[T, R]):
         requests: list[_Request[T, R]] = []
         subjects: set[Hashable] = set()
         count = size = 0
-        turns = deque(tenant for tenant in self._lines if tenant not in self._in_a_batch)
-        while turns and count < _MAX_ITEMS and size < _MAX_BYTES:
-            tenant = turns.popleft()
-            if not subjects.isdisjoint(self._lines[tenant][0].subjects):
+        for tenant, request in self._waiting.candidates():
+            if tenant in self._in_a_batch or not subjects.isdisjoint(request.subjects):
                 continue
-            line = self._lines.pop(tenant)
-            requests.append(request := line.popleft())
+            self._waiting.accept(tenant, request)
+            requests.append(request)
             subjects |= request.subjects
             count, size = count + len(request.items), size + request.size
-            self._in_a_batch.add(tenant)
-            if line:
-                self._lines[tenant] = line
-                turns.append(tenant)
+            if count >= _MAX_ITEMS or size >= _MAX_BYTES:
+                break
+        self._in_a_batch.update(request.tenant for request in requests)
         return requests
 
     async def _answer(self, requests: list[_Request[T, R]]) -> None:

@@ -34,7 +34,7 @@ class ReadyLanes:
         # A lane waits in `_not_due` and then in `_due`. Meanwhile it is in `_to_claim_ahead` too.
         self._not_due = LanesByTime()
         self._to_claim_ahead = LanesByTime()
-        self._due: FairQueue[Lane] = FairQueue()
+        self._due: FairQueue[str, Lane] = FairQueue()
         self._in_due: set[Lane] = set()
         # How many throttled lanes are in `_due`, by their unthrottled lane.
         self._throttled_in_due: Counter[Lane] = Counter()
@@ -98,11 +98,11 @@ class ReadyLanes:
             self._make_due(lane, self._due.put)
         lanes: list[Lane] = []
         throttled = 0
-        while self._due and len(lanes) < self._batch and throttled < _MAX_THROTTLED:
-            lanes.append(lane := self._due.take())
-            if is_throttled(lane):
+        while len(lanes) < self._batch and throttled < _MAX_THROTTLED and (due := self._due.take()):
+            lanes.append(due)
+            if is_throttled(due):
                 throttled += 1
-                self._throttled_in_due[unthrottled(lane)] -= 1
+                self._throttled_in_due[unthrottled(due)] -= 1
         self._in_due.difference_update(lanes)
         return await self._confirm(lanes, now)
 

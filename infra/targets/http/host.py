@@ -4,6 +4,7 @@ import asyncio
 import logging
 from time import monotonic
 
+from commands.fairness.fair_queue import FairQueue
 from domain.job.http_rules import Origin
 from domain.run.attempt import Result
 from infra.targets.calls import Call, Calls
@@ -13,7 +14,6 @@ from infra.targets.http.slots import Slots
 from infra.targets.http.traits import FEW, LONG_KEEP_ALIVE, Traits
 from infra.targets.http.warmup.canary import serves_new_clients
 from infra.targets.http.warmup.reserve import Reserve
-from infra.targets.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Host:
     def __init__(
         self, origin: Origin, traits: Traits, calls: Calls, slots: Slots, dialer: Dialer
     ) -> None:
-        self.waiting: Turns[HttpCall] = Turns()
+        self.waiting: FairQueue[str, HttpCall] = FairQueue()
         self._origin = origin
         self._traits = traits
         self._calls = calls
@@ -58,7 +58,7 @@ class Host:
 
     @property
     def unused(self) -> bool:
-        in_use = self._busy or self._idle or self._opening or self.waiting.lines
+        in_use = self._busy or self._idle or self._opening or self.waiting
         return not (in_use or self._reserve or self._check or self._observed)
 
     def open_reserve(self) -> Reserve:
@@ -108,8 +108,8 @@ class Host:
 
     def serve(self, tries: int | None = None) -> int:
         """Start the waiting calls that there is room for, up to `SLICE`. Says how many."""
-        lines, started = self.waiting.lines, 0
-        while lines and started < SLICE:
+        started = 0
+        while self.waiting and started < SLICE:
             ready = self._ready()
             if not ready and self._held() >= self._width:
                 break
@@ -247,7 +247,7 @@ class Host:
 
     def _keep(self, connection: Connection) -> None:
         now = monotonic()
-        if now < self._traits.blocked_until and not self.waiting.lines:
+        if now < self._traits.blocked_until and not self.waiting:
             connection.close()
             return
         self._idle[connection] = None

@@ -7,6 +7,7 @@ from time import monotonic
 
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.ports import Listener
+from commands.fairness.fair_queue import FairQueue
 from domain.job.http_rules import Origin
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
@@ -20,7 +21,6 @@ from infra.targets.http.traits import KnownHosts
 from infra.targets.http.warmup.early_opener import EarlyOpener
 from infra.targets.http.warmup.forecast import Forecast
 from infra.targets.request import build_request
-from infra.targets.turns import Turns
 
 # Connections are opened this long before their calls start, in steps that share a timer.
 # The two together must stay well below `IDLE_LIMIT`.
@@ -33,7 +33,7 @@ _CLOSE_STALE_EVERY = 0.5  # seconds
 class _WarmUp:
     timer: asyncio.Handle
     calls: Counter[Origin] = field(default_factory=Counter)
-    turns: Turns[Origin] = field(default_factory=Turns)
+    turns: FairQueue[str, Origin] = field(default_factory=FairQueue)
 
 
 class HttpSender:
@@ -47,7 +47,7 @@ class HttpSender:
         self._early = EarlyOpener(self._forecast, self._slots, self._host)
         # Hosts that may be able to start calls. Tenants take turns, however many hosts each has.
         self._stirred: set[Host] = set()
-        self._turns: Turns[Host] = Turns()
+        self._turns: FairQueue[str, Host] = FairQueue()
         # Hosts at which calls may still be waiting.
         self._congested: dict[Host, None] = {}
         self._close_stale_at = 0.0
@@ -73,7 +73,7 @@ class HttpSender:
             self._warm_ups[step] = _WarmUp(timer)
         warm_up = self._warm_ups[step]
         warm_up.calls[origin] += 1
-        warm_up.turns.add(dispatch.tenant, origin)
+        warm_up.turns.put(dispatch.tenant, origin)
         return HttpCall(dispatch, listener, self, origin=origin, request=request)
 
     def open_early(self) -> None:
@@ -90,7 +90,7 @@ class HttpSender:
     def enqueue(self, call: Call) -> None:
         assert isinstance(call, HttpCall)
         host = self._host(call.origin)
-        host.waiting.add(call.dispatch.tenant, call)
+        host.waiting.put(call.dispatch.tenant, call)
         self._congested[host] = None
         self._stir(call.dispatch.tenant, host)
 
@@ -102,10 +102,10 @@ class HttpSender:
             if host in self._stirred:
                 self._stirred.remove(host)
                 started = host.serve()
-            if started == SLICE and host.waiting.lines:
-                self._stir(next(iter(host.waiting.lines)), host)
+            if started == SLICE and host.waiting:
+                self._stir(host.waiting.next_tenant(), host)
             work += max(started, 1)
-        if self._turns.lines and self._next_slice is None:
+        if self._turns and self._next_slice is None:
             self._next_slice = asyncio.get_running_loop().call_soon(self._serve_next_slice)
 
     def withdraw(self, call: Call) -> Result | None:
@@ -115,9 +115,9 @@ class HttpSender:
     def tick(self, now: float) -> None:
         self._slots.tick()
         for host in list(self._congested):
-            if host.waiting.lines:
+            if host.waiting:
                 host.widen(now)
-                self._stir(next(iter(host.waiting.lines)), host)
+                self._stir(host.waiting.next_tenant(), host)
             else:
                 del self._congested[host]
         if now >= self._close_stale_at:
@@ -148,7 +148,7 @@ class HttpSender:
 
     def _stir(self, tenant: str, host: Host) -> None:
         self._stirred.add(host)
-        self._turns.add(tenant, host)
+        self._turns.put(tenant, host)
 
     def _serve_next_slice(self) -> None:
         self._next_slice = None
@@ -164,6 +164,6 @@ class HttpSender:
             wanted = warm_up.calls.pop(origin, 0)
             opened = self._host(origin).warm(wanted, until) if wanted > 0 else 0
             work += max(opened, 1)
-        if warm_up.turns.lines and now < began + _WARM_AHEAD / SECOND:
+        if warm_up.turns and now < began + _WARM_AHEAD / SECOND:
             warm_up.timer = asyncio.get_running_loop().call_soon(self._warm, step, began)
             self._warm_ups[step] = warm_up

@@ -9,9 +9,9 @@ from functools import partial
 from time import monotonic
 from typing import TypeAlias
 
+from commands.fairness.fair_queue import FairQueue
 from infra.settings import Network
 from infra.targets.http.guard import is_allowed
-from infra.targets.turns import Turns
 
 # A name's allowed addresses, or why it has none.
 LookUp: TypeAlias = asyncio.Future[list[str] | str]
@@ -34,7 +34,7 @@ class Resolver:
         self._started: dict[str, LookUp] = {}
         # Those that wait for a thread are each tenant's own, so that none waits in another's line.
         self._waiting: dict[tuple[str, str], tuple[LookUp, float]] = {}
-        self._turns: Turns[tuple[str, str]] = Turns()
+        self._turns: FairQueue[str, tuple[str, str]] = FairQueue()
         self._free = _THREADS
         self._held: Counter[str] = Counter()
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="resolver")
@@ -50,12 +50,12 @@ class Resolver:
             return self._start(tenant, name)
         else:
             look_up = asyncio.get_running_loop().create_future()
-            self._turns.add(tenant, key)
+            self._turns.put(tenant, key)
         self._waiting[key] = look_up, monotonic()
         return look_up
 
     def close(self) -> None:
-        self._turns.lines.clear()
+        self._turns = FairQueue()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _has_room(self, tenant: str) -> bool:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.ports import Listener
+from commands.fairness.fair_queue import FairQueue
 from domain.errors import Unavailable
 from domain.job.target import KafkaTarget
 from domain.run.attempt import Result, storable
 from infra.settings import Settings
 from infra.targets.calls import Call, Calls
-from infra.targets.turns import Turns
 
 if TYPE_CHECKING:
     from infra.targets.kafka.producer import Producer
@@ -40,7 +40,7 @@ class KafkaSender:
     def __init__(self, settings: Settings, calls: Calls) -> None:
         self._settings = settings
         self._calls = calls
-        self._waiting: Turns[KafkaCall] = Turns()
+        self._waiting: FairQueue[str, KafkaCall] = FairQueue()
         self._free = _BUFFER
         self._held: Counter[str] = Counter()
         self._producer: asyncio.Future[Producer] | None = None
@@ -70,7 +70,7 @@ class KafkaSender:
 
     def enqueue(self, call: Call) -> None:
         assert isinstance(call, KafkaCall)
-        self._waiting.add(call.dispatch.tenant, call)
+        self._waiting.put(call.dispatch.tenant, call)
 
     def serve(self) -> None:
         """Start as many waiting calls as the buffer has room for."""

@@ -7,12 +7,12 @@ from commands.fairness.shares import Shares, TooBusy
 from domain.errors import Unavailable
 
 
-async def settle():
+async def let_tasks_run():
     for _ in range(5):
         await asyncio.sleep(0)
 
 
-def test_a_tenant_holds_only_its_share_and_tenants_take_turns():
+def test_a_tenant_holds_only_its_share_and_tenants_are_served_round_robin():
     async def scenario():
         shares, served = Shares("bodies", total=20, per_tenant=10), []
 
@@ -21,20 +21,20 @@ def test_a_tenant_holds_only_its_share_and_tenants_take_turns():
             served.append(tenant)
 
         tasks = [asyncio.create_task(ask(tenant)) for tenant in "aaabc"]
-        await settle()
+        await let_tasks_run()
         assert served == ["a", "b"]
         for tenant in "aca":
             shares.release(tenant, 10)
-            await settle()
+            await let_tasks_run()
         assert served == list("abcaa")
         await asyncio.gather(*tasks)
 
     asyncio.run(scenario())
 
 
-def test_a_full_line_or_a_long_wait_is_refused_and_leaves_nothing_held():
+def test_a_full_queue_or_a_long_wait_is_refused_and_leaves_nothing_held():
     async def scenario():
-        shares = Shares("bodies", total=1, per_tenant=1, max_waiting=1, patience=0.05)
+        shares = Shares("bodies", total=1, per_tenant=1, max_waiting=1, max_wait=0.05)
         await shares.acquire("a")
         waiting = asyncio.create_task(shares.acquire("a"))
         cancelled = asyncio.create_task(shares.acquire("b"))
@@ -50,7 +50,7 @@ def test_a_full_line_or_a_long_wait_is_refused_and_leaves_nothing_held():
     asyncio.run(scenario())
 
 
-def test_work_that_fails_after_its_caller_has_left_frees_its_turn_and_logs_nothing():
+def test_work_that_fails_after_its_caller_has_left_frees_its_share_and_logs_nothing():
     errors = []
 
     async def abandon():
