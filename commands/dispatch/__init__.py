@@ -1,1 +1,1 @@
-"""The dispatch engine: claims runs ahead of their time, and sends each when it is due."""
+"""The dispatch engine: claims runs ahead of their time, and dispatches each when it is due."""

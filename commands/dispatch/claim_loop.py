@@ -1,4 +1,4 @@
-"""Paces the engine in one cell. Claims and dispatches are two loops that run side by side."""
+"""Decides when a process claims, dispatches and reads its recalls in one cell."""
 
 import asyncio
 import logging
@@ -16,42 +16,49 @@ from domain.times import SECOND
 
 log = logging.getLogger(__name__)
 
-# All in seconds.
+# The times below are in seconds.
 POLL = 0.025
-# A poll costs a millisecond of CPU, so a process that has long held nothing polls less often.
+# A poll costs a millisecond of CPU, so a process that has long had no claim polls less often.
 _IDLE_POLL, _SLOWEST_POLL, _IDLE_AFTER = 0.1, 0.3, 10
 _BETWEEN_RECALL_CHECKS = 0.2
 _RETRY = 0.1
-# Each dispatch is a commit, so there is a gap between them, which grows when they are slow.
+# Each dispatch costs a commit, so dispatches are spaced out, and more so when commits are slow.
 _MAX_GAP = 0.06
-# No claim begins so shortly before so many runs start, since it would take CPU from sending them.
-_HERD, _BEFORE_A_HERD = 200, 0.08
+# No claim begins just before a herd of this many runs, since it would take CPU from sending them.
+_HERD_SIZE = 200
+_BEFORE_A_HERD = 0.08
 
 
 class Delivery(Protocol):
-    """Decides what to claim, and passes it on."""
+    """Decides which runs to claim: either for a sender, or for the workers that are waiting."""
 
     held: HeldClaims
+    # The least number of seconds between two dispatches, except for a herd.
     min_dispatch_gap: float
 
-    def wants_runs(self) -> bool: ...
+    def wants_runs(self) -> bool:
+        """Whether it could take any more runs now."""
+
     def has_attempts_out(self) -> bool:
         """Whether this process is carrying out attempts, and so must look out for cancels."""
 
     async def claim_round(self) -> bool:
-        """Look for work and claim some. True if more is waiting."""
+        """Polls for runs and claims some. Returns whether another round should follow at once."""
 
-    def on_claim_error(self, error: Exception) -> None: ...
+    def on_claim_error(self, error: Exception) -> None:
+        """Recovers after a round has failed, or after the lease could not be taken or kept."""
 
 
 class Monitor(Protocol):
-    """Hears how each pass went, so that the node knows when one keeps failing."""
+    """Is told the result of each step of a loop, so that the node knows if one keeps failing."""
 
     def succeeded(self, name: str) -> None: ...
     def failed(self, name: str, error: Exception) -> None: ...
 
 
 class ClaimLoop:
+    """Runs claims and dispatches as two concurrent loops, so that no dispatch waits for a claim."""
+
     def __init__(
         self, cell: str, clock: Clock, delivery: Delivery, monitor: Monitor, pollers: int = 1
     ) -> None:
@@ -63,12 +70,13 @@ class ClaimLoop:
         self._held = delivery.held
         self._outage = StoreOutageLog(cell)
         self._dispatched_at = self._checked_recalls_at = self._busy_at = -inf
-        # A moving average, in seconds.
-        self._dispatch_takes = 0.0
+        # A moving average of the seconds that a dispatch takes.
+        self._dispatch_seconds = 0.0
         self._wake_claims, self._wake_dispatch = asyncio.Event(), asyncio.Event()
         self._is_running = True
 
     async def run(self) -> None:
+        """Claims, dispatches and records outcomes until `stop` is called."""
         background = [
             asyncio.create_task(self._held.recorder.run()),
             asyncio.create_task(self._watch_lease()),
@@ -89,11 +97,11 @@ class ClaimLoop:
                 task.cancel()
 
     def wake(self) -> None:
-        """Claim now, and not at the next poll."""
+        """Starts the next round of claims at once, without waiting for the next poll."""
         self._wake_claims.set()
 
     def stop(self) -> None:
-        """`run` ends the lease and returns."""
+        """Makes `run` end the process's lease and return."""
         self._is_running = False
         self._wake_claims.set()
         self._wake_dispatch.set()
@@ -105,7 +113,7 @@ class ClaimLoop:
         wake: asyncio.Event,
         on_error: Callable[[Exception], None],
     ) -> None:
-        """Each step returns the seconds to pause before the next."""
+        """Repeats `step` until the loop is stopped. It returns the seconds to pause after it."""
         loop = asyncio.get_running_loop()
         while self._is_running:
             wake.clear()
@@ -129,7 +137,7 @@ class ClaimLoop:
         if not (held.is_claiming and held.lease.is_live() and self._delivery.wants_runs()):
             return _BETWEEN_RECALL_CHECKS
         seconds, count = self._next_start()
-        if count >= _HERD and seconds < _BEFORE_A_HERD:
+        if count >= _HERD_SIZE and seconds < _BEFORE_A_HERD:
             return max(seconds, 0.002)
         first = held.timeline.next()
         more = await self._delivery.claim_round()
@@ -143,7 +151,7 @@ class ClaimLoop:
         if self._clock() >= self._busy_at + _IDLE_AFTER:
             return self._idle_poll
         # On a machine that is short of CPU, fewer and larger claims cost less.
-        return min(max(POLL, 4 * self._dispatch_takes), _IDLE_POLL)
+        return min(max(POLL, 4 * self._dispatch_seconds), _IDLE_POLL)
 
     async def _dispatch(self) -> float:
         held, clock = self._held, self._clock()
@@ -154,7 +162,7 @@ class ClaimLoop:
         elif self._seconds_to_dispatch() <= 0:
             self._dispatched_at = self._checked_recalls_at = clock
             await held.dispatch_due()
-            self._dispatch_takes += (self._clock() - clock - self._dispatch_takes) / 10
+            self._dispatch_seconds += (self._clock() - clock - self._dispatch_seconds) / 10
             self._outage.end()
         elif self._seconds_to_recall_check() <= 0:
             self._checked_recalls_at = clock
@@ -163,25 +171,25 @@ class ClaimLoop:
 
     def _seconds_to_dispatch(self) -> float:
         seconds, count = self._next_start()
-        if count < _HERD:
-            gap = min(max(4 * self._dispatch_takes, self._delivery.min_dispatch_gap), _MAX_GAP)
+        if count < _HERD_SIZE:
+            gap = min(max(4 * self._dispatch_seconds, self._delivery.min_dispatch_gap), _MAX_GAP)
             seconds = max(seconds, self._dispatched_at + gap - self._clock())
         return min(seconds, self._held.lease.seconds_to_renewal())
 
     def _seconds_to_recall_check(self) -> float:
         if not self._delivery.has_attempts_out():
-            # An attempt that was sent through another cell may come to this one with its tenant.
+            # Checks can become necessary at any time, when an attempt's tenant moves to this cell.
             return 2 * _BETWEEN_RECALL_CHECKS
         return self._checked_recalls_at + _BETWEEN_RECALL_CHECKS - self._clock()
 
     def _next_start(self) -> tuple[float, int]:
-        """In how many seconds the next held claims start, and how many they are."""
+        """Returns the seconds until the next claimed attempts start, and their number."""
         starts_at, count = self._held.timeline.next() or (inf, 0)
         return (starts_at - self._held.lease.now()) / SECOND, count
 
     def _on_dispatch_error(self, error: Exception) -> None:
         if not self._held.lease.is_live():
-            # With no lease nothing is claimed, so this is how the delivery learns of the trouble.
+            # No claim is tried without a lease, so the delivery would not hear of the outage.
             self._delivery.on_claim_error(error)
 
     def _pause_after(self, error: Exception) -> float:
@@ -195,7 +203,7 @@ class ClaimLoop:
         return 5 * _RETRY
 
     async def _watch_lease(self) -> None:
-        """Both loops may be stuck on a silent connection when the lease runs out."""
+        """Abandons the claims when the lease expires, even if both loops hang on a connection."""
         lease = self._held.lease
         while True:
             if not lease.is_live():

@@ -1,4 +1,4 @@
-"""A claimed attempt, with all that its target needs."""
+"""The data that the dispatch engine passes on for each claimed attempt."""
 
 from msgspec import Struct
 
@@ -9,31 +9,38 @@ from domain.times import Duration, Instant
 
 
 class Permit(Struct, gc=False):
-    """An attempt's place under the rates of these limiters. One claim's permits share an id."""
+    """An attempt's permission to start under the rate limits of its tenant or throttle.
+
+    All permits from one claim transaction have the same id.
+    """
 
     id: int
     limiters: tuple[Limiter, ...]
+    # Whether the attempt's start, or that it was not sent, has been noted for reporting.
     is_noted: bool = False
 
 
 class Dispatch(Struct, frozen=True, gc=False):
+    """A claimed attempt, with everything that is needed to deliver it to its target."""
+
     tenant: str
     job_id: str
     run_id: str
     attempt: int
+    # The attempt token, which a report of the outcome must carry.
     token: str
     scheduled_at: Instant
     starts_at: Instant
     timeout: Duration
     target: Target
     payload: Payload
-    # `whsec_…` secrets, the current one first.
+    # The tenant's `whsec_…` secrets for signing webhooks, the current one first.
     signing_secrets: tuple[str, ...]
-    # The run or its permit expires after this: it must go back unsent.
+    # After this time the run or its permit has expired, and the claim must be relinquished.
     start_by: Instant | None = None
-    # What lateness counts from. `starts_at` is later if the claim itself was late.
+    # Lateness is measured from this time. `starts_at` is later if the claim itself was late.
     ready_at: Instant = 0
-    # Other runs wait for this one's outcome, because of overlap or a limit.
+    # Whether other runs wait for this one's outcome, because of overlap or a limit.
     is_awaited: bool = False
     # The job's policies, as they apply to this run.
     delivery: Delivery = "at_least_once"
@@ -41,5 +48,5 @@ class Dispatch(Struct, frozen=True, gc=False):
     permit: Permit | None = None
 
     def __repr__(self) -> str:
-        # The payload, the token and the secrets must not reach a log.
+        # The payload, the attempt token and the secrets must not reach a log.
         return f"Dispatch({self.tenant}/{self.job_id}, run {self.run_id}, attempt {self.attempt})"

@@ -1,12 +1,12 @@
-"""The claims that one process holds in one cell, from the claim until each is sent or given back.
+"""The claims that one process has in one cell, until each is dispatched, revoked or relinquished.
 
-A claim is sent only after a renewal of the lease has moved the lease's mark past its start, and the
-recalls have then been read. Whoever takes a claim back checks the mark and leaves a recall, so a
-claim is either taken back or sent, and never both.
+A claim is dispatched only after a renewal of the process's lease has moved the dispatch watermark
+past the claim's start, and the recalls have then been read. A transaction that revokes a claim
+checks the watermark and leaves a recall. So a claim is never both revoked and dispatched.
 """
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 from commands.dispatch.claiming import claims
@@ -30,18 +30,22 @@ log = logging.getLogger(__name__)
 class Destination(Protocol):
     """Where claimed attempts go: a dispatcher's sender, or the workers that wait at a process."""
 
-    def deliver(self, dispatches: list[Dispatch], now: Instant) -> None: ...
-    def drop(self, dispatch: Dispatch) -> None:
-        """It was claimed, and will not be delivered."""
+    def deliver(self, dispatches: list[Dispatch], now: Instant) -> None:
+        """Sends attempts that are due. `now` is Postgres's time."""
 
-    def cancel(self, token: str) -> None:
-        """Stop the attempt with this token, if it was delivered and can be stopped."""
+    def drop(self, dispatch: Dispatch) -> None:
+        """Forgets an attempt that was claimed and will not be delivered."""
+
+    def cancel(self, attempt_token: str) -> None:
+        """Stops an attempt, if it was delivered and this process is able to stop it."""
 
     def abort(self) -> None:
-        """The lease is gone, and others may take over what was delivered under it."""
+        """Stops all attempts that depend on the process's lease, which has expired."""
 
 
 class HeldClaims:
+    """Makes claims under the process's lease, and passes each to the destination when it is due."""
+
     def __init__(
         self, cell: Cell, process: Process, destination: Destination, recorder: OutcomeRecorder
     ) -> None:
@@ -53,23 +57,29 @@ class HeldClaims:
         self._cell = cell
         self._destination = destination
         self._seen_recalls: set[int] = set()
-        # Their tokens, while a claim is in progress: it may be recalled before its result is here.
+        # A recall can be read before the result of the claim that it concerns has arrived. While a
+        # claim is in progress, this collects the attempt tokens of such recalls.
         self._early_recalls: set[str] | None = None
         self._is_abandoned = True
 
     async def take_lease(self) -> None:
+        """Takes a new lease for the process, and abandons whatever it had under a former one."""
         self.abandon()
         await self._cell.renewals.call(_check_reachable)
-        # What is known of the former lease's attempts is stored before anyone takes them over.
+        # Ending the former lease lets others take its attempts over, so their outcomes go first.
         await self.recorder.flush()
         await self.lease.take()
         self._is_abandoned = False
 
     async def claim(self, request: ClaimRequest) -> Claimed:
-        """One at a time. The caller must note the result before it awaits anything else."""
+        """Runs one claim transaction, and holds the claimed attempts until they are due.
+
+        Claims must not overlap. The caller must register the result with the destination before it
+        awaits anything else, since the attempts may then be delivered.
+        """
         claimed = Claimed()
-        recalls: set[str] = set()
-        self._early_recalls = recalls
+        recalled: set[str] = set()
+        self._early_recalls = recalled
         try:
             await self._cell.claims.call(claims.claim, request, claimed)
             if claimed.unreconciled:
@@ -77,29 +87,30 @@ class HeldClaims:
             if self.lease.live_id() != request.lease:
                 raise LeaseLost
         except Exception:
-            # The commit may have gone through. Giving back waits for it, and then knows.
-            self._report_unsent(dispatch for _, dispatch in claimed.dispatches)
+            # The commit may have gone through. Recording these reports waits for it, and undoes it.
+            for _, dispatch in claimed.dispatches:
+                self._report_unsent(dispatch)
             raise
         finally:
             self._early_recalls = None
-        if recalls or not self.is_claiming:
-            unwanted = {d.token: d for _, d in claimed.dispatches}
-            if self.is_claiming:
-                unwanted = {token: d for token, d in unwanted.items() if token in recalls}
-            self._report_unsent(unwanted.values())
-            claimed.dispatches = [p for p in claimed.dispatches if p[1].token not in unwanted]
-        for _, dispatch in claimed.dispatches:
-            # It was taken back and claimed again before its recall was read.
+        kept = []
+        for claimant, dispatch in claimed.dispatches:
+            if not self.is_claiming or dispatch.token in recalled:
+                self._report_unsent(dispatch)
+                continue
+            # The run's former claim was revoked, and the recall has not been read yet.
             if former := self.timeline.get(dispatch.run_id):
-                self._drop(former)
-        self.timeline.add(dispatch for _, dispatch in claimed.dispatches)
+                self._drop_revoked(former)
+            kept.append((claimant, dispatch))
+        claimed.dispatches = kept
+        self.timeline.add(dispatch for _, dispatch in kept)
         return claimed
 
     async def dispatch_due(self) -> None:
-        """Renew the lease, and deliver the claims whose time has come."""
+        """Renews the lease, applies the recalls, and delivers the attempts that are due."""
         renewal = await self.lease.renew(tuple(self._seen_recalls))
         self._seen_recalls.clear()
-        self._obey(renewal.recalls)
+        self._apply_recalls(renewal.recalls)
         now = renewal.now
         due = self.timeline.take_until(now)
         if expired := [each for each in due if is_expired(each.start_by, now)]:
@@ -109,21 +120,23 @@ class HeldClaims:
             self._destination.deliver(due, now)
 
     async def check_recalls(self) -> None:
-        self._obey(await self.lease.recalls())
+        """Reads and applies the recalls, so that a cancel is seen between dispatches too."""
+        self._apply_recalls(await self.lease.recalls())
 
     def relinquish(self, dispatches: Collection[Dispatch]) -> None:
-        """Undo claims that were not sent. They use no attempt, and anyone may claim them again."""
+        """Undoes claims that were not sent. They use no attempt, and may be claimed again."""
         for dispatch in dispatches:
-            self._drop(dispatch)
-        self._report_unsent(dispatches)
+            self._forget(dispatch)
+            self._report_unsent(dispatch)
 
     def stop_claiming(self) -> None:
+        """Makes no further claim, and relinquishes the undispatched ones, soonest first."""
         self.is_claiming = False
         self.relinquish(sorted(self.timeline.all(), key=lambda dispatch: dispatch.starts_at))
 
     def abandon(self) -> None:
-        """Let go of everything that is held under a lease that has run out."""
-        self.lease.give_up()
+        """Treats the lease as expired: relinquishes undispatched claims and aborts the others."""
+        self.lease.expire()
         if not self._is_abandoned:
             log.warning("this process's lease ran out; it lets go of its attempts")
             self._is_abandoned = True
@@ -132,12 +145,13 @@ class HeldClaims:
             self._destination.abort()
 
     async def end_lease(self) -> None:
+        """Stores all pending reports and then ends the lease, for an orderly shutdown."""
         await self.recorder.flush()
         await self.permits.report()
         self._is_abandoned = True
         await self.lease.end()
 
-    def _obey(self, recalls: Mapping[int, Recall]) -> None:
+    def _apply_recalls(self, recalls: Mapping[int, Recall]) -> None:
         for id in recalls.keys() - self._seen_recalls:
             recall = recalls[id]
             held = self.timeline.get(split_token(recall.token).run_id)
@@ -148,18 +162,21 @@ class HeldClaims:
             elif recall.reason == "cancel":
                 self.relinquish([held])
             else:
-                self._drop(held)
+                self._drop_revoked(held)
         self._seen_recalls.update(recalls)
 
-    def _drop(self, dispatch: Dispatch) -> None:
-        self.timeline.remove(dispatch)
+    def _drop_revoked(self, dispatch: Dispatch) -> None:
+        """Forgets a claim that another transaction has undone, and frees its permit."""
+        self._forget(dispatch)
         self.permits.note(dispatch, None)
+
+    def _forget(self, dispatch: Dispatch) -> None:
+        self.timeline.remove(dispatch)
         self._destination.drop(dispatch)
 
-    def _report_unsent(self, dispatches: Iterable[Dispatch]) -> None:
-        for dispatch in dispatches:
-            self.permits.note(dispatch, None)
-            self.recorder.add(dispatch.tenant, Unsent(split_token(dispatch.token)), urgent=True)
+    def _report_unsent(self, dispatch: Dispatch) -> None:
+        self.permits.note(dispatch, None)
+        self.recorder.add(dispatch.tenant, Unsent(split_token(dispatch.token)), urgent=True)
 
 
 def _check_reachable(store: Store) -> None:

@@ -1,4 +1,4 @@
-"""What the dispatch engine needs of the process that runs it."""
+"""The interfaces through which the dispatch engine reaches the store, the sender and the clock."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -27,17 +27,19 @@ class AsyncStore(Protocol):
 
 
 class Metrics(Protocol):
+    """The measurements that the engine publishes."""
+
     def observe_lateness(self, target_type: TargetType, lateness: Iterable[Duration]) -> None: ...
     def count_unrecorded_outcome(self) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class Process:
-    """The process that runs the engine."""
+    """The identity, clock and metrics of the process that runs the engine."""
 
     name: str
     lease_length: Duration
-    # Whether its lease shows that a scheduler is alive, so that there is no outage.
+    # Whether the process counts as a scheduler. A time in which none had a lease is an outage.
     is_scheduler: bool
     clock: Clock
     metrics: Metrics
@@ -45,57 +47,63 @@ class Process:
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """A process's ways into one cell. There are three, so that none waits for another's work."""
+    """A process's connections to one cell's store.
+
+    Claims, renewals and outcomes have one each, so that none waits for another's transaction.
+    """
 
     name: str
     claims: AsyncStore
     renewals: AsyncStore
     outcomes: AsyncStore
-    # Takes a tenant's reports that changed nothing in this cell, since the tenant may have moved.
+    # Sends the reports that changed no run here to their tenant's new cell, if it has moved.
     forward: Callable[[str, list[AttemptReport]], None]
 
 
 class Listener(Protocol):
-    """Hears from the sender of the attempts that it was given. Any sender method may call it."""
+    """Receives a sender's news about attempts. It may be called from inside any sender method."""
 
     def ended(
         self, dispatch: Dispatch, result: Result, started_at: Instant, ended_at: Instant
-    ) -> None: ...
+    ) -> None:
+        """Takes the result of an attempt that has ended."""
 
     def unsent(self, dispatch: Dispatch) -> None:
-        """The target has seen nothing of this attempt, and will not."""
+        """Relinquishes an attempt of which the target has received nothing, and never will."""
 
     def may_send(self) -> bool:
-        """Asked before each write."""
+        """Whether the process's lease is still live. The sender asks before each write."""
 
     def starting(self, dispatch: Dispatch) -> None:
-        """This attempt, which has a permit, is written now."""
+        """Notes that an attempt which has a permit is about to be written to its target."""
 
     def now(self) -> Instant:
-        """Postgres's time. The node's own may be minutes off."""
+        """Returns Postgres's time. The node's own clock may be minutes off."""
 
 
 class Sender(Protocol):
-    """Sends attempts to HTTP and Kafka targets."""
+    """Sends attempts to pushed targets, which are all targets except queues."""
 
     def prepare(self, dispatches: Iterable[Dispatch], listener: Listener) -> None:
-        """Do all but send: build and sign the requests, and open connections in time."""
+        """Builds and signs the requests, and arranges for connections. Nothing is sent yet."""
 
-    def dispatch(self, run_ids: Iterable[str]) -> None: ...
+    def dispatch(self, run_ids: Iterable[str]) -> None:
+        """Starts to send the prepared attempts of these runs."""
+
     def drop(self, run_id: str) -> None:
-        """Forget a prepared attempt."""
+        """Forgets an attempt that was prepared and not dispatched."""
 
     def cancel(self, run_id: str) -> None:
-        """Abort an attempt that is being sent, which then ends as cancelled."""
+        """Aborts a dispatched attempt, which then ends as cancelled."""
 
     def relinquish(self, listener: Listener) -> None:
-        """Report as unsent the listener's attempts that are due and not yet written."""
+        """Reports as unsent the listener's attempts that are dispatched and not yet written."""
 
     def abort(self, listener: Listener) -> None:
-        """Close all of the listener's attempts, and report none."""
+        """Discards all of the listener's attempts, in any state, and reports none of them."""
 
     def backlog(self) -> Mapping[str, int]:
-        """By tenant, how many due attempts wait for a connection."""
+        """Returns how many dispatched attempts wait for a connection, by tenant."""
 
     def has_sockets_to_spare(self) -> bool:
-        """Whether it could connect for more attempts than those in flight and prepared."""
+        """Whether there are sockets for more attempts than those in flight and prepared."""

@@ -1,4 +1,4 @@
-"""Claims one cell's HTTP and Kafka attempts for this process's sender, and records their ends."""
+"""Claims one cell's runs of pushed targets for the process's sender, and records the outcomes."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -20,25 +20,28 @@ from domain.run.attempting import ClaimOwner
 from domain.run.token import split_token
 from domain.times import SECOND, Duration, Instant
 
-# A lane is visited when its first run is this near. The visit also takes the runs of a further
-# span, so that a busy lane needs few visits.
+# A lane is claimed from when its first run is due within `AHEAD`. The claim also takes the runs of
+# a `_FURTHER` span, so that a busy lane needs few claims.
 AHEAD: Duration = 6 * SECOND
 _FURTHER: Duration = 10 * SECOND
-# A process that is short of sockets leaves the rest of a herd to others until it is this near.
+# A process that is short of sockets leaves runs to other processes until they are due this soon.
 _LAST_MOMENT: Duration = SECOND
 # Seconds between claims ahead, unless more lanes wait than one claim can serve.
-_GATHER = 0.1
-# A run that found no connection is postponed for so long, which lets a node with room take it.
+_CLAIM_AHEAD_INTERVAL = 0.1
+# A run that found no connection is postponed this long, so that a less busy node can claim it.
 _POSTPONE: Duration = SECOND
-# A tenant with so many attempts waiting for a connection gets no more claimed here.
+# A tenant with this many attempts waiting for a connection has no more runs claimed here.
 _MAX_WAITING = 500
 
 
 class PushDelivery:
+    """The `Delivery` and `Destination` for pushed targets, and the `Listener` of their sender."""
+
     min_dispatch_gap = 0.005
 
     def __init__(self, cell: Cell, process: Process, sender: Sender, capacity: Capacity) -> None:
-        # Those of the other cells. An attempt that is out stays here when its tenant moves.
+        # The process's deliveries for the other cells. An attempt in flight stays with its delivery
+        # when its tenant moves, while its cancel arrives through the new cell.
         self.others: Sequence[PushDelivery] = ()
         self._process = process
         self._sender = sender
@@ -49,9 +52,10 @@ class PushDelivery:
             cell.claims, process.clock, lambda: [Subscription(PUSH_LANE, None)], queues=False
         )
         self._horizon = Horizon(cell.claims, process.clock, AHEAD)
-        # The sender asks these before each request.
+        # These `Listener` methods are bound directly, as the sender calls them for each request.
         self.may_send = self.held.lease.is_live
         self.now = self.held.lease.now
+        # The attempts that the sender has, prepared or in flight, by run id.
         self._attempts: dict[str, Dispatch] = {}
         self._lateness: defaultdict[TargetType, list[Duration]] = defaultdict(list)
         self._claim_ahead_at = float("-inf")
@@ -65,14 +69,14 @@ class PushDelivery:
     async def claim_round(self) -> bool:
         while self._lateness:
             self._process.metrics.observe_lateness(*self._lateness.popitem())
-        now = await self._watcher.look()
+        now = await self._watcher.poll()
         lanes = self._watcher.of_all_tenants[PUSH_LANE]
         await self._claim(lanes, await lanes.take_due(now), now, ahead=False)
         is_urgent = await self._claim_ahead(lanes, now)
         return is_urgent or lanes.has_due(now)
 
     def on_claim_error(self, error: Exception) -> None:
-        """Requests that are out go on for as long as the lease is live."""
+        """Has all heads read again. Attempts in flight go on for as long as the lease is live."""
         self._watcher.start_over()
 
     def deliver(self, dispatches: list[Dispatch], now: Instant) -> None:
@@ -82,10 +86,10 @@ class PushDelivery:
         self._sender.drop(dispatch.run_id)
         self._forget(dispatch)
 
-    def cancel(self, token: str) -> None:
+    def cancel(self, attempt_token: str) -> None:
         for delivery in (self, *self.others):
-            attempt = delivery._attempts.get(split_token(token).run_id)
-            if attempt and attempt.token == token:
+            attempt = delivery._attempts.get(split_token(attempt_token).run_id)
+            if attempt and attempt.token == attempt_token:
                 self._sender.cancel(attempt.run_id)
 
     def abort(self) -> None:
@@ -95,6 +99,7 @@ class PushDelivery:
             self._forget(dispatch)
 
     def begin_drain(self) -> None:
+        """Stops claiming, and relinquishes every attempt that no target has received yet."""
         self.held.stop_claiming()
         self._sender.relinquish(self)
 
@@ -107,7 +112,7 @@ class PushDelivery:
         token, target = split_token(dispatch.token), dispatch.target
         assert not isinstance(target, QueueTarget)
         if dispatch.permit:
-            # An attempt that ends before it is written, as with no connection, is a start too.
+            # An attempt that failed before it was written also counts against the rate.
             self.starting(dispatch)
         report: AttemptReport
         if target.await_report and result.outcome == "succeeded":
@@ -127,7 +132,10 @@ class PushDelivery:
         self._forget(dispatch)
 
     async def _claim_ahead(self, lanes: ReadyLanes, now: Instant) -> bool:
-        """True if runs that are nearly due remain. Others wait for a poll, to leave CPU spare."""
+        """Claims runs that are not yet due. Returns whether any within `AHEAD` are still left.
+
+        A herd that is further off gets one claim for each poll, which leaves CPU for other work.
+        """
         clock = self._process.clock()
         if clock < self._claim_ahead_at or not self._capacity.allows_claiming_ahead:
             return False
@@ -138,7 +146,7 @@ class PushDelivery:
             lanes, await lanes.take_ahead(now, horizon), horizon + further, ahead=True
         )
         if lanes.next_ahead(horizon) is None:
-            self._claim_ahead_at = clock + _GATHER
+            self._claim_ahead_at = clock + _CLAIM_AHEAD_INTERVAL
         return lanes.next_ahead(min(horizon, now + AHEAD)) is not None
 
     async def _claim(
@@ -153,7 +161,7 @@ class PushDelivery:
         for lane, head in heads.items():
             is_congested = backlog.get(lane.tenant, 0) >= _MAX_WAITING
             if is_congested or self._capacity.is_over_its_share(lane.tenant):
-                lanes.rest(lane)
+                lanes.back_off(lane)
             else:
                 demands[lane] = Demand(head, claimants, until)
         if demands:
@@ -163,7 +171,7 @@ class PushDelivery:
 
     def _prepare(self, dispatches: list[Dispatch]) -> None:
         for other in self.others:
-            # A move took these back, and their recalls have not been read yet.
+            # A tenant's move revoked these claims, and their recalls have not been read yet.
             other.held.relinquish(
                 [other._attempts[d.run_id] for d in dispatches if d.run_id in other._attempts]
             )

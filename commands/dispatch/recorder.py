@@ -1,4 +1,4 @@
-"""Records a process's reports on its attempts, in batches, for as long as that takes."""
+"""Stores a process's reports on its attempts in batches, and retries through outages."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from domain.errors import Unavailable
 log = logging.getLogger(__name__)
 
 _BATCH = 1000
-# All in seconds.
+# The times below are in seconds.
 _GATHER_URGENT = 0.005
 _GATHER = 0.1
 _DEFER_IN_A_HERD = 3
@@ -28,6 +28,8 @@ class _Pending(Struct, eq=False, gc=False):
 
 
 class OutcomeRecorder:
+    """Queues reports and stores them, round-robin over tenants and urgent ones first."""
+
     def __init__(self, cell: Cell, process: Process, is_sending: Callable[[], bool]) -> None:
         """While `is_sending`, a herd's outcomes are deferred, to leave the CPU to sending."""
         self._cell = cell
@@ -44,13 +46,14 @@ class OutcomeRecorder:
         return len(self._urgent) + len(self._deferrable)
 
     def add(self, tenant: str, report: AttemptReport, *, urgent: bool) -> None:
-        """A report is urgent if something waits for it, such as the job's next run."""
+        """Queues a report. It is `urgent` if something waits for it, such as the job's next run."""
         if not urgent and not self._deferrable:
             self._deferred_since = self._clock()
         (self._urgent if urgent else self._deferrable).put(tenant, _Pending(tenant, report))
         self._has_reports.set()
 
     async def run(self) -> None:
+        """Stores reports as they are added, until the task is cancelled."""
         while True:
             await self._has_reports.wait()
             if len(self._urgent) < _BATCH:
@@ -60,12 +63,13 @@ class OutcomeRecorder:
                 self._has_reports.clear()
 
     async def flush(self) -> None:
-        """Record everything, and wait for as long as Postgres is unavailable."""
+        """Stores all queued reports. It waits for as long as Postgres is unavailable."""
         await self.record_batch(defer=False)
         while self:
             await self.record_batch(defer=False)
 
     async def record_batch(self, *, defer: bool = True) -> None:
+        """Stores one batch. With `defer`, reports that are not urgent may wait for a later one."""
         async with self._storing:
             reports = self._urgent.take_up_to(_BATCH)
             if not (defer and self._should_defer()):
@@ -99,12 +103,12 @@ class OutcomeRecorder:
             self._cell.forward(tenant, own)
 
     async def _store_in_halves(self, reports: list[_Pending]) -> None:
-        """Find the report that made its batch fail, and record all the others."""
+        """Bisects a failed batch to find the report at fault, and stores all the others."""
         if len(reports) > 1:
             await self._store(reports[: len(reports) // 2])
             await self._store(reports[len(reports) // 2 :])
         else:
-            # The reaper will take the attempt for lost once its time is up.
+            # The reaper will end the attempt as lost once its claim has expired.
             run_id = reports[0].report.token.run_id
             log.exception("an outcome cannot be recorded", extra={"run": run_id})
             self._metrics.count_unrecorded_outcome()

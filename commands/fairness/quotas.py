@@ -1,4 +1,4 @@
-"""Sharing the room in one pass among tenants, so that none can crowd another out."""
+"""Divides the capacity of one claim or duty pass among tenants, so that none is crowded out."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -16,25 +16,27 @@ _ROUNDS = 3
 
 def take_fairly(
     offers: Sequence[Share],
-    room: int,
+    capacity: int,
     take: Callable[[Sequence[Share], int], list[T]],
     lane_of: Callable[[T], Lane],
 ) -> tuple[list[T], list[Lane]]:
-    """Take an equal share for each tenant, in the order of the offers, then share out the rest.
+    """Takes up to `capacity` items from the lanes, with an equal share for each tenant.
 
-    A tenant's lanes divide its share. Returns what was taken, and the lanes that had their turn.
+    Each offer says how much its lane may give, and they are served in order. A tenant's lanes
+    divide its share, and what some tenants leave goes to the others. `take` reads up to a given
+    number of items from the store. Returns the items, and the lanes that were reached.
     """
     taken: list[T] = []
     served = [offer.lane for offer in offers if offer.limit == 0]
     unfilled = [offer for offer in offers if offer.limit > 0]
-    share = max(room // _MAX_TENANTS, 1) - 1
+    share = max(capacity // _MAX_TENANTS, 1) - 1
     for round in range(_ROUNDS):
         if not unfilled:
             break
         # Each round takes from the unfilled offers again, with a larger share.
         again = {offer.lane for offer in unfilled}
-        taken = [thing for thing in taken if lane_of(thing) not in again]
-        left = room - len(taken)
+        taken = [item for item in taken if lane_of(item) not in again]
+        left = capacity - len(taken)
         lane_counts = Counter(lane.tenant for lane in again)
         share = max(-(-left // len(lane_counts)), share + 1)
         asked = [
@@ -48,7 +50,7 @@ def take_fairly(
             served += (
                 reached[: reached.index(lane_of(got[-1])) + 1] if len(got) == left else reached
             )
-        if len(taken) == room:
+        if len(taken) == capacity:
             break
         counts = Counter(map(lane_of, got))
         unfilled = [

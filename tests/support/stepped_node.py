@@ -15,7 +15,7 @@ WORKER_LEASE = 15 * SECOND
 
 
 def step(coroutine):
-    """Runs a step of the engine. On an `InlineStore` it never has to wait."""
+    """Runs an engine coroutine to its end, with no event loop. It may await only `InlineStore`."""
     try:
         coroutine.send(None)
     except StopIteration as done:
@@ -24,7 +24,7 @@ def step(coroutine):
 
 
 class InlineStore:
-    """Does the work in the caller's thread, and notes the name of each function."""
+    """An `AsyncStore` that runs each function at once, and records its name in `calls`."""
 
     def __init__(self, store):
         self.store, self.calls = store, []
@@ -35,7 +35,7 @@ class InlineStore:
 
 
 class SteppedPorts:
-    """A process and a cell for the engine. `seconds` is the process's own clock."""
+    """The engine's `Process` and `Cell` for a test, which moves the clock by setting `seconds`."""
 
     def __init__(self, store, lease_length):
         self.seconds, self.lateness, self.unrecorded, self.forwarded = 0.0, [], 0, []
@@ -78,11 +78,11 @@ class SteppedNode:
         return self.claims.timeline.all()
 
     def claim(self, lane=PUSH_LANE, limit=100, ahead=0):
-        """What is due in all tenants' lanes of that name, and then what is `ahead`."""
-        # Long enough for a lane that gave no run to have rested.
+        """Claims the due runs in all tenants' lanes of that name, and then those within `ahead`."""
+        # This ends the backoff of any lane in which the last claim found no run.
         self.ports.seconds += 0.025
         watcher = self._watcher(lane)
-        now = step(watcher.look())
+        now = step(watcher.poll())
         lanes = watcher.of_all_tenants[lane]
         holder = ClaimOwner("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
         claimant, both = Claimant(holder, limit), Claimed()
@@ -99,7 +99,7 @@ class SteppedNode:
         return both
 
     def dispatch(self):
-        """Gives the attempts that may be sent now."""
+        """Dispatches the claims that are due, and returns their attempts."""
         step(self.claims.dispatch_due())
         step(self._recorder.flush())
         step(self.claims.permits.report())
@@ -116,7 +116,7 @@ class SteppedNode:
         self.crash()
 
     def crash(self):
-        """Its lease stands until it runs out."""
+        """Stops the node without ending its lease, which stays live until it expires."""
         self._cell.nodes.remove(self)
 
     def deliver(self, dispatches, now):
@@ -127,8 +127,8 @@ class SteppedNode:
     def drop(self, dispatch):
         pass
 
-    def cancel(self, token):
-        self.cancelled.add(token)
+    def cancel(self, attempt_token):
+        self.cancelled.add(attempt_token)
 
     def abort(self):
         pass

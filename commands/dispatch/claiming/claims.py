@@ -29,24 +29,24 @@ from domain.times import SECOND, Duration, Instant
 MAX_RUNS = 1000
 _MAX_BYTES = 8 << 20
 _SECRET_DIGITS = 24
-# A lane that may start nothing keeps its heads for so long. A new head would wake it in every
-# other process, whose claims would in turn wake it here.
+# A lane that its limits block keeps its heads unchanged for this long. A new head would wake the
+# lane in every other process, whose claims would then wake it here again.
 _KEEP_HEADS: Duration = 10 * SECOND
 
 
 class LeaseLost(Exception):
-    """The process's lease has run out, and with it every claim under it."""
+    """The process's lease has expired, so none of its claims is valid any more."""
 
 
 class Claimant(Struct, eq=False):
-    """A holder, and how many more runs it can take. A claim counts `room` down."""
+    """A process or worker that runs are claimed for. Each run lowers its `capacity` by one."""
 
     holder: ClaimOwner
     capacity: int
 
 
 class Demand(NamedTuple):
-    """Who wants a lane's runs. Several lanes may share one line of claimants."""
+    """The claimants that want a lane's runs, in order. Several lanes may share one deque."""
 
     head: Head
     claimants: deque[Claimant]
@@ -55,29 +55,41 @@ class Demand(NamedTuple):
 
 
 class ClaimRequest(NamedTuple):
-    # The lease of the process, which every claimant's holder has too.
+    """The input of a claim transaction."""
+
+    # The id of the process's lease. Claims for workers are made under it too.
     lease: int
-    # In the order of their turns.
+    # The lanes, in the order in which they are to be served.
     demands: Mapping[Lane, Demand]
     limit: int = MAX_RUNS
 
 
 class Claimed(Struct):
-    """The caller makes it, so that it knows what to give back if the commit's reply is lost."""
+    """The result of a claim transaction.
+
+    The caller creates it and `claim` fills it in, so that the caller knows what to relinquish even
+    if the reply to the commit is lost.
+    """
 
     dispatches: list[tuple[Claimant, Dispatch]] = []
-    # Runs that were passed over, because a rule of their job must be applied to them first.
+    # The runs that were not claimed, because their job must be reconciled first.
     unreconciled: list[Run] = []
-    # The lanes that had their turn, with their new heads. None is a lane that is now empty.
+    # The lanes that the claim reached, with their new heads, or None if they are now empty.
     served: dict[Lane, Head | None] = {}
-    # The lanes that gave at least one run.
+    # The lanes in which the claim found at least one run.
     yielded: set[Lane] = set()
     # The lanes that a limit keeps from starting more.
     blocked: dict[Lane, Wait] = {}
+    # Postgres's time in the transaction.
     now: Instant = 0
 
 
 def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
+    """Claims up to `request.limit` runs in one transaction, with an equal share for each tenant.
+
+    Runs that another transaction has locked are skipped. The result is written to `claimed`.
+    Raises LeaseLost if the process's lease has expired.
+    """
     with store.transaction() as session:
         if not session.leases.keep(request.lease):
             raise LeaseLost
@@ -89,10 +101,10 @@ def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
         offers = _offers(request, tenants, allowances, present.now)
         pick = partial(session.runs.pick, lock=True)
         runs, served = take_fairly(offers, request.limit, pick, lane_of)
-        if allowances.limited and (groups := run_order.rivals(offers, tenants)):
-            # If the claim is full, a lane may have better runs than those that it gave.
+        if allowances.limited and (groups := run_order.competing_lanes(offers, tenants)):
+            # If the claim is full, a lane may have unread runs that outrank another lane's.
             further = MAX_RUNS if len(runs) == request.limit else 0
-            runs, claimed.yielded = run_order.in_usual_order(runs, groups, further, pick)
+            runs, claimed.yielded = run_order.in_priority_order(runs, groups, further, pick)
         _claim(session, runs, request, tenants, allowances, present, claimed)
         heads = {lane: request.demands[lane].head for lane in served}
         if allowances.limited:
@@ -107,10 +119,11 @@ def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
 def _offers(
     request: ClaimRequest, tenants: dict[str, Tenant], allowances: Allowances, now: Instant
 ) -> list[Share]:
+    """Returns how many runs each lane may contribute, and from which span of time."""
     offers = []
     for lane, (head, claimants, until) in request.demands.items():
         limit = sum(claimant.capacity for claimant in claimants) if lane.tenant in tenants else 0
-        # No version check guards a limit, so runs under one are claimed when due, under a lock.
+        # Limits are counted under a lock at the time of the claim, so limited runs must be due.
         until = now if lane in allowances.limited else max(until, now)
         offers.append(Share(lane, min(limit, allowances.left(lane)), head.ready_at, until))
     return offers
@@ -125,8 +138,9 @@ def _claim(
     present: Present,
     claimed: Claimed,
 ) -> None:
+    """Assigns the locked runs to claimants, and appends an `AttemptClaimed` event for each."""
     streams = [run.job_stream for run in runs]
-    # Read after the runs are locked: an edit locks them too, so it is either seen or still to come.
+    # An edit locks the runs too. So by reading the jobs now, the claim sees every earlier edit.
     jobs = session.jobs.read_with_payloads(set(streams), _MAX_BYTES)
     entropy = secrets.token_hex(_SECRET_DIGITS // 2 * len(runs))
     events: list[AttemptClaimed] = []

@@ -1,4 +1,8 @@
-"""Reports when the attempts under a rate did start, which frees the rest of their permits."""
+"""Reports when rate-limited attempts really started.
+
+A claim counts each attempt as starting when its permit ends. The report corrects that to the real
+time, or to no start at all, so that further runs may start sooner.
+"""
 
 from collections.abc import Mapping
 
@@ -8,11 +12,13 @@ from commands.ports import Limiter, Store
 from domain.limits import PermitUse
 from domain.times import Instant
 
-# Seconds. A start counts for a second anyway, so its report is in no hurry.
-_GATHER = 0.2
+# Seconds between reports. A start counts against the rate for a second anyway, so they can wait.
+_REPORT_INTERVAL = 0.2
 
 
 class PermitReporter:
+    """Collects the uses of permits and stores them in batches. It is true while it has any."""
+
     def __init__(self, store: AsyncStore, clock: Clock) -> None:
         self._store = store
         self._clock = clock
@@ -23,7 +29,7 @@ class PermitReporter:
         return bool(self._uses)
 
     def note(self, dispatch: Dispatch, started_at: Instant | None) -> None:
-        """None is for an attempt that was not sent. Only the first note of an attempt counts."""
+        """Notes an attempt's start, or with None that it was not sent. Repeats are ignored."""
         if (permit := dispatch.permit) and not permit.is_noted:
             permit.is_noted = True
             for limiter in permit.limiters:
@@ -34,17 +40,20 @@ class PermitReporter:
             await self.report()
 
     async def report(self) -> None:
-        """After an error nothing is sent again, since a repeat would free others' permits."""
+        """Stores the noted uses. Those whose limiter is locked are kept for the next report.
+
+        After an error none is sent again, since a repeat would free other attempts' permits.
+        """
         if self._uses:
             uses, self._uses = self._uses, {}
-            self._report_at = self._clock() + _GATHER
+            self._report_at = self._clock() + _REPORT_INTERVAL
             for limiter in await self._store.call(_report_starts, uses):
                 self._uses.setdefault(limiter, []).extend(uses[limiter])
                 self._report_at = float("-inf")
 
 
 def _report_starts(store: Store, uses: Mapping[Limiter, list[PermitUse]]) -> set[Limiter]:
-    """Gives the limiters that others have locked."""
+    """Updates the limiters' rate meters. Returns the limiters that were skipped as locked."""
     with store.transaction() as session:
         here = {limiter for limiter in uses if limiter.tenant not in session.fence.shut}
         locked = session.limiters.lock(here)

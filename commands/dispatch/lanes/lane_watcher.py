@@ -9,20 +9,25 @@ from commands.dispatch.ports import AsyncStore, Clock
 from commands.ports import Head, Lane, Limiter, NewHeads, Store
 from domain.times import Instant
 
-# Starting over forgets the lanes that nobody asks for any more. It also brings the index back
-# into line with a database that was replaced by an older copy while no error showed it.
+# The index is rebuilt from all heads this often. That drops the lanes that nobody asks for any
+# more, and corrects the index if the database was replaced by an older copy without any error.
 _START_OVER_SECONDS = 60
 _UNKNOWN = Head(0, 0)
 
 
 class Subscription(NamedTuple):
-    """The lanes of one destination, throttled or not: one tenant's, or with None all tenants'."""
+    """An interest in the runs of one queue, or of the pushed targets, throttled or not.
+
+    `name` is the name of their unthrottled lane. A `tenant` of None stands for all tenants.
+    """
 
     name: str
     tenant: str | None
 
 
 class LaneWatcher:
+    """Polls the `heads` table, and passes each new head to the `ReadyLanes` that want it."""
+
     def __init__(
         self,
         store: AsyncStore,
@@ -31,7 +36,10 @@ class LaneWatcher:
         *,
         queues: bool,
     ) -> None:
-        """`subscriptions` gives those that are wanted now, whenever the watcher starts over."""
+        """`subscriptions` returns the current ones, and is called whenever the index is rebuilt.
+
+        With `queues` the watcher follows the lanes of queues, and else those of pushed targets.
+        """
         self._store = store
         self._clock = clock
         self._subscriptions = subscriptions
@@ -39,15 +47,15 @@ class LaneWatcher:
         self._position: str | None = None
         self._start_over_at = float("-inf")
         self._watched: set[Lane] = set()
-        # Queues' throttled lanes that are out of line until a worker asks, by unthrottled lane.
+        # The throttled lanes of queues for which no worker is waiting, by their unthrottled lane.
         self._parked: dict[Lane, dict[Lane, Head]] = {}
-        # The lanes that single tenants' workers ask for, together.
+        # One index for all the lanes that single tenants' workers ask for.
         self.of_single_tenants = ReadyLanes(store, clock)
-        # For each name that is asked for on behalf of all tenants, its lanes.
+        # An index for each subscription to all tenants, by its name.
         self.of_all_tenants: dict[str, ReadyLanes] = {}
 
     def watch(self, subscription: Subscription) -> bool:
-        """Somebody can take runs from these lanes now. True if they were not watched before."""
+        """Queues a subscription's lanes for claims. Returns whether the subscription is new."""
         name, tenant = subscription
         if tenant is None:
             if is_new := name not in self.of_all_tenants:
@@ -58,8 +66,8 @@ class LaneWatcher:
             self._watched.add(lane)
             self.of_single_tenants.add(lane, _UNKNOWN)
         else:
-            # A worker that asks may have ended an attempt, and so made room under a limit.
-            self.of_single_tenants.wake_for_slots(Limiter(tenant))
+            # A worker that asks may have ended an attempt, which frees some of `max_in_flight`.
+            self.of_single_tenants.wake_after_attempt_end(Limiter(tenant))
             self.of_single_tenants.requeue(lane)
         for throttled, head in self._parked.pop(lane, {}).items():
             self.of_single_tenants.add(throttled, head)
@@ -67,24 +75,27 @@ class LaneWatcher:
         return is_new
 
     def park(self, lane: Lane, head: Head) -> None:
-        """Leave a single tenant's lane out of line until its queue is watched again."""
+        """Remembers a tenant's throttled lane, so that `watch` can queue it when a worker asks.
+
+        An unthrottled lane needs no record, since `watch` knows its name.
+        """
         if is_throttled(lane):
             parked = self._parked.setdefault(unthrottled(lane), {})
             parked[lane] = head.earliest(parked.get(lane))
 
     def has_due(self, subscription: Subscription, now: Instant) -> bool:
-        """True also while it is not yet known."""
+        """Whether the subscription has due runs, or has not been polled for yet."""
         name, tenant = subscription
         if tenant is None:
             return name not in self.of_all_tenants or self.of_all_tenants[name].has_due(now)
         return self.of_single_tenants.has_due(now, Lane(name, tenant))
 
     def start_over(self) -> None:
-        """The next look reads every head. For after an error, which leaves lanes out of line."""
+        """Makes the next poll rebuild the index. A failed claim needs this, as it loses lanes."""
         self._start_over_at = float("-inf")
 
-    async def look(self) -> Instant:
-        """Take in the new heads. Returns Postgres's time."""
+    async def poll(self) -> Instant:
+        """Reads the heads that were added since the last poll. Returns Postgres's time."""
         if self._clock() >= self._start_over_at:
             self._clear()
         new = await self._store.call(_added_after, self._position, self._queues)
@@ -102,13 +113,16 @@ class LaneWatcher:
         return new.now
 
     def _wake(self, lane: Lane, *, is_a_change: bool) -> None:
-        """A head in any of a throttle's lanes may stand for the end of one of its attempts."""
+        """Unblocks the lanes under the same limiter as `lane`, which has a new head.
+
+        That head means that the limits have changed, or else that an attempt may have ended.
+        """
         limiter = Limiter(lane.tenant, throttle_of(lane))
         for lanes in (self.of_single_tenants, *self.of_all_tenants.values()):
             if is_a_change:
                 lanes.wake_after_change(limiter)
             else:
-                lanes.wake_for_slots(limiter)
+                lanes.wake_after_attempt_end(limiter)
 
     def _clear(self) -> None:
         wanted = list(self._subscriptions())

@@ -7,15 +7,15 @@ claim reads past them to find another run.
 from commands.ports import PUSH_LANE, Lane
 from domain.run.run import Run
 
-# No queue or throttle has it in its name.
+# The names of queues and throttles cannot contain this character.
 THROTTLE_SEPARATOR = ":"
-# No run waits here. A head says that the tenant's limits have changed, or with a throttle's name
-# that the throttle has.
+# This lane has no runs. A head in it tells every process that the tenant's limits have changed, and
+# a head in `@changed:partner` that the limits of the throttle `partner` have.
 CHANGE_LANE = "@changed"
 
 
 def lane_name(destination: str, throttle: str | None) -> str:
-    """`destination` is a queue's name, or a name that begins with "@"."""
+    """Returns a lane's name. `destination` is a queue's name, or one such as `PUSH_LANE`."""
     return destination + THROTTLE_SEPARATOR + throttle if throttle else destination
 
 
@@ -32,7 +32,7 @@ def is_throttled(lane: Lane) -> bool:
 
 
 def unthrottled(lane: Lane) -> Lane:
-    """The lane of the same tenant and destination whose runs have no throttle."""
+    """Returns the lane of the same tenant and destination whose runs have no throttle."""
     if THROTTLE_SEPARATOR not in lane.name:
         return lane
     return Lane(lane.name.partition(THROTTLE_SEPARATOR)[0], lane.tenant)

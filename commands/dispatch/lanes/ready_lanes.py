@@ -1,8 +1,8 @@
-"""A process's own index of which lanes have work and when, so that a claim costs what is due.
+"""A process's index of which lanes have work and when, so that claims read only lanes with work.
 
-It holds a lower bound for each lane. New heads lower it, and only reading the lane's heads again
-raises it. So a lane may be looked at in vain, as when another process has served it, but none is
-missed.
+For each lane it holds a lower bound on the time of the next run. New heads lower the bound, and
+only reading the lane's heads again raises it. So a lane may be checked in vain, as when another
+process has served it, but none is missed.
 """
 
 from collections import Counter
@@ -17,15 +17,19 @@ from commands.fairness.fair_queue import FairQueue
 from commands.ports import Head, Lane, Limiter, Store
 from domain.times import Instant
 
-# A due lane that gave no run, as when its runs are locked, is tried again after this many seconds.
-_REST = 0.02
+# A due lane with no claimable run, as when all are locked, is retried after this many seconds.
+_BACKOFF = 0.02
 _MIN_BATCH = 32
-# In one claim, so that it stays short and has room for the runs that have no throttle.
+# A claim takes at most this many throttled lanes, so that it stays short and reaches other lanes.
 _MAX_THROTTLED = 200
 
 
 class ReadyLanes:
-    """A lane that has been taken is out of line until `finish`, `rest` or `requeue` returns it."""
+    """Queues lanes for claims: due ones round-robin over tenants, and the others by time.
+
+    A lane that `take_due` or `take_ahead` has returned is out of the queue until `finish`,
+    `back_off` or `requeue` puts it back.
+    """
 
     def __init__(self, store: AsyncStore, clock: Clock) -> None:
         self._store = store
@@ -39,21 +43,22 @@ class ReadyLanes:
         # How many throttled lanes are in `_due`, by their unthrottled lane.
         self._throttled_in_due: Counter[Lane] = Counter()
         self._blocked = BlockedLanes(clock)
-        self._resting: list[Lane] = []
-        self._rest_ends = 0.0
+        self._backing_off: list[Lane] = []
+        self._backoff_ends = 0.0
         # How many lanes to take at once: about twice as many as fill a claim.
         self._batch = MAX_RUNS
-        # Whether the latest claim ahead had more lanes or runs before it than it could take.
+        # Whether the latest claim ahead was full, so that it may have left lanes or runs behind.
         self.is_ahead_cut_short = False
 
     def add(self, lane: Lane, head: Head) -> None:
+        """Takes in a new head, and queues the lane if its work is earlier than was known."""
         known = self._heads.get(lane)
         if (earliest := head.earliest(known)) != known:
             self._heads[lane] = earliest
             self.requeue(lane)
 
     def requeue(self, lane: Lane) -> None:
-        """Put a lane back in line, if it has any work and no limit blocks it."""
+        """Puts a lane back in the queue, if it has any work and no limit blocks it."""
         if (head := self._heads.get(lane)) and lane not in self._blocked:
             if not is_throttled(lane):
                 self._to_claim_ahead.put(lane, head.turn_at)
@@ -61,36 +66,37 @@ class ReadyLanes:
                 self._not_due.put(lane, head.turn_at)
 
     def wake_after_change(self, limiter: Limiter) -> None:
+        """Requeues the blocked lanes under a limiter whose limits have changed."""
         for lane in self._blocked.take_after_change(limiter):
             self.requeue(lane)
 
-    def wake_for_slots(self, limiter: Limiter) -> None:
-        """An attempt under that limiter may have ended."""
-        for lane in self._blocked.take_waiting_for_slots(limiter):
+    def wake_after_attempt_end(self, limiter: Limiter) -> None:
+        """Requeues the lanes that the limiter's `max_in_flight` blocks."""
+        for lane in self._blocked.take_after_attempt_end(limiter):
             self.requeue(lane)
 
-    def rest(self, lane: Lane) -> None:
-        """Put a lane back in line after a moment."""
-        if not self._resting:
-            self._rest_ends = self._clock() + _REST
-        self._resting.append(lane)
+    def back_off(self, lane: Lane) -> None:
+        """Puts a lane back in the queue after a short delay."""
+        if not self._backing_off:
+            self._backoff_ends = self._clock() + _BACKOFF
+        self._backing_off.append(lane)
 
     def has_due(self, now: Instant, lane: Lane | None = None) -> bool:
-        """Whether any lane, or any of that unthrottled lane's queue, is in line for due runs."""
+        """Whether any lane is due, or with `lane` whether it or one of its throttled lanes is."""
         if lane is None:
             return bool(self._due) or self._not_due.has_any_by(now)
         is_in_due = lane in self._in_due or self._throttled_in_due[lane] > 0
         return is_in_due or self._not_due.has(lane, by=now)
 
     def next_ahead(self, until: Instant) -> Instant | None:
-        """The first time, up to `until`, for which runs may be claimed ahead."""
+        """Returns the first time, up to `until`, for which runs may be claimed ahead."""
         return self._to_claim_ahead.first() if self._to_claim_ahead.has_any_by(until) else None
 
     async def take_due(self, now: Instant) -> dict[Lane, Head]:
-        """Lanes that have due runs. Tenants take turns, however many lanes each has."""
-        if self._resting and self._clock() >= self._rest_ends:
-            resting, self._resting = self._resting, []
-            for lane in resting:
+        """Returns a batch of lanes that have due runs, chosen round-robin over tenants."""
+        if self._backing_off and self._clock() >= self._backoff_ends:
+            waited, self._backing_off = self._backing_off, []
+            for lane in waited:
                 self.requeue(lane)
         for lane in self._blocked.take_due(now):
             self.requeue(lane)
@@ -107,15 +113,18 @@ class ReadyLanes:
         return await self._confirm(lanes, now)
 
     async def take_ahead(self, after: Instant, until: Instant) -> dict[Lane, Head]:
-        """The lanes whose first runs come next in that span. Sooner ones wait until due."""
+        """Returns a batch of the earliest lanes whose first run lies between `after` and `until`.
+
+        A lane whose first run is sooner is left for `take_due`.
+        """
         lanes = self._to_claim_ahead.take_until(until, self._batch)
         self.is_ahead_cut_short = len(lanes) == self._batch
         heads = await self._confirm(lanes, until)
         return {lane: head for lane, head in heads.items() if head.ready_at > after}
 
     def finish(self, demands: Mapping[Lane, Demand], claimed: Claimed, *, ahead: bool) -> None:
-        """Take in the result of a claim, for lanes that came from `take_ahead` or `take_due`."""
-        # A few runs that cannot be settled yet must not be tried again with no pause.
+        """Requeues, delays or blocks each lane of a claim, according to the claim's result."""
+        # A few runs that cannot be reconciled yet must not be retried in a busy loop.
         is_progress = claimed.dispatches or len(claimed.unreconciled) > MAX_RUNS // 2
         for lane, head in claimed.served.items():
             self._set(lane, head)
@@ -135,7 +144,7 @@ class ReadyLanes:
             elif ahead:
                 self._not_due.put(lane, head.turn_at)
             else:
-                self.rest(lane)
+                self.back_off(lane)
         unserved = [lane for lane in demands if lane not in claimed.served]
         for lane in reversed(unserved):
             if ahead:
@@ -148,7 +157,7 @@ class ReadyLanes:
         self._batch = min(max(2 * filling, _MIN_BATCH), MAX_RUNS)
 
     async def _confirm(self, lanes: list[Lane], until: Instant) -> dict[Lane, Head]:
-        """Read the lanes' heads again. Those with nothing ready by `until` go back in line."""
+        """Rereads the lanes' heads. Returns those with work by `until`, and requeues the others."""
         known = {lane: self._heads[lane] for lane in lanes if lane in self._heads}
         current = await self._store.call(_current_heads, known) if known else {}
         ready = {}
@@ -166,7 +175,7 @@ class ReadyLanes:
             self._in_due.add(lane)
             if is_throttled(lane):
                 self._throttled_in_due[unthrottled(lane)] += 1
-                # In a line of their own, so that the tenant's other lanes wait for none of them.
+                # Throttled lanes queue as a tenant of their own, so that they delay no other lane.
                 put(f"{lane.tenant}/throttled", lane)
             else:
                 put(lane.tenant, lane)

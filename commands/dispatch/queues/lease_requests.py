@@ -9,10 +9,12 @@ from domain.times import Duration, Instant
 
 
 class LeaseRequest:
+    """A worker's long poll for runs. It gets one response, which may be empty."""
+
     __slots__ = (
         "cell",
         "cells",
-        "has_heard_from_a_cell",
+        "has_reached_a_cell",
         "held",
         "is_expired",
         "lease_for",
@@ -33,7 +35,7 @@ class LeaseRequest:
         lease_for: Duration,
         cells: Collection[str],
     ) -> None:
-        """`wait_ends` is on the process's clock. `cells` are those that may have runs for it."""
+        """`wait_ends` is on the process's clock. `cells` names the cells that may have its runs."""
         self.subscription = subscription
         self.worker = worker
         self.max_runs = max_runs
@@ -41,31 +43,34 @@ class LeaseRequest:
         self.wait_ends = wait_ends
         self.is_expired = False
         self.cells = cells
-        # Even with no time to wait, it gets no empty answer before each cell has looked for runs.
+        # The request gets no empty response before each cell was polled, even if its wait is 0.
         self.unpolled_cells = set(cells)
-        self.has_heard_from_a_cell = False
-        # The cell that is claiming for it or holds runs for it. There is one at a time.
+        self.has_reached_a_cell = False
+        # The one cell that has reserved the request, by claiming or holding runs for it.
         self.cell: str | None = None
-        # By run id. They all start at one instant, since the request is answered only once.
+        # The runs claimed for the request, by id. They go in one response, so they start together.
         self.held: dict[str, Dispatch] = {}
-        # The runs, and the time at which they were handed over.
+        # Resolves to the runs for the worker and the time at which they were dispatched.
         self.response: asyncio.Future[tuple[list[Dispatch], Instant]]
         self.response = asyncio.get_running_loop().create_future()
 
     @property
     def starts_at(self) -> Instant | None:
+        """The time at which the held runs start, or None if the request holds none."""
         return next((dispatch.starts_at for dispatch in self.held.values()), None)
 
     def expire(self) -> None:
-        """Its time to wait is over."""
+        """Notes that the worker's wait has run out, and ends the request if nothing is pending."""
         self.is_expired = True
         self.end_if_over()
 
     def end_if_over(self) -> None:
+        """Responds with no runs if the wait has run out and no cell may still bring any."""
         if self.is_expired and not self.unpolled_cells and self.cell is None:
             self.end_empty()
 
     def end_empty(self) -> None:
+        """Responds with no runs, unless the request already has its response."""
         if not self.response.done():
             self.response.set_result(([], 0))
 
@@ -75,6 +80,8 @@ class LeaseRequest:
 
 
 class LeaseRequests:
+    """All lease requests that wait at this process, indexed by what they ask for."""
+
     def __init__(self) -> None:
         self._by_subscription: dict[Subscription, dict[LeaseRequest, None]] = {}
 
@@ -97,6 +104,6 @@ class LeaseRequests:
         return list(self._by_subscription)
 
     def waiting_for(self, subscription: Subscription, cell: str) -> list[LeaseRequest]:
-        """Those that still want an answer from that cell, longest waiting first."""
+        """Returns the subscription's open requests that this cell may serve, oldest first."""
         requests = self._by_subscription.get(subscription, ())
         return [each for each in requests if cell in each.cells and not each.response.done()]

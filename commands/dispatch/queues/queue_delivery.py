@@ -1,16 +1,14 @@
 """Claims one cell's queue runs for the lease requests that wait at this process.
 
-One claim serves many requests: those of all single tenants together, or those of one queue's
-workers for all tenants.
+One claim serves many requests. The requests of single tenants' workers are served together, and so
+are those of the workers that take one queue's runs from all tenants.
 """
 
-from collections import deque
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Mapping
+from math import inf
 
 from commands.dispatch.claim_loop import POLL
-from commands.dispatch.claiming.claims import MAX_RUNS, Claimant, Claimed, ClaimRequest, Demand
+from commands.dispatch.claiming.claims import MAX_RUNS, Claimant, Claimed, ClaimRequest
 from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.held_claims import HeldClaims
 from commands.dispatch.lanes.horizon import Horizon
@@ -18,37 +16,34 @@ from commands.dispatch.lanes.lane_watcher import LaneWatcher, Subscription
 from commands.dispatch.lanes.names import unthrottled
 from commands.dispatch.lanes.ready_lanes import ReadyLanes
 from commands.dispatch.ports import Cell, Process
+from commands.dispatch.queues.herd_detector import HerdDetector
 from commands.dispatch.queues.lease_requests import LeaseRequest, LeaseRequests
+from commands.dispatch.queues.matching import Matcher, Matches
 from commands.dispatch.recorder import OutcomeRecorder
-from commands.ports import Head, Lane
+from commands.ports import Head
 from domain.errors import Unavailable
-from domain.run.attempting import DISPATCH_SLACK, ClaimOwner
+from domain.run.attempting import DISPATCH_SLACK
 from domain.times import SECOND, Duration, Instant
 
-# Short, since a request that holds runs for later cannot take sooner ones without giving them back.
+# How far ahead runs are claimed. It is short, because a request that holds runs for later has to
+# relinquish them before it can take sooner ones.
 AHEAD: Duration = 2 * SECOND
-# A lane whose next run is nearer than this is left until it is due. If its runs come thick and
-# fast, one claim then takes many, where a claim ahead takes those of a single instant.
+# A lane whose next run is nearer than this is left until it is due. In a busy lane one claim then
+# takes many runs, where a claim ahead takes only those of a single instant.
 _TOO_NEAR: Duration = 40
-# A run this late has had its chance with free workers elsewhere, and displaces runs held for later.
-_OVERDUE: Duration = 50
-# Runs this near are claimed with no pause between claims.
+# Runs that are due within this time are claimed with no pause between claims.
 _URGENT: Duration = 6 * SECOND
 # Seconds between claims ahead, unless more lanes wait than one claim can serve.
-_GATHER = 0.1
-# Seconds: the longest gap between the dispatches of one herd, and the longest herd.
-_GAP_IN_A_HERD, _LONGEST_HERD = 0.3, 5
-
-
-class _Pool(NamedTuple):
-    """Lanes that are claimed together."""
-
-    lanes: ReadyLanes
-    # The subscription of the workers for all tenants that share them. None if each has its own.
-    shared: Subscription | None
+_CLAIM_AHEAD_INTERVAL = 0.1
 
 
 class QueueDelivery:
+    """The `Delivery` and `Destination` for queue targets, whose workers ask for runs.
+
+    In its methods `shared` is the subscription of the workers that serve all tenants, or None for
+    the lanes of single tenants' workers.
+    """
+
     min_dispatch_gap = 0.025
 
     def __init__(self, cell: Cell, process: Process, requests: LeaseRequests) -> None:
@@ -59,26 +54,30 @@ class QueueDelivery:
         self.held = HeldClaims(cell, process, self, OutcomeRecorder(cell, process, lambda: False))
         self._watcher = LaneWatcher(cell.claims, self._clock, requests.subscriptions, queues=True)
         self._horizon = Horizon(cell.claims, self._clock, AHEAD)
-        # The request that each held run is for.
-        self._holders: dict[str, LeaseRequest] = {}
-        self._not_looked_for: set[LeaseRequest] = set()
-        self._claim_ahead_at = self._gather_due_until = float("-inf")
-        self._herd_began = self._herd_last_seen = float("-inf")
+        self._matcher = Matcher(cell.name, self._clock, requests)
+        self._herds = HerdDetector(self._clock)
+        # The request for which each undispatched run was claimed, by run id.
+        self._request_by_run: dict[str, LeaseRequest] = {}
+        # The requests for which this cell has not yet been polled.
+        self._unpolled: set[LeaseRequest] = set()
+        self._claim_ahead_at = -inf
+        # Until then new requests wait for the regular poll, so that one claim serves many.
+        self._batch_requests_until = -inf
 
     def admit(self, request: LeaseRequest) -> bool:
-        """Begin to look for a request's runs. True if that should not wait for the next poll."""
-        is_first = not self._not_looked_for and self._clock() >= self._gather_due_until
-        self._not_looked_for.add(request)
+        """Starts to look for a request's runs. Returns whether to poll for them at once."""
+        is_first = not self._unpolled and self._clock() >= self._batch_requests_until
+        self._unpolled.add(request)
         is_new = self._watcher.watch(request.subscription)
         if request.is_expired or (is_new and is_first):
             return True
-        return self._clock() >= self._gather_due_until and self._watcher.has_due(
+        return self._clock() >= self._batch_requests_until and self._watcher.has_due(
             request.subscription, self.held.lease.now()
         )
 
     def dismiss(self, request: LeaseRequest) -> None:
-        """Forget a request that is over, and give back what is still held for it."""
-        self._not_looked_for.discard(request)
+        """Forgets a request that has ended, and relinquishes the runs that it still holds."""
+        self._unpolled.discard(request)
         if request.cell == self._cell and request.held:
             self.held.relinquish(list(request.held.values()))
 
@@ -86,200 +85,136 @@ class QueueDelivery:
         return bool(self._requests)
 
     def has_attempts_out(self) -> bool:
-        """A worker learns of a cancel from its own heartbeat."""
+        """Returns False, since workers carry out the attempts and not this process."""
         return False
 
     def is_serving_a_herd(self) -> bool:
-        """A backlog that lasts is not a herd, or its reports would be deferred for ever."""
-        return self._clock() < min(
-            self._herd_last_seen + _GAP_IN_A_HERD, self._herd_began + _LONGEST_HERD
-        )
+        return self._herds.is_in_a_herd()
 
     async def claim_round(self) -> bool:
-        arrivals = list(self._not_looked_for)
-        now = await self._watcher.look()
-        pools = [_Pool(self._watcher.of_single_tenants, None)]
+        arrivals = list(self._unpolled)
+        now = await self._watcher.poll()
+        groups: list[tuple[ReadyLanes, Subscription | None]]
+        groups = [(self._watcher.of_single_tenants, None)]
         for name, lanes in self._watcher.of_all_tenants.items():
-            pools.append(_Pool(lanes, Subscription(name, None)))
-        more = [await self._claim_due(pool, now) for pool in pools]
+            groups.append((lanes, Subscription(name, None)))
+        more = [await self._claim_due(lanes, shared, now) for lanes, shared in groups]
         for request in arrivals:
             if not self._watcher.has_due(request.subscription, now):
-                request.has_heard_from_a_cell = True
-                self._mark_looked_for(request)
+                request.has_reached_a_cell = True
+                self._note_polled(request)
         if (clock := self._clock()) >= self._claim_ahead_at:
-            left = [await self._claim_ahead(pool, now) for pool in pools]
+            left = [await self._claim_ahead(lanes, shared, now) for lanes, shared in groups]
             if not any(left):
-                self._claim_ahead_at = clock + _GATHER
+                self._claim_ahead_at = clock + _CLAIM_AHEAD_INTERVAL
             more += [time < now + _URGENT for time in left if time]
         return any(more)
 
     def on_claim_error(self, error: Exception) -> None:
+        """In an outage, fails the requests for which no cell could be polled. Others wait on."""
         self._watcher.start_over()
         if isinstance(error, Unavailable):
-            for request in list(self._not_looked_for):
-                if request.unpolled_cells == {self._cell} and not request.has_heard_from_a_cell:
+            for request in list(self._unpolled):
+                if request.unpolled_cells == {self._cell} and not request.has_reached_a_cell:
                     request.fail(error)
-                self._mark_looked_for(request)
+                self._note_polled(request)
 
     def deliver(self, dispatches: list[Dispatch], now: Instant) -> None:
-        answers: dict[LeaseRequest, list[Dispatch]] = {}
+        """Responds to the requests that hold these runs, and relinquishes any stale ones."""
+        responses: dict[LeaseRequest, list[Dispatch]] = {}
         unwanted = []
         for dispatch in dispatches:
-            request = self._holders.get(dispatch.run_id)
-            if (
-                request
-                and not request.response.done()
-                and now - dispatch.starts_at <= DISPATCH_SLACK
-            ):
-                del self._holders[dispatch.run_id], request.held[dispatch.run_id]
-                answers.setdefault(request, []).append(dispatch)
+            request = self._request_by_run.get(dispatch.run_id)
+            is_in_time = now - dispatch.starts_at <= DISPATCH_SLACK
+            if request and not request.response.done() and is_in_time:
+                del self._request_by_run[dispatch.run_id], request.held[dispatch.run_id]
+                responses.setdefault(request, []).append(dispatch)
                 if dispatch.permit:
                     self.held.permits.note(dispatch, self.held.lease.now())
             else:
                 unwanted.append(dispatch)
-        # Each answer is written in the next turn of the event loop, before any new request is read.
-        for request, given in answers.items():
+        # The event loop writes these responses in its next iteration, before it reads new requests.
+        for request, given in responses.items():
             request.response.set_result((given, now))
         self.held.relinquish(unwanted)
-        if len(dispatches) > MAX_RUNS // 2:
-            clock = self._clock()
-            if clock >= self._herd_last_seen + _GAP_IN_A_HERD:
-                self._herd_began = clock
-            self._herd_last_seen = clock
-        lateness = [now - dispatch.ready_at for given in answers.values() for dispatch in given]
+        self._herds.note_dispatch(len(dispatches))
+        lateness = [now - dispatch.ready_at for given in responses.values() for dispatch in given]
         self._metrics.observe_lateness("queue", lateness)
 
     def drop(self, dispatch: Dispatch) -> None:
-        request = self._holders.get(dispatch.run_id)
+        request = self._request_by_run.get(dispatch.run_id)
         if request and request.held[dispatch.run_id] is dispatch:
-            del self._holders[dispatch.run_id], request.held[dispatch.run_id]
+            del self._request_by_run[dispatch.run_id], request.held[dispatch.run_id]
             if not request.held and not request.response.done():
                 self._unreserve(request)
                 self._watcher.watch(request.subscription)
 
-    def cancel(self, token: str) -> None:
-        """A worker learns of it from its own heartbeat."""
+    def cancel(self, attempt_token: str) -> None:
+        """Does nothing, since a worker learns of a cancel from its own heartbeat."""
 
     def abort(self) -> None:
-        """What workers have is under their own leases."""
+        """Does nothing, since a delivered attempt depends on its worker's lease alone."""
 
-    async def _claim_due(self, pool: _Pool, now: Instant) -> bool:
-        """True if more is due that a request could take."""
-        lanes, shared = pool
-        if shared and not self._for_due(shared, Head(0, 0), now):
+    async def _claim_due(
+        self, lanes: ReadyLanes, shared: Subscription | None, now: Instant
+    ) -> bool:
+        """Claims due runs. Returns whether more are due that a request could take."""
+        if shared and not self._matcher.for_due_runs(shared, Head(0, 0), now):
             return False
         heads = await lanes.take_due(now)
-        claimants, unwanted = self._match(pool, heads, partial(self._for_due, now=now))
-        for lane in unwanted:
+        matches = self._matcher.match(heads, shared, self.held.lease.live_id(), now, ahead=False)
+        for lane in matches.unmatched:
             if shared or self._requests.waiting_for(Subscription(*unthrottled(lane)), self._cell):
-                lanes.rest(lane)
+                lanes.back_off(lane)
             else:
                 self._watcher.park(lane, heads[lane])
-        if claimants.demands:
-            await self._claim(lanes, claimants, ahead=False)
-            # A worker that was given all it could take gets more as soon as it asks.
-            has_backlog = any(not claimant.capacity for claimant in claimants.requests)
-            self._gather_due_until = 0 if has_backlog else self._clock() + POLL
+        if matches.demands:
+            await self._claim(lanes, matches, ahead=False)
+            # A worker whose request was filled has a backlog, so its next request is not delayed.
+            has_backlog = any(not claimant.capacity for claimant in matches.requests)
+            self._batch_requests_until = 0 if has_backlog else self._clock() + POLL
         return lanes.has_due(now)
 
-    async def _claim_ahead(self, pool: _Pool, now: Instant) -> Instant | None:
-        """Returns the time of the first runs that are left for a further claim."""
-        lanes, shared = pool
+    async def _claim_ahead(
+        self, lanes: ReadyLanes, shared: Subscription | None, now: Instant
+    ) -> Instant | None:
+        """Claims runs that are not yet due. If the claim was full, returns the next runs' time."""
         horizon = await self._horizon.at(now, lanes)
         if (first := lanes.next_ahead(horizon)) is None:
             return None
         if shared and first > now + _TOO_NEAR:
             # Requests that share lanes are filled with the runs of one instant at a time.
             horizon = first
-            if not self._for_later(shared, Head(first, first), now):
+            if not self._matcher.for_later_runs(shared, Head(first, first), now):
                 return None
         elif shared:
             horizon = now + _TOO_NEAR
         heads = await lanes.take_ahead(now + _TOO_NEAR, horizon)
-        claimants, unwanted = self._match(
-            pool, heads, partial(self._for_later, now=now), ahead=True
-        )
-        for lane in unwanted if shared else ():
+        matches = self._matcher.match(heads, shared, self.held.lease.live_id(), now, ahead=True)
+        for lane in matches.unmatched if shared else ():
             lanes.requeue(lane)
-        if claimants.demands:
-            await self._claim(lanes, claimants, ahead=True)
-        # Lanes that came into line meanwhile wait for the next claim, or claims would never pause.
+        if matches.demands:
+            await self._claim(lanes, matches, ahead=True)
+        # Lanes that were queued meanwhile wait for the next round, or claims would never pause.
         return lanes.next_ahead(horizon) if lanes.is_ahead_cut_short else None
 
-    def _for_due(self, subscription: Subscription, head: Head, now: Instant) -> list[LeaseRequest]:
-        requests = self._requests.waiting_for(subscription, self._cell)
-        free = [request for request in requests if request.cell is None]
-        if free or now - head.ready_at < _OVERDUE:
-            return free
-        holding = [
-            request
-            for request in requests
-            if request.cell == self._cell and (request.starts_at or 0) > now + _OVERDUE
-        ]
-        return sorted(holding, key=lambda request: len(request.held))[:1]
-
-    def _for_later(
-        self, subscription: Subscription, head: Head, now: Instant
-    ) -> list[LeaseRequest]:
-        requests = self._requests.waiting_for(subscription, self._cell)
-        due_on_our_clock = self._clock() + (head.ready_at - now) / SECOND
-        partly_filled = [
-            request
-            for request in requests
-            if request.cell == self._cell
-            and request.starts_at == head.ready_at
-            and len(request.held) < request.max_runs
-        ]
-        free = [r for r in requests if r.cell is None and r.wait_ends >= due_on_our_clock]
-        return partly_filled + free
-
-    def _match(
-        self,
-        pool: _Pool,
-        heads: Mapping[Lane, Head],
-        requests_for: Callable[[Subscription, Head], list[LeaseRequest]],
-        *,
-        ahead: bool = False,
-    ) -> tuple["_Claimants", list[Lane]]:
-        """Find requests for each lane. Also returns the lanes that have none."""
-        lease = self.held.lease.live_id()
-        claimants, unwanted = _Claimants(lease, {}, {}), []
-        lines: dict[Subscription, deque[Claimant]] = {}
-        for lane, head in heads.items():
-            subscription = pool.shared or Subscription(*unthrottled(lane))
-            if (line := lines.get(subscription)) is None:
-                line = lines[subscription] = deque()
-                total = 0
-                for request in requests_for(subscription, head):
-                    room = request.max_runs - (len(request.held) if ahead else 0)
-                    line.append(
-                        claimant := Claimant(ClaimOwner(request.worker, lease, request.lease_for), room)
-                    )
-                    claimants.requests[claimant] = request
-                    if (total := total + room) >= MAX_RUNS:
-                        break
-            if line:
-                claimants.demands[lane] = Demand(head, line, head.ready_at if ahead else 0)
-            else:
-                unwanted.append(lane)
-        return claimants, unwanted
-
-    async def _claim(self, lanes: ReadyLanes, claimants: "_Claimants", *, ahead: bool) -> None:
-        limit = min(sum(claimant.capacity for claimant in claimants.requests), MAX_RUNS)
-        for request in claimants.requests.values():
+    async def _claim(self, lanes: ReadyLanes, matches: Matches, *, ahead: bool) -> None:
+        limit = min(sum(claimant.capacity for claimant in matches.requests), MAX_RUNS)
+        for request in matches.requests.values():
             request.cell = self._cell
         try:
-            claimed = await self.held.claim(ClaimRequest(claimants.lease, claimants.demands, limit))
-            self._assign(claimed, claimants.requests, displace=not ahead)
+            claimed = await self.held.claim(ClaimRequest(matches.lease, matches.demands, limit))
+            self._assign(claimed, matches.requests, displace=not ahead)
         finally:
-            for request in claimants.requests.values():
+            for request in matches.requests.values():
                 if not request.held and request.cell == self._cell:
                     self._unreserve(request)
-        lanes.finish(claimants.demands, claimed, ahead=ahead)
+        lanes.finish(matches.demands, claimed, ahead=ahead)
 
     def _assign(
         self, claimed: Claimed, requests: Mapping[Claimant, LeaseRequest], *, displace: bool
     ) -> None:
+        """Adds the claimed runs to their requests, with `displace` in place of those they hold."""
         given: dict[LeaseRequest, list[Dispatch]] = {}
         for claimant, dispatch in claimed.dispatches:
             given.setdefault(requests[claimant], []).append(dispatch)
@@ -291,20 +226,14 @@ class QueueDelivery:
             request.cell = self._cell
             for dispatch in dispatches:
                 request.held[dispatch.run_id] = dispatch
-                self._holders[dispatch.run_id] = request
+                self._request_by_run[dispatch.run_id] = request
             self.held.relinquish(displaced)
 
     def _unreserve(self, request: LeaseRequest) -> None:
         request.cell = None
         request.end_if_over()
 
-    def _mark_looked_for(self, request: LeaseRequest) -> None:
-        self._not_looked_for.discard(request)
+    def _note_polled(self, request: LeaseRequest) -> None:
+        self._unpolled.discard(request)
         request.unpolled_cells.discard(self._cell)
         request.end_if_over()
-
-
-class _Claimants(NamedTuple):
-    lease: int
-    demands: dict[Lane, Demand]
-    requests: dict[Claimant, LeaseRequest]
