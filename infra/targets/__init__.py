@@ -1,1 +1,1 @@
-"""Sends attempts to HTTP and Kafka targets."""
+"""Sends attempts to pushed targets, which are all targets except queues."""

@@ -1,4 +1,4 @@
-"""What a target receives: the `Tickwell-*` headers, and an HTTP request's signed bytes."""
+"""Builds what a target receives: the `Tickwell-*` headers, and the signed HTTP request."""
 
 import hmac
 from base64 import b64decode
@@ -16,6 +16,7 @@ _split_url = lru_cache(maxsize=8192)(split_url)
 
 
 def tickwell_headers(dispatch: Dispatch, await_report: bool) -> list[tuple[str, str]]:
+    """Returns the headers that identify an attempt, with its attempt token if `await_report`."""
     headers = [
         ("Tickwell-Tenant", dispatch.tenant),
         ("Tickwell-Job-Id", dispatch.job_id),
@@ -29,6 +30,7 @@ def tickwell_headers(dispatch: Dispatch, await_report: bool) -> list[tuple[str, 
 
 
 def build_request(dispatch: Dispatch, target: HttpTarget) -> tuple[Origin, bytes]:
+    """Returns the host to connect to, and the whole HTTP/1.1 request as it is written."""
     origin, path = _split_url(target.url)
     body = body_of(target, dispatch.payload)
     timestamp = dispatch.starts_at // SECOND
@@ -55,7 +57,7 @@ def build_request(dispatch: Dispatch, target: HttpTarget) -> tuple[Origin, bytes
 
 
 def _signatures(dispatch: Dispatch, timestamp: int, body: bytes) -> str:
-    """As Standard Webhooks defines them, one for each secret."""
+    """Returns a Standard Webhooks signature for each of the tenant's secrets."""
     signed = f"{dispatch.run_id}.{timestamp}.".encode() + body
     signatures = []
     for secret in dispatch.signing_secrets:
@@ -66,5 +68,5 @@ def _signatures(dispatch: Dispatch, timestamp: int, body: bytes) -> str:
 
 @lru_cache(maxsize=16_384)
 def _key(secret: str) -> bytes:
-    # Secrets are often written without their padding, and too much of it does no harm.
+    # Secrets are often written without their base64 padding, and extra padding does no harm.
     return b64decode(secret.removeprefix("whsec_") + "==")

@@ -1,6 +1,7 @@
-"""A kept HTTP/1.1 connection, which carries one request at a time.
+"""A keep-alive HTTP/1.1 connection, written directly on asyncio's transport.
 
-A general client costs several times as much for each request, and most of a herd's time is this.
+Sending requests is most of a herd's work, and a general client takes several times the CPU for
+each. `benchmarks/libraries/http_client.py` compares them.
 """
 
 import asyncio
@@ -14,22 +15,36 @@ from infra.targets.http.response import ResponseReader
 
 
 class Connection(asyncio.Protocol):
-    __slots__ = ("_busy", "_file", "_on_answer", "_on_close", "_transport", "answer", "requests")
+    """A connection that carries one request at a time, and reads each response."""
+
+    __slots__ = (
+        "_busy",
+        "_file",
+        "_on_close",
+        "_on_response",
+        "_transport",
+        "requests",
+        "response",
+    )
 
     def __init__(
-        self, on_answer: Callable[["Connection"], None], on_close: Callable[["Connection"], None]
+        self, on_response: Callable[["Connection"], None], on_close: Callable[["Connection"], None]
     ) -> None:
-        """`on_answer`: a request is over, answered or not. `on_close`: lost while it was idle."""
-        self._on_answer = on_answer
+        """`on_response` is called when a request is over, even if the connection broke first.
+
+        `on_close` is called when the connection is lost while it carries no request.
+        """
+        self._on_response = on_response
         self._on_close = on_close
         self._busy = False
-        self.answer = ResponseReader()
+        self.response = ResponseReader()
+        # How many requests have been written to this connection.
         self.requests = 0
 
     def write(self, request: bytes) -> None:
         self._busy = True
         self.requests += 1
-        self.answer.expect(head_only=request.startswith(b"HEAD "))
+        self.response.expect(head_only=request.startswith(b"HEAD "))
         self._transport.write(request)
 
     def close(self) -> None:
@@ -37,6 +52,7 @@ class Connection(asyncio.Protocol):
         self._transport.abort()
 
     def close_for_writing(self) -> None:
+        """Half closes the connection, so that the server reads the end of its input."""
         if self.is_open():
             self._transport.write_eof()
 
@@ -44,11 +60,15 @@ class Connection(asyncio.Protocol):
         return not self._transport.is_closing()
 
     def is_reusable(self) -> bool:
-        # A target may answer before it has read the whole request.
-        return self.answer.reusable and not self._transport.get_write_buffer_size()
+        """Whether the last response allows keep-alive, and its request was sent in full."""
+        # A target may respond before it has read the whole request.
+        return self.response.reusable and not self._transport.get_write_buffer_size()
 
     def is_quiet(self) -> bool:
-        """Ask the kernel whether the server has hung up, which the loop may not have seen yet."""
+        """Whether the server has neither closed the connection nor sent anything on it.
+
+        It asks the kernel, which may know of a close that the event loop has not yet seen.
+        """
         if not self.is_open():
             return False
         poll = select.poll()
@@ -72,9 +92,9 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if not self._busy:
             self._hung_up()
-        elif self.answer.feed(data):
+        elif self.response.feed(data):
             self._busy = False
-            self._on_answer(self)
+            self._on_response(self)
 
     def eof_received(self) -> None:
         self._hung_up()
@@ -85,6 +105,6 @@ class Connection(asyncio.Protocol):
     def _hung_up(self) -> None:
         if self._busy:
             self._busy = False
-            self._on_answer(self)
+            self._on_response(self)
         else:
             self._on_close(self)

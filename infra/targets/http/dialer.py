@@ -1,4 +1,4 @@
-"""Opens connections: the name, the address guard, TCP and TLS."""
+"""Opens connections: resolves the name, and connects by TCP and TLS to an allowed address."""
 
 import asyncio
 import os
@@ -13,12 +13,12 @@ from infra.targets.http.resolver import Resolver
 
 P = TypeVar("P", bound=asyncio.Protocol)
 
-# Connections opened ahead of any call count as one tenant's, under a name that none can have.
-AHEAD = ""
+# Connections that are opened for no tenant are accounted under this name, which no tenant can have.
+NO_TENANT = ""
 
-# In seconds.
+# These timeouts are in seconds. The second applies while the name has another address to try.
 _CONNECT_TIMEOUT = 10
-_ADDRESS_TIMEOUT = 2  # while the name has another address to try
+_ADDRESS_TIMEOUT = 2
 
 
 class Unreachable(Exception):
@@ -26,24 +26,30 @@ class Unreachable(Exception):
 
 
 class Dialer:
+    """Connects to hosts, at only those addresses that the guard allows."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.resolver = Resolver(settings.allowed_networks)
 
-    async def dial(self, origin: Origin, protocol: Callable[[], P], tenant: str = AHEAD) -> P:
+    async def dial(self, origin: Origin, protocol: Callable[[], P], tenant: str = NO_TENANT) -> P:
+        """Returns a connected `protocol`, or raises Unreachable.
+
+        A look-up of the host's name counts against the resolver threads of `tenant`.
+        """
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
                 addresses = await asyncio.shield(self.resolver.resolve(tenant, origin.host))
                 if isinstance(addresses, str):
                     raise Unreachable(addresses)
-                return await self._first_to_answer(addresses, origin, protocol)
+                return await self._connect_to_any(addresses, origin, protocol)
         except OSError as error:
             raise Unreachable(f"could not connect to {origin.authority}: {_why(error)}") from None
 
     def close(self) -> None:
         self.resolver.close()
 
-    async def _first_to_answer(
+    async def _connect_to_any(
         self, addresses: list[str], origin: Origin, protocol: Callable[[], P]
     ) -> P:
         *others, last = addresses
@@ -62,12 +68,12 @@ class Dialer:
         except OSError:
             if slow is None:
                 raise
-        # An address that was only slow is better than none.
+        # No address has worked, so the first that was only slow gets the rest of the time.
         return await self._connect(slow, origin, protocol)
 
     async def _connect(self, address: str, origin: Origin, protocol: Callable[[], P]) -> P:
         tls = await asyncio.shield(self._tls) if origin.scheme == "https" else None
-        # To the very address that the guard saw: a second look-up could give another.
+        # It connects to the address that the guard checked. Another look-up could give a new one.
         _, connection = await asyncio.get_running_loop().create_connection(
             protocol,
             address,
@@ -79,7 +85,7 @@ class Dialer:
 
     @cached_property
     def _tls(self) -> asyncio.Future[ssl.SSLContext]:
-        # Reading the system's certificates would hold up the loop.
+        # Reading the system's certificates would block the event loop.
         return asyncio.get_running_loop().run_in_executor(None, self._load_tls)
 
     def _load_tls(self) -> ssl.SSLContext:

@@ -1,12 +1,12 @@
-"""Which addresses a target may have: public ones, and those that the operator has allowed."""
+"""The address guard, which keeps tenants' webhooks away from private networks."""
 
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from infra.settings import Network
 
-# From IANA's special-purpose registries. `is_global` passes multicast, and what else it passes
-# depends on the Python release.
+# These come from IANA's special-purpose registries. Python's `is_global` is not used, because it
+# accepts multicast addresses, and what else it accepts depends on the Python release.
 _NOT_PUBLIC = [
     ip_network(network)
     for network in (
@@ -35,6 +35,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 
 
 def is_allowed(address: str, allowed_networks: Sequence[Network]) -> bool:
+    """Whether an IP address is public, or in a network that the operator has allowed."""
     ip = ip_address(address)
     if isinstance(ip, IPv6Address):
         ip = ip.ipv4_mapped or ip

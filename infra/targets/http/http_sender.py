@@ -1,8 +1,10 @@
-"""The way to HTTP targets: a `Host` for each origin in use, all sharing the process's slots."""
+"""Sends calls to HTTP targets, through a `Host` for each origin in use."""
 
 import asyncio
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from time import monotonic
 
 from commands.dispatch.dispatch import Dispatch
@@ -11,9 +13,10 @@ from commands.fairness.fair_queue import FairQueue
 from domain.job.http_rules import Origin
 from domain.job.target import HttpTarget
 from domain.run.attempt import Result
+from domain.run.echoes import without_echoes
 from domain.times import SECOND, Duration
 from infra.settings import Settings
-from infra.targets.calls import Call, Calls
+from infra.targets.calls import Calls
 from infra.targets.http.dialer import Dialer
 from infra.targets.http.host import SLICE, Host, HttpCall
 from infra.targets.http.slots import Slots
@@ -22,8 +25,8 @@ from infra.targets.http.warmup.early_opener import EarlyOpener
 from infra.targets.http.warmup.forecast import Forecast
 from infra.targets.request import build_request
 
-# Connections are opened this long before their calls start, in steps that share a timer.
-# The two together must stay well below `IDLE_LIMIT`.
+# A warm-up opens connections `_WARM_AHEAD` before their calls start. The calls of each `_WARM_STEP`
+# share one warm-up. The two together must stay well below `IDLE_LIMIT`.
 _WARM_AHEAD: Duration = 400
 _WARM_STEP: Duration = 200
 _CLOSE_STALE_EVERY = 0.5  # seconds
@@ -31,12 +34,18 @@ _CLOSE_STALE_EVERY = 0.5  # seconds
 
 @dataclass(slots=True)
 class _WarmUp:
+    """The hosts that have calls starting within one `_WARM_STEP`, and how many calls each has."""
+
     timer: asyncio.Handle
     calls: Counter[Origin] = field(default_factory=Counter)
-    turns: FairQueue[str, Origin] = field(default_factory=FairQueue)
+    origins: FairQueue[str, Origin] = field(default_factory=FairQueue)
 
 
 class HttpSender:
+    """The `TargetSender` for HTTP. All hosts share the process's connection slots."""
+
+    mask_secrets = staticmethod(without_echoes)
+
     def __init__(self, settings: Settings, calls: Calls, slots: int) -> None:
         self._calls = calls
         self._slots = Slots(slots)
@@ -44,11 +53,12 @@ class HttpSender:
         self._known = KnownHosts()
         self._forecast = Forecast(self._known)
         self._hosts: dict[Origin, Host] = {}
-        self._early = EarlyOpener(self._forecast, self._slots, self._host)
-        # Hosts that may be able to start calls. Tenants take turns, however many hosts each has.
-        self._stirred: set[Host] = set()
-        self._turns: FairQueue[str, Host] = FairQueue()
-        # Hosts at which calls may still be waiting.
+        self._early = EarlyOpener(self._forecast, self._slots, lambda to: self._host(to).idle)
+        # The hosts that may be able to start calls. They are served round-robin over tenants, so a
+        # host is queued under each tenant that calls it, and served only for the first of those.
+        self._runnable: set[Host] = set()
+        self._run_queue: FairQueue[str, Host] = FairQueue()
+        # The hosts at which calls may still be waiting.
         self._congested: dict[Host, None] = {}
         self._close_stale_at = 0.0
         self._next_slice: asyncio.Handle | None = None
@@ -59,13 +69,16 @@ class HttpSender:
         return bool(self._hosts or self._warm_ups)
 
     def has_sockets_to_spare(self, share: float) -> bool:
+        """Whether the calls in flight and those prepared fit in `share` of the slots."""
         return self._forecast.fits(self._slots.free - int(self._slots.size * (1 - share)))
 
-    def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> Call:
+    def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> HttpCall:
+        """Builds and signs the request, looks up the host's name, and plans its connection."""
         origin, request = build_request(dispatch, target)
         self._dialer.resolver.resolve(dispatch.tenant, origin.host)
         now = listener.now()
-        self._forecast.add(origin, dispatch.starts_at, now)
+        if self._forecast.add(origin, dispatch.starts_at, now):
+            self._early.start()
         step = dispatch.starts_at // _WARM_STEP
         if step not in self._warm_ups:
             wait = step * _WARM_STEP - _WARM_AHEAD - now
@@ -73,58 +86,56 @@ class HttpSender:
             self._warm_ups[step] = _WarmUp(timer)
         warm_up = self._warm_ups[step]
         warm_up.calls[origin] += 1
-        warm_up.turns.put(dispatch.tenant, origin)
+        warm_up.origins.put(dispatch.tenant, origin)
         return HttpCall(dispatch, listener, self, origin=origin, request=request)
 
-    def open_early(self) -> None:
-        """Begin to open connections if what has been prepared makes a herd."""
-        self._early.watch()
-
     def drop(self, call: HttpCall) -> None:
-        """Open no connection for a prepared call that will not be released."""
+        """Cancels the plans to open a connection for a call that will not be dispatched."""
         starts_at = call.dispatch.starts_at
         self._forecast.remove(call.origin, starts_at)
         if warm_up := self._warm_ups.get(starts_at // _WARM_STEP):
             warm_up.calls[call.origin] -= 1
 
-    def enqueue(self, call: Call) -> None:
-        assert isinstance(call, HttpCall)
-        host = self._host(call.origin)
-        host.waiting.put(call.dispatch.tenant, call)
-        self._congested[host] = None
-        self._stir(call.dispatch.tenant, host)
+    def enqueue(self, calls: list[HttpCall]) -> None:
+        # A claim takes a tenant's runs together, so neighbours often have one tenant and host.
+        for (tenant, origin), group in groupby(calls, attrgetter("dispatch.tenant", "origin")):
+            host = self._host(origin)
+            for call in group:
+                host.waiting.put(tenant, call)
+            self._congested[host] = None
+            self._make_runnable(tenant, host)
 
     def serve(self) -> None:
-        """Start what was enqueued: a slice now, and the rest in later turns of the loop."""
+        """Starts a `SLICE` of the waiting calls, and the rest in later iterations of the loop."""
         work = 0
-        while work < SLICE and (host := self._turns.take()):
+        while work < SLICE and (host := self._run_queue.take()):
             started = 0
-            if host in self._stirred:
-                self._stirred.remove(host)
+            if host in self._runnable:
+                self._runnable.remove(host)
                 started = host.serve()
             if started == SLICE and host.waiting:
-                self._stir(host.waiting.next_tenant(), host)
+                self._make_runnable(host.waiting.next_tenant(), host)
             work += max(started, 1)
-        if self._turns and self._next_slice is None:
+        if self._run_queue and self._next_slice is None:
             self._next_slice = asyncio.get_running_loop().call_soon(self._serve_next_slice)
 
-    def withdraw(self, call: Call) -> Result | None:
-        assert isinstance(call, HttpCall)
+    def withdraw(self, call: HttpCall) -> Result | None:
         return self._hosts[call.origin].withdraw(call)
 
     def tick(self, now: float) -> None:
+        """Raises slow hosts' limits, starts waiting calls, and closes stale connections."""
         self._slots.tick()
         for host in list(self._congested):
             if host.waiting:
-                host.widen(now)
-                self._stir(host.waiting.next_tenant(), host)
+                host.adjust_limit(now)
+                self._make_runnable(host.waiting.next_tenant(), host)
             else:
                 del self._congested[host]
         if now >= self._close_stale_at:
             self._close_stale_at = now + _CLOSE_STALE_EVERY
             for origin, host in list(self._hosts.items()):
-                host.close_stale(now)
-                if host.unused:
+                host.idle.close_stale(now)
+                if host.is_unused:
                     del self._hosts[origin]
         self.serve()
 
@@ -132,7 +143,7 @@ class HttpSender:
         for warm_up in self._warm_ups.values():
             warm_up.timer.cancel()
         self._early.close()
-        self._stirred.clear()
+        self._runnable.clear()
         opening = [task for host in self._hosts.values() for task in host.close()]
         await asyncio.gather(*opening, return_exceptions=True)
         self._dialer.close()
@@ -146,24 +157,24 @@ class HttpSender:
             )
         return host
 
-    def _stir(self, tenant: str, host: Host) -> None:
-        self._stirred.add(host)
-        self._turns.put(tenant, host)
+    def _make_runnable(self, tenant: str, host: Host) -> None:
+        self._runnable.add(host)
+        self._run_queue.put(tenant, host)
 
     def _serve_next_slice(self) -> None:
         self._next_slice = None
         self.serve()
 
     def _warm(self, step: int, began: float | None = None) -> None:
-        """Warm up a slice of the hosts, and the rest in later turns until their calls are due."""
+        """Warms up a `SLICE` of the step's hosts, and goes on later until their calls are due."""
         now, work = monotonic(), 0
         began = began or now
         until = began + (_WARM_AHEAD + _WARM_STEP) / SECOND
         warm_up = self._warm_ups.pop(step)
-        while work < SLICE and (origin := warm_up.turns.take()):
+        while work < SLICE and (origin := warm_up.origins.take()):
             wanted = warm_up.calls.pop(origin, 0)
             opened = self._host(origin).warm(wanted, until) if wanted > 0 else 0
             work += max(opened, 1)
-        if warm_up.turns and now < began + _WARM_AHEAD / SECOND:
+        if warm_up.origins and now < began + _WARM_AHEAD / SECOND:
             warm_up.timer = asyncio.get_running_loop().call_soon(self._warm, step, began)
             self._warm_ups[step] = warm_up

@@ -1,4 +1,4 @@
-"""Reads the status and headers of an HTTP answer that the strict parser has not accepted.
+"""Reads the status and headers of an HTTP response that the strict parser has not accepted.
 
 A target that has said "200" has done the work, even if its headers are malformed, endless or cut
 off. Counting that as a failure would make it do the work again.
@@ -10,16 +10,20 @@ _STATUS_LINE = re.compile(rb"HTTP/\d(?:\.\d)?[ \t]+([1-9]\d\d)(?:\s|$)", re.IGNO
 
 
 def is_final(status: int) -> bool:
+    """Whether a status ends the exchange, unlike an interim one such as 100 Continue."""
     return status >= 200 or status == 101
 
 
 class LenientHead:
-    """Takes whole lines only, and passes over interim answers and lines that are no header."""
+    """A tolerant parser of a response's head. It skips interim responses and malformed lines."""
 
     def __init__(self) -> None:
-        self.status = 0  # of the final answer
-        self.headers: dict[bytes, bytes] = {}  # by names in lower case
-        self.ended = False  # the final head is over, or this is not HTTP
+        # The status of the final response, or 0 until that has been read.
+        self.status = 0
+        # The names of the headers are in lower case.
+        self.headers: dict[bytes, bytes] = {}
+        # Whether the final response's head is complete, or the data has proved not to be HTTP.
+        self.ended = False
         self._in_head = False
         self._line = bytearray()
 

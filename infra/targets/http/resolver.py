@@ -13,52 +13,57 @@ from commands.fairness.fair_queue import FairQueue
 from infra.settings import Network
 from infra.targets.http.guard import is_allowed
 
-# A name's allowed addresses, or why it has none.
+# A look-up resolves to the name's allowed addresses, or to an error message if it has none.
 LookUp: TypeAlias = asyncio.Future[list[str] | str]
 
 # A look-up cannot be interrupted, so one whose name server hangs keeps its thread. A tenant gets
-# another thread only while `_FREE_PER_HELD` are free for each that it holds: alone, a quarter.
+# another thread only while `_FREE_PER_HELD` are free for each that it holds. So one tenant
+# alone can hold a quarter of them.
 _THREADS = 256
 _FREE_PER_HELD = 3
 
-# In seconds.
+# For how many seconds the result of a look-up is cached.
 _KEEP_ADDRESSES = 30
 _KEEP_FAILURE = 1
-_LONGEST_WAIT = 30  # for a thread, from when the name was last asked for
+# A queued look-up is dropped if nobody has asked for its name for this many seconds.
+_LONGEST_WAIT = 30
 
 
 class Resolver:
+    """A caching DNS resolver in which one tenant's slow name servers delay no other tenant."""
+
     def __init__(self, allowed_networks: Sequence[Network]) -> None:
         self._allowed_networks = allowed_networks
-        # The look-ups that are in progress or ended a moment ago. Any tenant may use them.
+        # The look-ups that are in progress or cached, by name. Any tenant may use them.
         self._started: dict[str, LookUp] = {}
-        # Those that wait for a thread are each tenant's own, so that none waits in another's line.
+        # The look-ups that wait for a thread, with when each was last asked for. They are keyed by
+        # tenant and name, so that no tenant waits in another's queue.
         self._waiting: dict[tuple[str, str], tuple[LookUp, float]] = {}
-        self._turns: FairQueue[str, tuple[str, str]] = FairQueue()
+        self._queue: FairQueue[str, tuple[str, str]] = FairQueue()
         self._free = _THREADS
         self._held: Counter[str] = Counter()
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="resolver")
 
     def resolve(self, tenant: str, name: str) -> LookUp:
-        """Look a name up in the tenant's turn, unless that was done a moment ago."""
+        """Returns the cached look-up of a name, or starts one once the tenant can have a thread."""
         if name in self._started:
             return self._started[name]
         key = tenant, name
         if key in self._waiting:
             look_up, _ = self._waiting[key]
-        elif self._has_room(tenant):
+        elif self._can_have_thread(tenant):
             return self._start(tenant, name)
         else:
             look_up = asyncio.get_running_loop().create_future()
-            self._turns.put(tenant, key)
+            self._queue.put(tenant, key)
         self._waiting[key] = look_up, monotonic()
         return look_up
 
     def close(self) -> None:
-        self._turns = FairQueue()
+        self._queue = FairQueue()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _has_room(self, tenant: str) -> bool:
+    def _can_have_thread(self, tenant: str) -> bool:
         return self._held[tenant] * _FREE_PER_HELD < self._free
 
     def _start(self, tenant: str, name: str) -> LookUp:
@@ -82,7 +87,7 @@ class Resolver:
         self._start_waiting()
 
     def _start_waiting(self) -> None:
-        while key := self._turns.take(self._has_room):
+        while key := self._queue.take(self._can_have_thread):
             tenant, name = key
             waiting, asked_at = self._waiting.pop(key)
             if monotonic() > asked_at + _LONGEST_WAIT:

@@ -1,4 +1,4 @@
-"""Reads one HTTP answer after another, and says what each means for its attempt."""
+"""Parses HTTP responses, and turns each into the result of its attempt."""
 
 from collections.abc import Callable
 from datetime import UTC
@@ -12,13 +12,13 @@ from domain.run.echoes import LOCATION
 from domain.times import DAY, SECOND, Duration, Instant
 from infra.targets.http.lenient_head import LenientHead, is_final
 
-# Headers, interim answers and chunk framing can be endless too.
+# Reading stops after this many bytes, since headers, interim responses or chunks could be endless.
 _READ_LIMIT = 128 * 1024
 _LONGEST_RETRY_AFTER = 3650 * DAY
 
 
 class ResponseReader:
-    """The `on_…` methods are httptools' callbacks."""
+    """Reads the responses on one connection. The `on_…` methods are httptools' callbacks."""
 
     __slots__ = (
         "_body",
@@ -40,6 +40,7 @@ class ResponseReader:
         self._parser = HttpResponseParser(self)
 
     def expect(self, head_only: bool) -> None:
+        """Resets the reader for the next response, which has no body if `head_only`."""
         self.status = self._read = 0
         self.reusable = self._complete = self._head_parsed = self._malformed = False
         self._lenient: LenientHead | None = None
@@ -48,7 +49,7 @@ class ResponseReader:
         self._head_only = head_only
 
     def feed(self, data: bytes) -> bool:
-        """True once there is no more to read."""
+        """Parses received bytes. Returns True once no more of the response needs to be read."""
         if not self._malformed:
             try:
                 self._parser.feed_data(data)
@@ -67,7 +68,7 @@ class ResponseReader:
         return len(self._body) >= TEXT_LIMIT or (self._head_only and self._head_parsed)
 
     def _read_leniently(self, data: bytes) -> bool:
-        """Take the status from a head that is malformed or not yet whole. True once it is over."""
+        """Reads the status from a malformed or partial head. Returns whether the head has ended."""
         head = self._lenient = self._lenient or LenientHead()
         head.feed(data)
         self.status = head.status
@@ -76,7 +77,7 @@ class ResponseReader:
         return head.ended
 
     def result(self, now: Callable[[], Instant]) -> Result:
-        """The status decides, however the headers or the body ended."""
+        """Returns the attempt's result. The status decides it, even if the rest was cut off."""
         status = self.status
         if not status:
             return Result("failed", self._fault, unknown=True)
@@ -92,7 +93,7 @@ class ResponseReader:
 
     def on_message_begin(self) -> None:
         if self._complete:
-            # It must not be taken for the answer to the next request, which may be another's.
+            # An extra response must not be matched to the next request, perhaps another tenant's.
             raise HttpParserError("a second answer to one request")
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -118,7 +119,7 @@ class ResponseReader:
 
 
 def retry_after(value: bytes, now: Instant) -> Duration | None:
-    """A `Retry-After` in seconds or as a date. A malformed one counts as none."""
+    """Returns the wait that a `Retry-After` header asks for, or None if it is malformed."""
     value = value.strip()
     if value.isdigit():
         return round(min(float(value) * SECOND, _LONGEST_RETRY_AFTER))

@@ -1,4 +1,7 @@
-"""A process's sockets, and the rule by which tenants and hosts share them."""
+"""Shares a process's sockets among tenants and hosts.
+
+A connection slot is the right to one socket. A call holds one from its start until its end.
+"""
 
 import resource
 from collections import OrderedDict
@@ -7,15 +10,15 @@ from contextlib import suppress
 from infra.targets.http.connection import Connection
 
 # Linux has about 28,000 ports for connections to one address, so more would be of little use.
-_MOST_FILES = 32_768
-# Opening costs several requests' worth of CPU, so one tenant must not do it for long at a stretch.
+_MAX_FILES = 32_768
+# Opening a connection takes the CPU of several requests, so each tenant's openings are paced.
 _OPENINGS_PER_TICK = 128
 
 
 def slots_within_file_limit() -> int:
-    """Raise the limit on open files as far as is allowed, and leave an eighth for other uses."""
+    """Raises the process's limit on open files, and returns seven eighths of it for connections."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+    wanted = _MAX_FILES if hard == resource.RLIM_INFINITY else min(hard, _MAX_FILES)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return wanted * 7 // 8
     with suppress(OSError, ValueError):
@@ -25,19 +28,21 @@ def slots_within_file_limit() -> int:
 
 
 class Slots:
-    """A tenant gets a slot while it and the host together hold fewer than are free.
+    """Counts a process's connection slots, and the sockets that are open without one.
 
-    So one tenant stops at a third and one host at half, and the more are greedy the less each
-    gets: there is room left for whoever holds little.
+    A call gets a slot while its tenant and its host together hold fewer than are free. So one
+    tenant at one host stops at a third of the slots, and any tenant or host at half. The more of
+    them are busy, the fewer each gets, which always leaves slots for one that holds few.
     """
 
     def __init__(self, size: int) -> None:
         self.size = self.free = size
         self.held: dict[str, int] = {}
-        # Connections that hold no slot but do hold a file, oldest first, and since when.
+        # The idle connections, oldest first, with when each became idle. They hold no slot.
         self.idle: OrderedDict[Connection, float] = OrderedDict()
-        # So do the connections of reserves, which are opened early for a herd.
+        # The connections in reserves, which were opened early for a herd, hold no slot either.
         self.early: dict[Connection, bool] = {}
+        # How many connections are being opened for reserves.
         self.opening_early = 0
         self._openings: dict[str, int] = {}
 
@@ -45,21 +50,23 @@ class Slots:
         self.free -= 1
         self.held[tenant] = self.held.get(tenant, 0) + 1
 
-    def give(self, tenant: str) -> None:
+    def release(self, tenant: str) -> None:
         self.free += 1
         if left := self.held[tenant] - 1:
             self.held[tenant] = left
         else:
             del self.held[tenant]
 
-    def has_room(self, tenant: str, held_by_host: int) -> bool:
+    def can_take(self, tenant: str, held_by_host: int) -> bool:
+        """Whether the tenant may take a slot at a host that already holds `held_by_host`."""
         return self.held.get(tenant, 0) + held_by_host < self.free
 
     def may_open(self, tenant: str) -> bool:
+        """Whether the tenant may open another connection before the next tick."""
         return self._openings.get(tenant, 0) < _OPENINGS_PER_TICK
 
-    def opening(self, tenant: str) -> None:
-        """Count a connection about to be opened, and close an idle one if its file is needed."""
+    def note_opening(self, tenant: str) -> None:
+        """Counts a connection about to be opened, and closes an idle one if its file is needed."""
         self._openings[tenant] = self._openings.get(tenant, 0) + 1
         if self._files_without_slot() > self.free:
             if self.idle:
@@ -67,11 +74,12 @@ class Slots:
             elif self.early:
                 self.early.popitem()[0].close()
 
-    def room_for_early(self) -> int:
-        """How many more connections may be opened early. Some files are left for other calls."""
+    def capacity_for_early(self) -> int:
+        """Returns how many more connections reserves may open. Some files are left for calls."""
         return self.free - self._files_without_slot() - self.size // 32
 
     def tick(self) -> None:
+        """Resets each tenant's count of opened connections."""
         self._openings.clear()
 
     def _files_without_slot(self) -> int:

@@ -1,4 +1,7 @@
-"""The way to Kafka targets. The client blocks, so threads call it and the loop keeps the books."""
+"""Sends calls to Kafka targets.
+
+The Kafka client blocks, so it is used from threads, while the event loop tracks the calls.
+"""
 
 import asyncio
 from collections import Counter, deque
@@ -14,29 +17,38 @@ from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.ports import Listener
 from commands.fairness.fair_queue import FairQueue
 from domain.errors import Unavailable
+from domain.job.definition import Payload
 from domain.job.target import KafkaTarget
 from domain.run.attempt import Result, storable
 from infra.settings import Settings
-from infra.targets.calls import Call, Calls
+from infra.targets.calls import Calls
+from infra.targets.target_sender import Call
 
 if TYPE_CHECKING:
     from infra.targets.kafka.producer import Producer
 
-# The client buffers without limit, so the bound is here: in bytes, with a charge for each record
-# that also keeps the queue in front of a newcomer short.
+# The Kafka client buffers without limit, so the bytes that it is given are bounded here. Each
+# record is charged a fixed amount besides its payload, so that few are ahead of another tenant's.
 _BUFFER = 32 * 1024 * 1024
 _RECORD_CHARGE = 16 * 1024
-# Tenants take turns at the threads that set up topics. A tenant has one turn at a time.
+# Topics are found or created on these threads, in batches. A tenant has one batch at a time.
 _SET_UP_THREADS = 4
-_TOPICS_PER_TURN = 20
+_TOPICS_PER_BATCH = 20
 
 
 class KafkaCall(Call, kw_only=True, eq=False, gc=False):
-    topic: str  # its usual name
+    """A call that produces one record."""
+
+    # The topic's usual name. Its name in Kafka differs if the usual one clashes with another's.
+    topic: str
     await_report: bool
 
 
 class KafkaSender:
+    """The `TargetSender` for Kafka. Tenants share one producer, and are served round-robin."""
+
+    needs_ticking = False
+
     def __init__(self, settings: Settings, calls: Calls) -> None:
         self._settings = settings
         self._calls = calls
@@ -44,9 +56,9 @@ class KafkaSender:
         self._free = _BUFFER
         self._held: Counter[str] = Counter()
         self._producer: asyncio.Future[Producer] | None = None
-        # By usual name, the name in Kafka of each topic that is set up.
+        # The name in Kafka of each topic that is set up, by its usual name.
         self._ready: dict[str, str] = {}
-        # By tenant, the topics to set up, oldest first, with the calls that wait for each.
+        # Each tenant's topics that must be set up, oldest first, with the calls that wait for them.
         self._pending: dict[str, dict[str, dict[KafkaCall, None]]] = {}
         self._set_ups: dict[str, asyncio.Task[None]] = {}
         self._set_up_threads = ThreadPoolExecutor(
@@ -57,7 +69,8 @@ class KafkaSender:
         self._results: deque[tuple[KafkaCall, Result | None]] = deque()
         self._collecting = False
 
-    def prepare(self, dispatch: Dispatch, target: KafkaTarget, listener: Listener) -> Call:
+    def prepare(self, dispatch: Dispatch, target: KafkaTarget, listener: Listener) -> KafkaCall:
+        """Starts to find or create the topic, so that it is ready when the call is due."""
         if not self._settings.kafka_servers:
             raise Unavailable(
                 "the target is a Kafka topic, but this node has no Kafka:"
@@ -68,13 +81,16 @@ class KafkaSender:
             self._calls_awaiting(dispatch.tenant, topic)
         return KafkaCall(dispatch, listener, self, topic=topic, await_report=target.await_report)
 
-    def enqueue(self, call: Call) -> None:
-        assert isinstance(call, KafkaCall)
-        self._waiting.put(call.dispatch.tenant, call)
+    def drop(self, call: KafkaCall) -> None:
+        """Does nothing, since a prepared call holds no resource."""
+
+    def enqueue(self, calls: list[KafkaCall]) -> None:
+        for call in calls:
+            self._waiting.put(call.dispatch.tenant, call)
 
     def serve(self) -> None:
-        """Start as many waiting calls as the buffer has room for."""
-        while call := self._waiting.take(self._has_room):
+        """Starts as many waiting calls as fit in the buffer."""
+        while call := self._waiting.take(self._is_within_share):
             self._charge(call, 1)
             self._calls.start(call, monotonic())
             if call.topic in self._ready:
@@ -87,14 +103,20 @@ class KafkaSender:
             loop = asyncio.get_running_loop()
             self._send_thread.submit(self._produce, self._producer.result(), outgoing, loop)
 
-    def withdraw(self, call: Call) -> None:
-        # A written record keeps its room in the buffer until the client is done with it.
-        assert isinstance(call, KafkaCall)
-        if call.stage == "waiting":
+    def withdraw(self, call: KafkaCall) -> None:
+        """Stops a call. A written one is charged to the buffer until the client is done with it."""
+        if call.state == "waiting":
             self._waiting.remove(call.dispatch.tenant, call)
-        elif call.stage == "started":
+        elif call.state == "started":
             self._pending.get(call.dispatch.tenant, {}).get(call.topic, {}).pop(call, None)
             self._charge(call, -1)
+
+    def mask_secrets(self, result: Result, target: KafkaTarget, payload: Payload) -> Result:
+        """Returns the result as it is, since a broker echoes nothing of a record."""
+        return result
+
+    def tick(self, now: float) -> None:
+        self.serve()
 
     async def close(self) -> None:
         for task in self._set_ups.values():
@@ -106,10 +128,12 @@ class KafkaSender:
             if not isinstance(producer, BaseException):
                 await asyncio.to_thread(producer.close)
 
-    def _has_room(self, tenant: str) -> bool:
+    def _is_within_share(self, tenant: str) -> bool:
+        """Whether the tenant holds less of the buffer than is still free."""
         return self._held[tenant] < self._free
 
     def _charge(self, call: KafkaCall, sign: int) -> None:
+        """Charges the call's record to the buffer, or with a `sign` of -1 refunds it."""
         tenant = call.dispatch.tenant
         size = sign * (_RECORD_CHARGE + len(call.dispatch.payload))
         self._free -= size
@@ -118,7 +142,7 @@ class KafkaSender:
             del self._held[tenant]
 
     def _calls_awaiting(self, tenant: str, topic: str) -> dict[KafkaCall, None]:
-        """The calls that go once the topic is set up, which this asks for if need be."""
+        """Returns the calls that wait for a topic, and starts its set-up if that is needed."""
         if tenant not in self._pending:
             self._pending[tenant] = {}
             self._set_ups[tenant] = asyncio.create_task(self._set_up_pending(tenant))
@@ -127,7 +151,7 @@ class KafkaSender:
     async def _set_up_pending(self, tenant: str) -> None:
         pending = self._pending[tenant]
         while pending:
-            found = await self._set_up(tenant, list(islice(pending, _TOPICS_PER_TURN)))
+            found = await self._set_up(tenant, list(islice(pending, _TOPICS_PER_BATCH)))
             for topic, name in found.items():
                 if isinstance(name, str):
                     self._ready[topic] = name
@@ -146,10 +170,10 @@ class KafkaSender:
             return dict.fromkeys(topics, error)
 
     def _continue_calls(self, calls: list[KafkaCall], name: str | Exception) -> None:
-        """Write the calls that waited for a topic, or fail them if it could not be set up."""
+        """Writes the calls that waited for a topic, or fails them if it could not be set up."""
         for call in calls:
-            # A listener may withdraw calls while these are gone through.
-            if call.stage != "started":
+            # A listener may have withdrawn this call while it was told about an earlier one.
+            if call.state != "started":
                 continue
             if isinstance(name, str):
                 self._write(call, name)
@@ -160,21 +184,22 @@ class KafkaSender:
 
     def _write(self, call: KafkaCall, name: str) -> None:
         if call.may_be_written():
-            call.stage = "written"
+            call.state = "written"
             self._outgoing.append((name, call))
         else:
             self._charge(call, -1)
             self._calls.unsent(call)
 
     def _collect(self) -> None:
+        """Reports the results that other threads have queued. None stands for an unsent call."""
         self._collecting = False
         for _ in range(len(self._results)):
             call, result = self._results.popleft()
             self._charge(call, -1)
             if result is not None and result.outcome == "failed":
-                # It may have been deleted.
+                # The topic may have been deleted, so the next call sets it up again.
                 self._ready.pop(call.topic, None)
-            if call.stage != "written":
+            if call.state != "written":
                 continue
             if result is None:
                 self._calls.unsent(call)
@@ -182,10 +207,10 @@ class KafkaSender:
                 self._calls.end(call, result)
         self.serve()
 
-    # The rest runs on other threads.
+    # The methods below run on other threads.
 
     def _connect(self) -> "Producer":
-        # Imported late: most nodes have no Kafka target, and need not hold the client in memory.
+        # The import is late because most nodes have no Kafka target, and can save its memory.
         from infra.targets.kafka.producer import Producer
 
         return Producer(self._settings)
@@ -198,8 +223,8 @@ class KafkaSender:
     ) -> None:
         for name, call in outgoing:
             done = partial(self._done, loop, call)
-            # After one record has failed, the topic's others go back until it is set up again.
-            if call.stage == "written" and call.topic in self._ready:
+            # After one record has failed, the topic's other calls are relinquished.
+            if call.state == "written" and call.topic in self._ready:
                 producer.send(
                     name,
                     call.dispatch,

@@ -1,4 +1,4 @@
-"""The blocking side of Kafka targets. Only threads call this, and only they import it."""
+"""The blocking Kafka client for targets. Only `KafkaSender`'s threads import and call it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,20 +27,22 @@ class _Client(DurableProducer):
 
 
 class Producer:
+    """Sets up tenants' topics, and produces a record for each attempt."""
+
     def __init__(self, settings: Settings) -> None:
         self._topics = TargetTopics(settings)
         self._producer = _Client(
             settings,
             max_block_ms=3000,
-            # A record cannot be called back, so it must not linger long after its attempt.
+            # A record cannot be cancelled, so it must not be retried for long after its attempt.
             request_timeout_ms=10_000,
             delivery_timeout_ms=15_000,
         )
 
     def set_up(self, tenant: str, usual_names: list[str]) -> dict[str, str | Unavailable]:
-        """Find or create the topics, and learn their partitions so that `send` need not wait.
+        """Finds or creates the topics, and learns their partitions so that `send` need not wait.
 
-        Gives each topic's name in Kafka, or why there is no such topic.
+        Returns each topic's name in Kafka, or the error that explains why it has none.
         """
         topics = self._topics.find_or_create(tenant, usual_names)
         names = [name for name in topics.values() if isinstance(name, str)]
@@ -60,7 +62,7 @@ class Producer:
         await_report: bool,
         is_renamed: bool,
     ) -> None:
-        """`done` is called once, on this thread or the producer's own."""
+        """Produces an attempt's record. `done` gets the result, on this thread or the client's."""
         if not self._producer.knows(topic):
             # The library would wait for the topic, on the thread that all tenants share.
             done(Result("failed", f"Kafka no longer has the topic {topic}"))

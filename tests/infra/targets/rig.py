@@ -46,7 +46,7 @@ def dispatch(target, **changes):
 
 class Notes:
     def __init__(self):
-        self.results, self.given_back, self.reports = {}, [], []
+        self.results, self.relinquished, self.reports = {}, [], []
         self.leased = True
 
     def ended(self, dispatch, result, started_at, ended_at):
@@ -55,7 +55,7 @@ class Notes:
 
     def unsent(self, dispatch):
         self.reports.append(dispatch.run_id)
-        self.given_back.append(dispatch.run_id)
+        self.relinquished.append(dispatch.run_id)
 
     def may_send(self):
         return self.leased

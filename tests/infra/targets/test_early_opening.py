@@ -23,7 +23,7 @@ def small_herds_count_and_begin_at_once(monkeypatch):
 @pytest.fixture
 def patient_canary(monkeypatch):
     """On a loaded machine any server may look blocked."""
-    monkeypatch.setattr(canary, "PATIENCE", 60)
+    monkeypatch.setattr(canary, "CLOSE_TIMEOUT", 60)
     monkeypatch.setattr(canary, "_CONNECT_TIMEOUT", 60)
 
 
@@ -193,7 +193,7 @@ async def test_the_standard_librarys_server_takes_a_herd(rig):
         server.shutdown()
 
 
-async def test_a_large_release_leaves_turns_to_the_loop(rig, monkeypatch):
+async def test_a_large_dispatch_lets_the_loop_run_between_slices(rig, monkeypatch):
     monkeypatch.setattr(http_sender, "SLICE", 10)
     servers = [await rig.serve() for _ in range(5)]
     dispatches = [dispatch(server.url) for server in servers for _ in range(10)]

@@ -15,7 +15,9 @@ def idle_hosts(rig, monkeypatch):
 
 @pytest.mark.usefixtures("idle_hosts")
 @pytest.mark.parametrize("step", ["serve", "warm"])
-async def test_a_tenant_with_many_hosts_has_one_turn_before_the_next_tenant(rig, monkeypatch, step):
+async def test_a_tenant_with_many_hosts_has_one_host_served_before_the_next_tenant(
+    rig, monkeypatch, step
+):
     ports = []
     monkeypatch.setattr(Host, step, lambda host, *_: ports.append(host._origin.port) or 0)
     starts_at = rig.notes.now()

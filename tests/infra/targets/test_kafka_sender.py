@@ -24,7 +24,7 @@ REPORTS = KafkaTarget("reports")
 @pytest.fixture
 def records(rig, kafka_servers, monkeypatch):
     """Points the rig at the broker, and reads so many records of a tenant's topic."""
-    monkeypatch.setattr(calls, "PATIENCE", 600)
+    monkeypatch.setattr(calls, "MAX_WAIT", 600)
     servers = tuple(kafka_servers.split(","))
     rig.configure(kafka_servers=servers, kafka_prefix=fresh_name(), kafka_partitions=1)
 
@@ -55,7 +55,7 @@ async def test_a_record_has_the_job_id_the_payload_and_the_headers(rig, records)
     }
 
 
-async def test_a_herd_waits_outside_a_bounded_buffer_that_leaves_others_room(rig, records):
+async def test_a_herd_waits_outside_a_bounded_buffer_that_leaves_others_space(rig, records):
     await rig.call(REPORTS, tenant="small")
     herd = rig.dispatch(REPORTS, 1500)
     small = rig.dispatch(REPORTS, tenant="small")
@@ -65,13 +65,13 @@ async def test_a_herd_waits_outside_a_bounded_buffer_that_leaves_others_room(rig
     assert [dict(one.headers)["Tickwell-Run-Id"].decode() for one in records("acme", 1500)] == herd
 
 
-async def test_what_is_cancelled_or_given_back_never_reaches_the_topic(rig, records):
+async def test_what_is_cancelled_or_relinquished_never_reaches_the_topic(rig, records):
     cancelled, drained = rig.dispatch(REPORTS, 2)
     rig.sender.cancel(cancelled)
     rig.sender.relinquish(rig.notes)
     rig.notes.leased = False
     (unleased,) = rig.dispatch(REPORTS)
-    await until(lambda: rig.notes.given_back == [drained, unleased])
+    await until(lambda: rig.notes.relinquished == [drained, unleased])
     rig.notes.leased = True
     assert (await rig.call(REPORTS)).output == "partition 0, offset 0"
     assert rig.notes.results[cancelled].outcome == "cancelled"
@@ -119,13 +119,13 @@ async def test_a_tenant_has_a_limit_of_topics_and_those_that_exist_work_beyond_i
     assert (await rig.call(REPORTS, tenant="acm")).outcome == "succeeded"
 
 
-async def test_a_newcomer_waits_for_one_turn_of_a_tenant_with_many_topics(
+async def test_a_newcomer_waits_for_one_batch_of_a_tenant_with_many_topics(
     rig, records, monkeypatch
 ):
-    turns, find_or_create = [], TargetTopics.find_or_create
+    batches, find_or_create = [], TargetTopics.find_or_create
 
     def noted(topics, tenant, names):
-        turns.append((tenant, len(names)))
+        batches.append((tenant, len(names)))
         return find_or_create(topics, tenant, names)
 
     monkeypatch.setattr(TargetTopics, "find_or_create", noted)
@@ -134,17 +134,17 @@ async def test_a_newcomer_waits_for_one_turn_of_a_tenant_with_many_topics(
     for number in range(5000):
         rig.dispatch(KafkaTarget(f"topic-{number}"))
     assert (await rig.call(REPORTS, tenant="small")).outcome == "succeeded"
-    assert turns[:2] == [("acme", 20), ("small", 1)]
+    assert batches[:2] == [("acme", 20), ("small", 1)]
 
 
-async def test_kafkas_own_words_for_a_refusal_stay_out_of_the_error(rig, records, caplog):
+async def test_kafkas_own_words_for_an_error_stay_out_of_the_error(rig, records, caplog):
     await restart(rig, kafka_replication=9)
     result = await rig.call(REPORTS)
     assert result.error.endswith("(InvalidReplicationFactorError); the node's log has the reason")
     assert "replication factor" in caplog.text
 
 
-async def test_brokers_that_are_away_fail_the_attempt_and_hold_up_no_webhook(rig):
+async def test_brokers_that_are_unavailable_fail_the_attempt_and_hold_up_no_webhook(rig):
     rig.configure(kafka_servers=(f"127.0.0.1:{rig.refusing_port()}",))
     run_ids = rig.dispatch(REPORTS)
     assert (await rig.call((await rig.serve()).url)).outcome == "succeeded"

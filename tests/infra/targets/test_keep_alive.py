@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from infra.targets.http import host, traits
+from infra.targets.http import idle_pool, traits
 from tests.infra.targets.rig import OK, until
 
 
@@ -12,10 +12,10 @@ from tests.infra.targets.rig import OK, until
 def short_times(monkeypatch):
     monkeypatch.setattr(traits, "IDLE_LIMIT", 0.05)
     monkeypatch.setattr(traits, "LONG_IDLE_LIMIT", 600)
-    monkeypatch.setattr(host, "LONG_KEEP_ALIVE", 1)
-    monkeypatch.setattr(host, "_REGULAR", 1)
-    monkeypatch.setattr(host, "_CHECK_AGAIN", 0)
-    monkeypatch.setattr("infra.targets.http.warmup.canary.PATIENCE", 60)
+    monkeypatch.setattr(idle_pool, "LONG_KEEP_ALIVE", 1)
+    monkeypatch.setattr(idle_pool, "_REGULAR", 1)
+    monkeypatch.setattr(idle_pool, "_CHECK_AGAIN", 0)
+    monkeypatch.setattr("infra.targets.http.warmup.canary.CLOSE_TIMEOUT", 60)
 
 
 @pytest.mark.parametrize(("server_keeps_them", "connections"), [(True, 1), (False, 3)])
@@ -30,7 +30,7 @@ async def test_calls_far_apart_share_a_connection_only_if_the_server_keeps_them(
     server = await rig.serve(answer)
     await rig.call(server.url)
     ((origin, known),) = rig.sender._http._known._traits.items()
-    while not (observing := rig.sender._http._hosts.get(origin)) or not observing._observed:
+    while not (observing := rig.sender._http._hosts.get(origin)) or not observing.idle._observed:
         if not server.open:
             await rig.call(server.url)
         await asyncio.sleep(0.005)

@@ -79,7 +79,7 @@ def url(request, nginx, rig):
 
 
 @pytest.mark.parametrize("path", ["/chunked", "/until-close"])
-async def test_answers_without_a_length_are_read(rig, url, path):
+async def test_responses_without_a_length_are_read(rig, url, path):
     result = await rig.call(url + path)
     assert (result.outcome, result.output) == ("succeeded", "baa")
 
@@ -110,7 +110,7 @@ async def test_a_herd_is_unharmed_by_a_server_that_closes_idle_connections(rig, 
     assert {(result.outcome, result.error) for result in results} == {("succeeded", None)}
 
 
-async def test_an_answer_that_comes_before_the_whole_request_is_sent_stands(rig, url):
+async def test_a_response_that_comes_before_the_whole_request_is_sent_stands(rig, url):
     result = await rig.call(url + "/small", payload=b'"%s"' % (b"x" * 260_000))
     assert result.http_status == 413
     assert (await rig.call(HttpTarget(url, "HEAD"))).http_status == 200

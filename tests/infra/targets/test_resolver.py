@@ -46,7 +46,7 @@ async def test_tenants_whose_look_ups_hang_leave_threads_for_others(rig, name_se
     assert {result.outcome for result in await rig.results(hung)} == {"succeeded"}
 
 
-async def test_a_name_in_another_tenants_line_is_looked_up_at_once(rig, name_server):
+async def test_a_name_in_another_tenants_queue_is_looked_up_at_once(rig, name_server):
     server = await rig.serve()
     url = f"http://hook.test:{server.port}/"
     hang(rig, server.port, "acme", 70)

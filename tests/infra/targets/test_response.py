@@ -11,13 +11,13 @@ from tests.infra.targets.rig import OK, until
 
 SUCCEEDED = Result("succeeded", http_status=200)
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-WHOLE_ANSWERS = {
+WHOLE_RESPONSES = {
     "length": OK,
     "chunked": CHUNKED + b"1\r\no\r\n1\r\nk\r\n0\r\nX-Trailer: 1\r\n\r\n",
     "interim": b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK,
     "offer": OK.replace(b"OK\r\n", b"OK\r\nUpgrade: h2\r\nConnection: Upgrade\r\n"),
 }
-MALFORMED_ANSWERS = {
+MALFORMED_RESPONSES = {
     "folded": OK.replace(b"OK\r\n", b"OK\r\nX-Note: one\r\n two\r\n"),
     "length twice": OK.replace(b"OK\r\n", b"OK\r\nContent-Length: 2\r\n"),
     "length and chunks": OK.replace(b"OK\r\n", b"OK\r\nTransfer-Encoding: chunked\r\n"),
@@ -31,9 +31,9 @@ MALFORMED_ANSWERS = {
 }
 
 
-def and_close(answer):
+def and_close(response):
     def serve(transport, _):
-        transport.write(answer)
+        transport.write(response)
         transport.close()
 
     return serve
@@ -48,21 +48,21 @@ def endless(head, piece):
     return serve
 
 
-@pytest.mark.parametrize("form", WHOLE_ANSWERS)
-async def test_a_whole_answer_succeeds_and_leaves_the_connection_for_the_next(rig, form):
+@pytest.mark.parametrize("form", WHOLE_RESPONSES)
+async def test_a_whole_response_succeeds_and_leaves_the_connection_for_the_next(rig, form):
     rig.configure(slots=2)
-    server = await rig.serve(WHOLE_ANSWERS[form])
+    server = await rig.serve(WHOLE_RESPONSES[form])
     results = await rig.results(rig.dispatch(server.url, 5))
     assert results == [Result("succeeded", output="ok", http_status=200)] * 5
     assert server.accepted < 5
 
 
-@pytest.mark.parametrize("form", WHOLE_ANSWERS)
-def test_an_answer_may_arrive_a_byte_at_a_time(form):
-    answer, data = ResponseReader(), WHOLE_ANSWERS[form]
-    answer.expect(head_only=False)
-    assert [answer.feed(bytes([byte])) for byte in data] == [False] * (len(data) - 1) + [True]
-    assert answer.result(int).output == "ok"
+@pytest.mark.parametrize("form", WHOLE_RESPONSES)
+def test_a_response_may_arrive_a_byte_at_a_time(form):
+    response, data = ResponseReader(), WHOLE_RESPONSES[form]
+    response.expect(head_only=False)
+    assert [response.feed(bytes([byte])) for byte in data] == [False] * (len(data) - 1) + [True]
+    assert response.result(int).output == "ok"
 
 
 @pytest.mark.parametrize("head", [b"HTTP/1.0 200 OK", b"HTTP/1.1 200 OK\r\nContent-Length: 99"])
@@ -77,24 +77,24 @@ async def test_the_status_decides_when_the_body_stalls(rig):
     assert result == Result("succeeded", output="ok", http_status=200)
 
 
-@pytest.mark.parametrize("form", MALFORMED_ANSWERS)
+@pytest.mark.parametrize("form", MALFORMED_RESPONSES)
 async def test_the_status_decides_when_the_head_is_malformed_and_the_connection_goes(rig, form):
-    server = await rig.serve(MALFORMED_ANSWERS[form])
+    server = await rig.serve(MALFORMED_RESPONSES[form])
     assert [await rig.call(server.url) for _ in range(2)] == [SUCCEEDED] * 2
     assert len(server.used) == 2
     await until(lambda: not server.open)
 
 
-@pytest.mark.parametrize("form", MALFORMED_ANSWERS)
+@pytest.mark.parametrize("form", MALFORMED_RESPONSES)
 def test_a_malformed_head_may_arrive_a_byte_at_a_time(form):
-    answer = ResponseReader()
-    answer.expect(head_only=False)
-    assert any(answer.feed(bytes([byte])) for byte in MALFORMED_ANSWERS[form])
-    assert (answer.result(int), answer.reusable) == (SUCCEEDED, False)
+    response = ResponseReader()
+    response.expect(head_only=False)
+    assert any(response.feed(bytes([byte])) for byte in MALFORMED_RESPONSES[form])
+    assert (response.result(int), response.reusable) == (SUCCEEDED, False)
 
 
 @pytest.mark.parametrize(
-    "answer",
+    "response",
     [
         and_close(b"HTTP/1.1 200 OK\r\nContent-"),
         endless(b"HTTP/1.1 200 OK\r\nX: ", b"x" * 16_384),
@@ -102,8 +102,8 @@ def test_a_malformed_head_may_arrive_a_byte_at_a_time(form):
     ],
     ids=["cut off", "endless", "stalled"],
 )
-async def test_the_status_decides_when_the_head_never_ends(rig, answer):
-    server = await rig.serve(answer)
+async def test_the_status_decides_when_the_head_never_ends(rig, response):
+    server = await rig.serve(response)
     assert await rig.call(server.url, timeout=2000) == SUCCEEDED
 
 
@@ -113,20 +113,20 @@ async def test_a_failure_with_a_malformed_head_is_known_and_keeps_its_retry_afte
     assert await rig.call(server.url) == Result("failed", error, None, 503, retry_after=7000)
 
 
-async def test_the_answer_to_head_has_no_body_to_wait_for(rig):
+async def test_the_response_to_head_has_no_body_to_wait_for(rig):
     server = await rig.serve(OK.removesuffix(b"ok"))
     assert await rig.call(HttpTarget(server.url, "HEAD")) == Result("succeeded", http_status=200)
 
 
 @pytest.mark.parametrize(
-    "answer",
+    "response",
     [
         endless(CHUNKED, b"400\r\n" + b"x" * 1024 + b"\r\n"),
         endless(b"HTTP/1.1 200 OK\r\nContent-Length: 200000000\r\n\r\n", b"x" * 65_536),
     ],
 )
-async def test_only_4_kib_of_an_endless_body_are_read(rig, answer):
-    server = await rig.serve(answer)
+async def test_only_4_kib_of_an_endless_body_are_read(rig, response):
+    server = await rig.serve(response)
     assert await rig.call(server.url) == Result("succeeded", output="x" * 4096, http_status=200)
     await until(lambda: not server.open)
 
@@ -138,7 +138,7 @@ async def test_a_body_that_is_not_text_is_made_storable_and_never_unpacked(rig):
 
 
 @pytest.mark.parametrize(
-    ("answer", "says"),
+    ("response", "says"),
     [
         (and_close(b""), "broke"),
         (and_close(b"HTTP/1.1 20"), "broke"),
@@ -150,15 +150,15 @@ async def test_a_body_that_is_not_text_is_made_storable_and_never_unpacked(rig):
         (endless(b"", b"HTTP/1.1 102 Processing\r\n\r\n" * 500), "128 KiB"),
     ],
 )
-async def test_without_a_status_the_outcome_is_unknown_and_nothing_is_resent(rig, answer, says):
-    server = await rig.serve(answer)
+async def test_without_a_status_the_outcome_is_unknown_and_nothing_is_resent(rig, response, says):
+    server = await rig.serve(response)
     result = await rig.call(server.url)
     assert (result.outcome, result.unknown, server.paths) == ("failed", True, ["/"])
     assert says in result.error
 
 
 @pytest.mark.parametrize("extra", [b"HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n", b"HTT", b"?"])
-async def test_bytes_after_an_answer_are_never_taken_for_the_next(rig, extra):
+async def test_bytes_after_a_response_are_never_taken_for_the_next(rig, extra):
     server = await rig.serve(OK + extra)
     assert [(await rig.call(server.url)).http_status for _ in range(3)] == [200] * 3
 

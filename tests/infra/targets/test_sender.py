@@ -1,16 +1,22 @@
 import socket
 import time
+from typing import get_args
 from unittest.mock import Mock
 
 import pytest
 
-from domain.job.target import HttpTarget
+from domain.job.target import HttpTarget, TargetType
 from domain.run.attempt import Result
 from infra.targets import calls
+from infra.targets.target_sender import Call
 from tests.infra.targets.rig import OK, Notes, dispatch, until
 
 
-async def test_preparing_connects_but_only_a_release_sends(rig):
+def test_every_type_of_target_but_the_queue_has_a_sender(rig):
+    assert set(rig.sender.by_type) == set(get_args(TargetType)) - {"queue"}
+
+
+async def test_preparing_connects_but_only_a_dispatch_sends(rig):
     server = await rig.serve()
     kept, dropped = dispatch(server.url + "/kept"), dispatch(server.url + "/dropped")
     rig.sender.prepare([kept, dropped], rig.notes)
@@ -45,7 +51,7 @@ async def test_a_timeout_before_anything_is_written_has_a_known_outcome(rig):
     assert result == Result("timed_out", "no connection within 0.2 s")
 
 
-async def test_cancel_ends_an_attempt_at_any_stage(rig):
+async def test_cancel_ends_an_attempt_in_any_state(rig):
     rig.configure(slots=2)
     server = await rig.serve(None)
     (connecting,) = rig.dispatch(server.url + "/connecting")
@@ -69,18 +75,18 @@ async def test_nothing_is_written_once_the_lease_is_in_doubt(rig):
     server = await rig.serve(answer)
     run_ids = rig.dispatch(server.url, 6)
     await until(lambda: len(rig.notes.reports) == 6)
-    assert (len(server.paths), rig.notes.given_back) == (3, run_ids[3:])
+    assert (len(server.paths), rig.notes.relinquished) == (3, run_ids[3:])
 
 
-async def test_an_attempt_whose_run_has_expired_goes_back_unsent(rig):
+async def test_an_attempt_whose_run_has_expired_is_relinquished(rig):
     server, now = await rig.serve(), rig.notes.now()
     expired = rig.dispatch(server.url + "/expired", start_by=now - 1)
     await rig.call(server.url, start_by=now + 600_000)
-    await until(lambda: rig.notes.given_back == expired)
+    await until(lambda: rig.notes.relinquished == expired)
     assert server.paths == ["/"]
 
 
-async def test_a_drain_gives_back_what_is_not_written_and_lets_the_rest_end(rig):
+async def test_a_drain_relinquishes_what_is_not_written_and_lets_the_rest_end(rig):
     rig.configure(slots=2)
     server = await rig.serve(None)
     written, *waiting = rig.dispatch(server.url, 3)
@@ -88,7 +94,7 @@ async def test_a_drain_gives_back_what_is_not_written_and_lets_the_rest_end(rig)
     rig.dispatch(server.url, listener=other_cell)
     await until(lambda: server.paths)
     rig.sender.relinquish(rig.notes)
-    assert (rig.notes.given_back, other_cell.reports) == (waiting, [])
+    assert (rig.notes.relinquished, other_cell.reports) == (waiting, [])
     for transport in server.open:
         transport.write(OK)
     assert (await rig.results([written]))[0].outcome == "succeeded"
@@ -108,31 +114,31 @@ async def test_a_lost_lease_closes_its_own_attempts_and_reports_none(rig):
     assert (len(lost.paths), lost_cell.reports, rig.sender.backlog()) == (3, [], {})
 
 
-async def test_an_attempt_that_finds_no_slot_in_time_is_given_back(rig, monkeypatch):
-    monkeypatch.setattr(calls, "PATIENCE", 0.1)
+async def test_an_attempt_that_finds_no_slot_in_time_is_relinquished(rig, monkeypatch):
+    monkeypatch.setattr(calls, "MAX_WAIT", 0.1)
     rig.configure(slots=2)
     _, *waiting = rig.dispatch((await rig.serve(None)).url, 3)
-    await until(lambda: len(rig.notes.given_back) == 2)
-    assert (rig.notes.given_back, rig.sender.backlog()) == (waiting, {})
+    await until(lambda: len(rig.notes.relinquished) == 2)
+    assert (rig.notes.relinquished, rig.sender.backlog()) == (waiting, {})
 
 
 @pytest.mark.parametrize(("ended", "periods"), [(1, 1), (2, 2)])
 def test_an_attempt_waits_twice_as_long_while_others_end_fast_enough(ended, periods):
-    book, notes, route = calls.Calls(), Notes(), Mock()
-    released = [calls.Call(dispatch("http://hook.test"), notes, route) for _ in range(4)]
-    book.by_run = {call.dispatch.run_id: call for call in released}
-    book.release(released)
-    for call in released[:ended]:
+    book, notes, sender = calls.Calls(), Notes(), Mock()
+    dispatched = [Call(dispatch("http://hook.test"), notes, sender) for _ in range(4)]
+    book.by_run = {call.dispatch.run_id: call for call in dispatched}
+    book.dispatch(dispatched)
+    for call in dispatched[:ended]:
         book.end(call, Result("succeeded"))
     now = time.monotonic()
     for _ in range(periods):
-        assert notes.given_back == []
-        now += calls.PATIENCE
-        book.sweep(now)
-    assert len(notes.given_back) == 4 - ended
+        assert notes.relinquished == []
+        now += calls.MAX_WAIT
+        book.enforce_deadlines(now)
+    assert len(notes.relinquished) == 4 - ended
 
 
-async def test_an_attempt_that_cannot_be_built_fails_alone_and_only_when_released(rig):
+async def test_an_attempt_that_cannot_be_built_fails_alone_and_only_when_dispatched(rig):
     server = await rig.serve()
     bad = dispatch(HttpTarget(server.url, headers={"Content-Type": "text/csv"}))
     unsigned, good = dispatch(server.url, signing_secrets=("whsec_é",)), dispatch(server.url)

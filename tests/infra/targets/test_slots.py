@@ -1,4 +1,4 @@
-"""No tenant and no host delays another. These count turns and connections, never time."""
+"""No tenant and no host delays another. These count requests and connections, never time."""
 
 import random
 
@@ -10,8 +10,8 @@ from tests.infra.targets.rig import OK, until
 
 
 @pytest.fixture(autouse=True)
-def endless_patience(monkeypatch):
-    monkeypatch.setattr(calls, "PATIENCE", 600)
+def endless_wait(monkeypatch):
+    monkeypatch.setattr(calls, "MAX_WAIT", 600)
 
 
 def hang_unless_small(transport, path):
@@ -21,13 +21,13 @@ def hang_unless_small(transport, path):
 
 async def test_a_herd_to_a_fast_host_shares_a_few_connections(rig, monkeypatch):
     # On a loaded machine any host looks slow.
-    monkeypatch.setattr(host, "_SLOW_ANSWER", 60)
+    monkeypatch.setattr(host, "_SLOW_RESPONSE", 60)
     monkeypatch.setattr(host, "_SLOW_OPENING", 60)
     server = await rig.serve()
     run_ids = [one for n in range(300) for one in rig.dispatch(server.url, 10, tenant=f"t{n}")]
     assert {result.outcome for result in await rig.results(run_ids)} == {"succeeded"}
     assert len(server.paths) == 3000
-    assert server.accepted <= 2 * host.FEW
+    assert server.accepted <= 2 * host.BASE_CONNECTIONS
 
 
 async def test_a_herd_to_a_slow_host_gets_more_connections(rig):
@@ -45,7 +45,7 @@ async def test_a_small_tenant_does_not_queue_behind_a_herd_to_the_same_host(rig)
 
 
 @pytest.mark.parametrize("greedy_tenants", [1, 5])
-async def test_hanging_calls_leave_room_on_the_same_host(rig, greedy_tenants):
+async def test_hanging_calls_leave_slots_on_the_same_host(rig, greedy_tenants):
     rig.configure(slots=150)
     server = await rig.serve(hang_unless_small)
     for n in range(greedy_tenants):
@@ -55,7 +55,7 @@ async def test_hanging_calls_leave_room_on_the_same_host(rig, greedy_tenants):
     assert len(server.paths) <= 75
 
 
-async def test_a_host_that_hangs_for_many_tenants_leaves_room_for_other_hosts(rig):
+async def test_a_host_that_hangs_for_many_tenants_leaves_slots_for_other_hosts(rig):
     rig.configure(slots=100)
     hanging, sound = await rig.serve(None), await rig.serve()
     for n in range(200):
@@ -65,7 +65,7 @@ async def test_a_host_that_hangs_for_many_tenants_leaves_room_for_other_hosts(ri
     assert len(hanging.paths) == 50
 
 
-async def test_a_tenant_with_many_hanging_hosts_leaves_room_for_other_tenants(rig):
+async def test_a_tenant_with_many_hanging_hosts_leaves_slots_for_other_tenants(rig):
     rig.configure(slots=40)
     servers = [await rig.serve(hang_unless_small) for _ in range(20)]
     for server in servers:

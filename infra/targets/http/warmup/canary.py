@@ -11,27 +11,29 @@ from domain.job.http_rules import Origin
 from infra.targets.http.connection import Connection
 from infra.targets.http.dialer import Dialer, Unreachable
 
-# In seconds.
-PATIENCE = 0.3  # besides a round trip
-_CONNECT_TIMEOUT = 0.9  # a server whose listen queue is full lets connections hang
+# The server has this many seconds to close the canary, plus the time that connecting took.
+CLOSE_TIMEOUT = 0.3
+# Connecting has its own timeout, since a server whose listen queue is full lets it hang.
+_CONNECT_TIMEOUT = 0.9
 
 
 async def serves_new_clients(origin: Origin, dialer: Dialer) -> bool:
+    """Opens a canary connection, and returns whether the server closed it in time."""
     closed, began = asyncio.Event(), monotonic()
     try:
         async with asyncio.timeout(_CONNECT_TIMEOUT):
             canary = await dialer.dial(
-                Origin("http", origin.host, origin.port),  # no TLS, which cannot be half closed
+                Origin("http", origin.host, origin.port),  # TLS cannot be half closed.
                 lambda: Connection(lambda _: None, lambda _: closed.set()),
             )
     except (Unreachable, TimeoutError):
         return False
     try:
         canary.close_for_writing()
-        async with asyncio.timeout(PATIENCE + monotonic() - began):
+        async with asyncio.timeout(CLOSE_TIMEOUT + monotonic() - began):
             return await closed.wait()
     except TimeoutError:
-        # It may be this loop that is late.
+        # The server may have closed it in time, while this event loop was too busy to notice.
         return not canary.is_quiet()
     finally:
         canary.close()

@@ -6,36 +6,43 @@ from collections.abc import Callable
 from time import monotonic
 
 from domain.job.http_rules import Origin
-from infra.targets.http.host import Host
+from infra.targets.http.idle_pool import IdlePool
 from infra.targets.http.slots import Slots
 from infra.targets.http.warmup.forecast import Forecast, Herd
 
-# In seconds.
+# The times below are in seconds.
 _PLAN_EVERY = 0.25
 _STEP = 0.02
 _KEEP_AFTER_DUE = 3.0
-_LAST_TOP_UP = 4.0  # before this, a host is topped up only when a quarter is missing
+# Until the herd is this near, a reserve is topped up only when a quarter of it is missing.
+_LAST_TOP_UP = 4.0
 
 _SLOWEST_PACE = 500  # connections a second
-_MOST_PER_STEP = 128
-_MOST_OPENING = 1024
+_MAX_PER_STEP = 128
+_MAX_OPENING = 1024
 
 
 class EarlyOpener:
-    def __init__(self, forecast: Forecast, slots: Slots, host: Callable[[Origin], Host]) -> None:
+    """Follows the forecast: fills a reserve for each host of the next herd, and closes it after."""
+
+    def __init__(
+        self, forecast: Forecast, slots: Slots, pool: Callable[[Origin], IdlePool]
+    ) -> None:
+        """`pool` returns the idle pool of a host, which holds that host's reserve."""
         self._forecast = forecast
         self._slots = slots
-        self._host = host
+        self._pool = pool
         self._herd: Herd | None = None
-        self._due: dict[Host, float] = {}  # the hosts that have a reserve
-        self._unfilled: deque[tuple[Host, int]] = deque()
+        # The pools that have a reserve, with the time at which its herd is due.
+        self._due: dict[IdlePool, float] = {}
+        self._unfilled: deque[tuple[IdlePool, int]] = deque()
         self._pace = self._allowance = 0.0
         self._planned_at = self._stepped_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
-    def watch(self) -> None:
-        """Call it when the forecast has grown."""
-        if self._timer is None and self._forecast.may_have_herd():
+    def start(self) -> None:
+        """Starts to follow the forecast, which goes on until that shows no herd any more."""
+        if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(_STEP, self._tick)
 
     def close(self) -> None:
@@ -54,42 +61,44 @@ class EarlyOpener:
                 self._timer = asyncio.get_running_loop().call_later(pause, self._tick)
 
     def _plan(self, now: float) -> None:
+        """Queues the reserves that the next herd needs filled, and closes the needless ones."""
         self._planned_at = now
         self._herd = herd = self._forecast.next_herd(now)
         self._unfilled.clear()
-        wanted: dict[Host, int] = {}
+        wanted: dict[IdlePool, int] = {}
         if herd:
             # One host never gets more than half of the slots.
-            most = self._slots.size // 2
-            wanted = {self._host(origin): min(n, most) for origin, n in herd.connections.items()}
+            limit = self._slots.size // 2
+            wanted = {self._pool(origin): min(n, limit) for origin, n in herd.connections.items()}
             self._due.update(dict.fromkeys(wanted, herd.due))
             self._queue_unfilled(wanted, herd.due - now)
-        for host, due in list(self._due.items()):
-            if host not in wanted and not due <= now < due + _KEEP_AFTER_DUE:
-                del self._due[host]
-                host.close_reserve()
+        for pool, due in list(self._due.items()):
+            if pool not in wanted and not due <= now < due + _KEEP_AFTER_DUE:
+                del self._due[pool]
+                pool.close_reserve()
 
-    def _queue_unfilled(self, wanted: dict[Host, int], seconds_left: float) -> None:
+    def _queue_unfilled(self, wanted: dict[IdlePool, int], seconds_left: float) -> None:
         # While a herd is being claimed its numbers grow, and each top-up costs a canary.
         enough = 1 if seconds_left < _LAST_TOP_UP else 0.75
-        held = {host: len(host.open_reserve().connections) for host in wanted}
-        for host in sorted(wanted, key=held.__getitem__):
-            if held[host] < wanted[host] * enough:
-                self._unfilled.append((host, wanted[host]))
-        missing = sum(count - held[host] for host, count in self._unfilled)
-        # To be done in half of the time, as other work may take the rest.
+        held = {pool: len(pool.open_reserve().connections) for pool in wanted}
+        for pool in sorted(wanted, key=held.__getitem__):
+            if held[pool] < wanted[pool] * enough:
+                self._unfilled.append((pool, wanted[pool]))
+        missing = sum(count - held[pool] for pool, count in self._unfilled)
+        # The pace aims to finish in half of the time, since other work may take the rest.
         self._pace = max(2 * missing / max(seconds_left - 1, _STEP), _SLOWEST_PACE)
 
     def _step(self, now: float) -> None:
+        """Opens as many connections as the pace has allowed since the last step."""
         earned = self._pace * (now - self._stepped_at)
-        self._allowance, self._stepped_at = min(self._allowance + earned, _MOST_PER_STEP), now
+        self._allowance, self._stepped_at = min(self._allowance + earned, _MAX_PER_STEP), now
         slots = self._slots
         while self._herd and self._unfilled and self._allowance > 0:
-            if slots.opening_early >= _MOST_OPENING:
+            if slots.opening_early >= _MAX_OPENING:
                 return
-            host, wanted = self._unfilled.popleft()
-            reserve = host.open_reserve()
-            count = min(reserve.next_batch(wanted, self._herd.due, now), slots.room_for_early())
+            pool, wanted = self._unfilled.popleft()
+            reserve = pool.open_reserve()
+            count = min(reserve.next_batch(wanted, self._herd.due, now), slots.capacity_for_early())
             if count > 0:
                 reserve.open(count)
-                self._allowance -= count + 1  # and the canary
+                self._allowance -= count + 1  # Each batch is followed by a canary.

@@ -1,4 +1,4 @@
-"""How many connections the prepared HTTP calls will need, by second and by host."""
+"""Predicts how many connections the prepared HTTP calls will need, by second and by host."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,32 +10,40 @@ from infra.targets.http.traits import KnownHosts
 
 # A second that needs fewer connections than this gets them from the warm-up just before it.
 SMALLEST_HERD = 2000
-# How early opening begins: so many seconds, and some for each connection by its scheme. That is
-# several times the CPU that opening takes, since the herd is being claimed at the same time.
+# Opening begins `_LEAD` seconds before a herd, and earlier still for each connection. That is
+# several times the CPU time that opening takes, since the herd is being claimed meanwhile.
 _LEAD = 3.0
 _LEAD_PER_CONNECTION = {"http": 0.001, "https": 0.005}
 
 
 @dataclass(frozen=True, slots=True)
 class Herd:
-    due: float  # on the monotonic clock
+    """The connections that a herd needs to each host. `due` is on the monotonic clock."""
+
+    due: float
     connections: dict[Origin, int]
 
 
 @dataclass(slots=True)
 class _Second:
-    begins: float  # on the monotonic clock
+    """The calls that start in one second. `begins` is on the monotonic clock."""
+
+    begins: float
     calls: Counter[Origin] = field(default_factory=Counter)
     total: int = 0
-    connections: int | None = None  # cached until `calls` changes
+    # The connections that the calls need, cached until `calls` changes.
+    connections: int | None = None
 
 
 class Forecast:
+    """Counts the prepared calls, and converts them to connections by each host's speed."""
+
     def __init__(self, known: KnownHosts) -> None:
         self._known = known
         self._seconds: dict[int, _Second] = {}
 
-    def add(self, origin: Origin, starts_at: Instant, now: Instant) -> None:
+    def add(self, origin: Origin, starts_at: Instant, now: Instant) -> bool:
+        """Counts a prepared call. Returns whether its second is still to come and may be a herd."""
         key = starts_at // SECOND
         second = self._seconds.get(key)
         if second is None:
@@ -44,9 +52,10 @@ class Forecast:
         second.calls[origin] += 1
         second.total += 1
         second.connections = None
+        return second.total >= SMALLEST_HERD and key * SECOND > now
 
     def remove(self, origin: Origin, starts_at: Instant) -> None:
-        """Take out a call that will not be sent. The others leave when their second is over."""
+        """Removes a call that will not be sent. The others go when their second is over."""
         second = self._seconds.get(starts_at // SECOND)
         if second and origin in second.calls:
             second.calls[origin] -= 1
@@ -56,7 +65,7 @@ class Forecast:
             second.connections = None
 
     def fits(self, sockets: int) -> bool:
-        """Whether so many sockets are enough for any two coming seconds in a row."""
+        """Whether that many sockets are enough for any two coming seconds in a row."""
         now = monotonic()
         coming = {key: second for key, second in self._seconds.items() if second.begins > now}
         for key, second in coming.items():
@@ -69,11 +78,12 @@ class Forecast:
         return sockets > 0
 
     def may_have_herd(self) -> bool:
+        """Whether any coming second has enough calls to need `SMALLEST_HERD` connections."""
         now = monotonic()
         return any(s.total >= SMALLEST_HERD and s.begins > now for s in self._seconds.values())
 
     def next_herd(self, now: float) -> Herd | None:
-        """The first herd to come, with the second after it, once it is time to open for it."""
+        """Returns the first herd whose opening should have begun, including its next second."""
         for key, second in sorted(self._seconds.items()):
             if second.begins <= now or second.total < SMALLEST_HERD:
                 continue

@@ -2,7 +2,8 @@
 
 A server may close a connection that stays idle, and a request that crosses that close would fail.
 So a *sentinel* is opened first and never used. The others are at least a second younger, and are
-used only while it is open. A canary follows the sentinel and each batch.
+used only while it is open. After the sentinel and after each batch, a canary checks that the
+server still serves other clients.
 """
 
 import asyncio
@@ -20,17 +21,23 @@ from infra.targets.http.warmup.canary import serves_new_clients
 
 log = logging.getLogger(__name__)
 
-# In seconds.
+# The times below are in seconds. The sentinel is at least this much older than the others.
 _SENTINEL_LEAD = 1.0
-_SENTINEL_TRUSTED = 0.1  # after the kernel has said that it is open
-_BATCH_TIMEOUT = 1.0  # after this the canary goes, whatever is still connecting
-_IDLE_MARGIN = 0.4  # between the due time and the server's closing the sentinel
-_TOO_LATE = 0.3  # nothing is opened so shortly before the due time
+# Once the kernel has said that the sentinel is open, it is not asked again for this long.
+_SENTINEL_TRUSTED = 0.1
+# A batch's canary is sent after this time, even if some of the batch is still connecting.
+_BATCH_TIMEOUT = 1.0
+# The herd must be due at least this long before the server is expected to close the sentinel.
+_IDLE_MARGIN = 0.4
+# No connection is opened this shortly before the due time.
+_TOO_LATE = 0.3
 
 _LARGEST_BATCH = 128
 
 
 class Reserve:
+    """Opens a host's early connections in batches, and hands them out when the herd is due."""
+
     def __init__(
         self,
         origin: Origin,
@@ -39,7 +46,7 @@ class Reserve:
         dialer: Dialer,
         protocol: Callable[[], Connection],
     ) -> None:
-        # Oldest first, and since when.
+        # The connections other than the sentinel, oldest first, with when each was opened.
         self.connections: OrderedDict[Connection, float] = OrderedDict()
         self._origin = origin
         self._traits = traits
@@ -52,7 +59,7 @@ class Reserve:
         self._unreachable = False
 
     def next_batch(self, wanted: int, due: float, now: float) -> int:
-        """How many connections to open now, so as to have `wanted` at `due`."""
+        """Returns how many connections to open now, so as to have `wanted` at `due`."""
         left = due - now
         if self._tasks or self._unreachable or now < self._traits.blocked_until:
             return 0
@@ -64,6 +71,7 @@ class Reserve:
         return min(max(wanted - len(self.connections), 0), _LARGEST_BATCH)
 
     def open(self, count: int) -> None:
+        """Starts to open a batch of connections. The reserve's first becomes its sentinel."""
         batch = [asyncio.create_task(self._connect()) for _ in range(count)]
         check = asyncio.create_task(self._check(batch))
         self._tasks = {*batch, check}
@@ -71,9 +79,10 @@ class Reserve:
         check.add_done_callback(lambda _: self._finish(batch, check))
 
     def take(self, now: float) -> Connection | None:
+        """Removes and returns the oldest usable connection, if the sentinel is still open."""
         if now > self._sentinel_seen + _SENTINEL_TRUSTED:
             if self._sentinel and not self._sentinel.is_quiet():
-                self.lost(self._sentinel)
+                self.on_closed(self._sentinel)
             self._sentinel_seen = now
         while self.connections:
             connection, _ = self.connections.popitem(last=False)
@@ -82,13 +91,16 @@ class Reserve:
             connection.close()
         return None
 
-    def lost(self, connection: Connection) -> None:
-        """Called for any idle connection to the host that has been closed."""
+    def on_closed(self, connection: Connection) -> None:
+        """Takes note that an idle connection to the host has closed, which may be none of its own.
+
+        If the server closed one of the reserve's, the others would follow, so all are closed.
+        """
         is_sentinel = connection is self._sentinel
         since = self._sentinel_since if is_sentinel else self.connections.pop(connection, None)
         if since is None:
             return
-        # One that is not listed was closed by us, because its file was needed.
+        # A connection that `Slots` no longer lists was closed by us, because its file was needed.
         if self._slots.early.pop(connection, False):
             now = monotonic()
             self._traits.closed_idle_after(now - since, now)
@@ -97,7 +109,7 @@ class Reserve:
             self.close()
 
     def close(self) -> list[asyncio.Task[None]]:
-        """Gives the tasks that it has cancelled. The reserve may be filled again."""
+        """Closes all connections, and returns the cancelled tasks. It may be filled again."""
         for connection in [*self.connections, *filter(None, [self._sentinel])]:
             self._slots.early.pop(connection, None)
             connection.close()
