@@ -61,16 +61,19 @@ class Host:
         """Whether the host has no call and no connection, so that it can be thrown away."""
         return not (self._busy or self._opening or self.waiting) and self.idle.is_unused
 
-    def warm(self, wanted: int, until: float) -> int:
-        """Opens connections for `wanted` calls that start by `until`. Returns how many it opens."""
+    def warm(self, tenant: str, wanted: int, until: float) -> int:
+        """Opens connections for `wanted` calls that start by `until`. Returns how many it opens.
+
+        Each holds one of the tenant's slots until it is open.
+        """
         if monotonic() < self._traits.blocked_until:
             return 0
         self.idle.retire_before(until)
         active = self._active()
         for _ in range(min(wanted, BASE_CONNECTIONS) - self.idle.available() - active):
-            if self._slots.can_take(NO_TENANT, len(self._slots.idle)):
-                self._slots.take(NO_TENANT)
-                self._open(NO_TENANT, None)
+            if self._slots.can_warm(tenant):
+                self._slots.take(tenant)
+                self._open(tenant, None)
         return self._active() - active
 
     def adjust_limit(self, now: float) -> None:
@@ -144,7 +147,8 @@ class Host:
         return self._can_start(tenant) and self._slots.may_open(tenant)
 
     def _open(self, tenant: str, call: HttpCall | None) -> asyncio.Task[None]:
-        self._slots.note_opening(tenant)
+        # A warm-up must not use up the openings of the tenant's calls that are already due.
+        self._slots.note_opening(tenant if call else NO_TENANT)
         task = asyncio.create_task(self._connect(tenant, call))
         self._opening[task] = monotonic()
         return task

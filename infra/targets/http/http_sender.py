@@ -19,8 +19,8 @@ from infra.settings import Settings
 from infra.targets.calls import Calls
 from infra.targets.http.dialer import Dialer
 from infra.targets.http.host import SLICE, Host, HttpCall
+from infra.targets.http.known_hosts import KnownHosts
 from infra.targets.http.slots import Slots
-from infra.targets.http.traits import KnownHosts
 from infra.targets.http.warmup.early_opener import EarlyOpener
 from infra.targets.http.warmup.forecast import Forecast
 from infra.targets.request import build_request
@@ -38,7 +38,7 @@ class _WarmUp:
 
     timer: asyncio.Handle
     calls: Counter[Origin] = field(default_factory=Counter)
-    origins: FairQueue[str, Origin] = field(default_factory=FairQueue)
+    callers: FairQueue[str, tuple[str, Origin]] = field(default_factory=FairQueue)
 
 
 class HttpSender:
@@ -75,9 +75,11 @@ class HttpSender:
     def prepare(self, dispatch: Dispatch, target: HttpTarget, listener: Listener) -> HttpCall:
         """Builds and signs the request, looks up the host's name, and plans its connection."""
         origin, request = build_request(dispatch, target)
-        self._dialer.resolver.resolve(dispatch.tenant, origin.host)
+        tenant = dispatch.tenant
+        self._dialer.resolver.resolve(tenant, origin.host)
+        self._known.note_use(tenant, origin)
         now = listener.now()
-        if self._forecast.add(origin, dispatch.starts_at, now):
+        if self._forecast.add(tenant, origin, dispatch.starts_at, now):
             self._early.start()
         step = dispatch.starts_at // _WARM_STEP
         if step not in self._warm_ups:
@@ -86,7 +88,7 @@ class HttpSender:
             self._warm_ups[step] = _WarmUp(timer)
         warm_up = self._warm_ups[step]
         warm_up.calls[origin] += 1
-        warm_up.origins.put(dispatch.tenant, origin)
+        warm_up.callers.put(tenant, (tenant, origin))
         return HttpCall(dispatch, listener, self, origin=origin, request=request)
 
     def drop(self, call: HttpCall) -> None:
@@ -171,10 +173,12 @@ class HttpSender:
         began = began or now
         until = began + (_WARM_AHEAD + _WARM_STEP) / SECOND
         warm_up = self._warm_ups.pop(step)
-        while work < SLICE and (origin := warm_up.origins.take()):
-            wanted = warm_up.calls.pop(origin, 0)
-            opened = self._host(origin).warm(wanted, until) if wanted > 0 else 0
+        while work < SLICE and (caller := warm_up.callers.take()):
+            tenant, origin = caller
+            # A host is warmed once, for the first of its tenants that can take a slot.
+            wanted = warm_up.calls.pop(origin, 0) if self._slots.can_warm(tenant) else 0
+            opened = self._host(origin).warm(tenant, wanted, until) if wanted > 0 else 0
             work += max(opened, 1)
-        if warm_up.origins and now < began + _WARM_AHEAD / SECOND:
+        if warm_up.callers and now < began + _WARM_AHEAD / SECOND:
             warm_up.timer = asyncio.get_running_loop().call_soon(self._warm, step, began)
             self._warm_ups[step] = warm_up

@@ -4,7 +4,7 @@ A connection slot is the right to one socket. A call holds one from its start un
 """
 
 import resource
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from contextlib import suppress
 
 from infra.targets.http.connection import Connection
@@ -13,6 +13,8 @@ from infra.targets.http.connection import Connection
 _MAX_FILES = 32_768
 # Opening a connection takes the CPU of several requests, so each tenant's openings are paced.
 _OPENINGS_PER_TICK = 128
+# About this many connections may be in the course of being opened for reserves.
+_MAX_OPENING_EARLY = 1024
 
 
 def slots_within_file_limit() -> int:
@@ -42,8 +44,9 @@ class Slots:
         self.idle: OrderedDict[Connection, float] = OrderedDict()
         # The connections in reserves, which were opened early for a herd, hold no slot either.
         self.early: dict[Connection, bool] = {}
-        # How many connections are being opened for reserves.
-        self.opening_early = 0
+        # How many connections are being opened for reserves, in all and by tenant.
+        self._opening_early = 0
+        self._opening_early_by_tenant: Counter[str] = Counter()
         self._openings: dict[str, int] = {}
 
     def take(self, tenant: str) -> None:
@@ -61,6 +64,10 @@ class Slots:
         """Whether the tenant may take a slot at a host that already holds `held_by_host`."""
         return self.held.get(tenant, 0) + held_by_host < self.free
 
+    def can_warm(self, tenant: str) -> bool:
+        """Whether the tenant may take a slot to open a connection before its call is due."""
+        return self.can_take(tenant, len(self.idle))
+
     def may_open(self, tenant: str) -> bool:
         """Whether the tenant may open another connection before the next tick."""
         return self._openings.get(tenant, 0) < _OPENINGS_PER_TICK
@@ -74,6 +81,17 @@ class Slots:
             elif self.early:
                 self.early.popitem()[0].close()
 
+    def may_open_early(self, tenant: str) -> bool:
+        """Whether the tenant has fewer early connects in progress than are left for the others."""
+        return self._opening_early_by_tenant[tenant] < _MAX_OPENING_EARLY - self._opening_early
+
+    def note_opening_early(self, tenant: str, change: int) -> None:
+        """Counts early connects that begin, or with a negative `change` those that have ended."""
+        self._opening_early += change
+        self._opening_early_by_tenant[tenant] += change
+        if not self._opening_early_by_tenant[tenant]:
+            del self._opening_early_by_tenant[tenant]
+
     def capacity_for_early(self) -> int:
         """Returns how many more connections reserves may open. Some files are left for calls."""
         return self.free - self._files_without_slot() - self.size // 32
@@ -83,4 +101,4 @@ class Slots:
         self._openings.clear()
 
     def _files_without_slot(self) -> int:
-        return len(self.idle) + len(self.early) + self.opening_early
+        return len(self.idle) + len(self.early) + self._opening_early

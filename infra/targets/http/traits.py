@@ -1,10 +1,7 @@
-"""What a process has learnt about the hosts that it calls. Times are monotonic seconds."""
+"""What a process has learnt about a host that it calls. Times are monotonic seconds."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
 from math import ceil, inf
-
-from domain.job.http_rules import Origin
 
 # This many connections keep a fast host busy. More are opened as requests prove slow.
 BASE_CONNECTIONS = 32
@@ -14,14 +11,13 @@ IDLE_LIMIT = 0.9
 # At a host that was seen to keep a connection open for `LONG_KEEP_ALIVE`, it is kept longer.
 LONG_IDLE_LIMIT, LONG_KEEP_ALIVE = 10, 20
 _FAST_RESPONSE = 0.05
-_MAX_HOSTS = 20_000
 _RETENTION = 6 * 3600
 # How long a host gets no idle connection after each canary check in a row that it fails. The first
 # is short, because a server that was only busy for a moment fails too.
 _PAUSES = (1, 30, 900, _RETENTION)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, weakref_slot=True)
 class Traits:
     """How fast one host responds, and how it treats idle connections."""
 
@@ -89,20 +85,3 @@ class Traits:
     def idle_limit(self, now: float) -> float:
         """Returns how long the server leaves an unused connection open, or infinity if unknown."""
         return self._idle_limit if now < self._idle_limit_until else inf
-
-
-class KnownHosts:
-    """The traits of the hosts that were used most recently."""
-
-    def __init__(self) -> None:
-        self._traits: OrderedDict[Origin, Traits] = OrderedDict()
-
-    def traits(self, origin: Origin) -> Traits:
-        traits = self._traits.get(origin)
-        if traits is None:
-            traits = self._traits[origin] = Traits()
-            if len(self._traits) > _MAX_HOSTS:
-                self._traits.popitem(last=False)
-        else:
-            self._traits.move_to_end(origin)
-        return traits

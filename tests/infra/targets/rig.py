@@ -126,9 +126,14 @@ class Rig:
         bound.bind((host, port))
         return bound.getsockname()[1]
 
-    def prepare(self, target, count, seconds_ahead=60):
-        starts_at = self.notes.now() + int(seconds_ahead * 1000)
-        dispatches = [dispatch(target, starts_at=starts_at) for _ in range(count)]
+    def silent_url(self):
+        """Returns the URL of a server at which connecting hangs in the TLS handshake."""
+        silent = self._cleanups.enter_context(socket.create_server(("127.0.0.1", 0)))
+        return f"https://127.0.0.1:{silent.getsockname()[1]}"
+
+    def prepare(self, target, count, seconds_ahead=60, **changes):
+        changes.setdefault("starts_at", self.notes.now() + int(seconds_ahead * 1000))
+        dispatches = [dispatch(target, **changes) for _ in range(count)]
         self.sender.prepare(dispatches, self.notes)
         return [one.run_id for one in dispatches]
 

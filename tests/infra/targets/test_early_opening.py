@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from infra.targets.http import http_sender, traits
+from infra.targets.http import dialer, http_sender, slots, traits
 from infra.targets.http.warmup import canary, forecast
 from tests.infra.targets.rig import dispatch, until
 
@@ -139,6 +139,33 @@ async def test_early_connections_give_way_to_calls_that_are_due(rig, patient_can
     await until(lambda: len(hanging.paths) == 12)
     await until(lambda: len(early.open) + len(also_early.open) + len(hanging.open) <= 40)
     assert await all_succeed(rig, run_ids)
+
+
+async def test_a_tenant_whose_early_connects_hang_leaves_another_its_early_connections(
+    rig, patient_canary, monkeypatch
+):
+    monkeypatch.setattr(slots, "_MAX_OPENING_EARLY", 4)
+    monkeypatch.setattr(dialer, "_CONNECT_TIMEOUT", 600)
+    server, due = await rig.serve(), rig.notes.now() + 100_000
+    for _ in range(12):
+        rig.prepare(rig.silent_url(), 1, starts_at=due, tenant="greedy")
+    rig.prepare(server.url, 20, starts_at=due, tenant="small")
+    # The sentinel and the batch are open, and a canary has followed each.
+    await until(lambda: (len(server.open), server.accepted) == (21, 23))
+
+
+@pytest.mark.parametrize("greedy_calls", [0, 1])
+async def test_a_tenant_whose_warm_ups_hang_leaves_another_its_warm_up(
+    rig, patient_canary, monkeypatch, greedy_calls
+):
+    monkeypatch.setattr(forecast, "SMALLEST_HERD", 1000)
+    monkeypatch.setattr(dialer, "_CONNECT_TIMEOUT", 600)
+    rig.configure(slots=40)
+    server, due = await rig.serve(), rig.notes.now() + 1000
+    rig.prepare(rig.silent_url(), 32, seconds_ahead=0, tenant="greedy")
+    rig.prepare(server.url, greedy_calls, starts_at=due, tenant="greedy")
+    rig.prepare(server.url, 5, starts_at=due, tenant="small")
+    await until(lambda: server.accepted >= 5)
 
 
 async def test_the_others_go_when_the_server_closes_the_oldest(rig, patient_canary):

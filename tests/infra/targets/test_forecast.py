@@ -1,7 +1,9 @@
 """Whether a sender has sockets to spare, by what it holds and what it knows of the hosts."""
 
 import asyncio
+import gc
 
+from infra.targets.http import known_hosts
 from tests.infra.targets.rig import OK, until
 
 
@@ -28,6 +30,22 @@ async def test_only_a_host_that_is_known_to_be_slow_needs_a_socket_for_each_call
     rig.prepare(unknown.url, 1000)
     assert rig.sender.has_sockets_to_spare()
     rig.prepare(slow.url, 300)
+    assert not rig.sender.has_sockets_to_spare()
+
+
+async def test_a_slow_host_stays_known_however_many_hosts_another_tenant_calls(rig, monkeypatch):
+    monkeypatch.setattr(known_hosts, "_MAX_ENTRIES", 5)
+    rig.configure(slots=200)
+    later = asyncio.get_running_loop().call_later
+    slow = await rig.serve(lambda transport, _: later(0.5, transport.write, OK))
+    await rig.call(slow.url, tenant="small")
+    # A host's traits are not evicted while it has connections.
+    await until(lambda: not rig.sender._http._hosts)
+    for _ in range(20):
+        rig.prepare((await rig.serve()).url, 1, tenant="greedy")
+    gc.collect()
+    assert rig.sender.has_sockets_to_spare()
+    rig.prepare(slow.url, 400, tenant="small")
     assert not rig.sender.has_sockets_to_spare()
 
 

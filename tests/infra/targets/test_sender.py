@@ -46,8 +46,7 @@ async def test_a_timeout_closes_the_connection_and_its_outcome_is_unknown(rig):
 
 
 async def test_a_timeout_before_anything_is_written_has_a_known_outcome(rig):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        result = await rig.call(f"https://127.0.0.1:{silent.getsockname()[1]}", timeout=200)
+    result = await rig.call(rig.silent_url(), timeout=200)
     assert result == Result("timed_out", "no connection within 0.2 s")
 
 

@@ -1,10 +1,11 @@
 """Fills the hosts' reserves before a herd, at a pace that leaves the loop free for other work."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from time import monotonic
+from typing import NamedTuple
 
+from commands.fairness.fair_queue import FairQueue
 from domain.job.http_rules import Origin
 from infra.targets.http.idle_pool import IdlePool
 from infra.targets.http.slots import Slots
@@ -19,7 +20,14 @@ _LAST_TOP_UP = 4.0
 
 _SLOWEST_PACE = 500  # connections a second
 _MAX_PER_STEP = 128
-_MAX_OPENING = 1024
+
+
+class _Need(NamedTuple):
+    """The number of connections that a host's reserve should have, and the tenant they are for."""
+
+    tenant: str
+    pool: IdlePool
+    connections: int
 
 
 class EarlyOpener:
@@ -35,7 +43,7 @@ class EarlyOpener:
         self._herd: Herd | None = None
         # The pools that have a reserve, with the time at which its herd is due.
         self._due: dict[IdlePool, float] = {}
-        self._unfilled: deque[tuple[IdlePool, int]] = deque()
+        self._unfilled: FairQueue[str, _Need] = FairQueue()
         self._pace = self._allowance = 0.0
         self._planned_at = self._stepped_at = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -64,12 +72,14 @@ class EarlyOpener:
         """Queues the reserves that the next herd needs filled, and closes the needless ones."""
         self._planned_at = now
         self._herd = herd = self._forecast.next_herd(now)
-        self._unfilled.clear()
-        wanted: dict[IdlePool, int] = {}
+        self._unfilled = FairQueue()
+        wanted: dict[IdlePool, _Need] = {}
         if herd:
             # One host never gets more than half of the slots.
             limit = self._slots.size // 2
-            wanted = {self._pool(origin): min(n, limit) for origin, n in herd.connections.items()}
+            for origin, count in herd.connections.items():
+                pool = self._pool(origin)
+                wanted[pool] = _Need(herd.tenants[origin], pool, min(count, limit))
             self._due.update(dict.fromkeys(wanted, herd.due))
             self._queue_unfilled(wanted, herd.due - now)
         for pool, due in list(self._due.items()):
@@ -77,28 +87,30 @@ class EarlyOpener:
                 del self._due[pool]
                 pool.close_reserve()
 
-    def _queue_unfilled(self, wanted: dict[IdlePool, int], seconds_left: float) -> None:
+    def _queue_unfilled(self, wanted: dict[IdlePool, _Need], seconds_left: float) -> None:
         # While a herd is being claimed its numbers grow, and each top-up costs a canary.
         enough = 1 if seconds_left < _LAST_TOP_UP else 0.75
         held = {pool: len(pool.open_reserve().connections) for pool in wanted}
+        missing = 0
         for pool in sorted(wanted, key=held.__getitem__):
-            if held[pool] < wanted[pool] * enough:
-                self._unfilled.append((pool, wanted[pool]))
-        missing = sum(count - held[pool] for pool, count in self._unfilled)
+            need = wanted[pool]
+            if held[pool] < need.connections * enough:
+                self._unfilled.put(need.tenant, need)
+                missing += need.connections - held[pool]
         # The pace aims to finish in half of the time, since other work may take the rest.
         self._pace = max(2 * missing / max(seconds_left - 1, _STEP), _SLOWEST_PACE)
 
     def _step(self, now: float) -> None:
-        """Opens as many connections as the pace has allowed since the last step."""
+        """Opens as many connections as the pace allows by now, round-robin over tenants."""
         earned = self._pace * (now - self._stepped_at)
         self._allowance, self._stepped_at = min(self._allowance + earned, _MAX_PER_STEP), now
         slots = self._slots
-        while self._herd and self._unfilled and self._allowance > 0:
-            if slots.opening_early >= _MAX_OPENING:
+        while self._herd and self._allowance > 0:
+            if (need := self._unfilled.take(slots.may_open_early)) is None:
                 return
-            pool, wanted = self._unfilled.popleft()
+            tenant, pool, wanted = need
             reserve = pool.open_reserve()
             count = min(reserve.next_batch(wanted, self._herd.due, now), slots.capacity_for_early())
             if count > 0:
-                reserve.open(count)
+                reserve.open(tenant, count)
                 self._allowance -= count + 1  # Each batch is followed by a canary.

@@ -6,7 +6,7 @@ from time import monotonic
 
 from domain.job.http_rules import Origin
 from domain.times import SECOND, Instant
-from infra.targets.http.traits import KnownHosts
+from infra.targets.http.known_hosts import KnownHosts
 
 # A second that needs fewer connections than this gets them from the warm-up just before it.
 SMALLEST_HERD = 2000
@@ -22,6 +22,8 @@ class Herd:
 
     due: float
     connections: dict[Origin, int]
+    # The tenant that each host's connections are opened for, which is the first that called it.
+    tenants: dict[Origin, str]
 
 
 @dataclass(slots=True)
@@ -30,6 +32,7 @@ class _Second:
 
     begins: float
     calls: Counter[Origin] = field(default_factory=Counter)
+    tenants: dict[Origin, str] = field(default_factory=dict)
     total: int = 0
     # The connections that the calls need, cached until `calls` changes.
     connections: int | None = None
@@ -42,7 +45,7 @@ class Forecast:
         self._known = known
         self._seconds: dict[int, _Second] = {}
 
-    def add(self, origin: Origin, starts_at: Instant, now: Instant) -> bool:
+    def add(self, tenant: str, origin: Origin, starts_at: Instant, now: Instant) -> bool:
         """Counts a prepared call. Returns whether its second is still to come and may be a herd."""
         key = starts_at // SECOND
         second = self._seconds.get(key)
@@ -50,6 +53,7 @@ class Forecast:
             self._forget_the_past()
             second = self._seconds[key] = _Second(monotonic() + key - now / SECOND)
         second.calls[origin] += 1
+        second.tenants.setdefault(origin, tenant)
         second.total += 1
         second.connections = None
         return second.total >= SMALLEST_HERD and key * SECOND > now
@@ -60,7 +64,7 @@ class Forecast:
         if second and origin in second.calls:
             second.calls[origin] -= 1
             if not second.calls[origin]:
-                del second.calls[origin]
+                del second.calls[origin], second.tenants[origin]
             second.total -= 1
             second.connections = None
 
@@ -89,11 +93,11 @@ class Forecast:
                 continue
             if self._connections(second) < SMALLEST_HERD:
                 continue
-            following = self._seconds.get(key + 1)
-            wanted = self._by_host(second.calls + following.calls if following else second.calls)
+            following = self._seconds.get(key + 1) or _Second(second.begins + 1)
+            wanted = self._by_host(second.calls + following.calls)
             lead = _LEAD + sum(_LEAD_PER_CONNECTION[to.scheme] * n for to, n in wanted.items())
             if second.begins - now <= lead:
-                return Herd(second.begins, wanted)
+                return Herd(second.begins, wanted, following.tenants | second.tenants)
         return None
 
     def _connections(self, second: _Second) -> int:

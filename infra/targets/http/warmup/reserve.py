@@ -70,13 +70,13 @@ class Reserve:
             return 0
         return min(max(wanted - len(self.connections), 0), _LARGEST_BATCH)
 
-    def open(self, count: int) -> None:
+    def open(self, tenant: str, count: int) -> None:
         """Starts to open a batch of connections. The reserve's first becomes its sentinel."""
-        batch = [asyncio.create_task(self._connect()) for _ in range(count)]
+        batch = [asyncio.create_task(self._connect(tenant)) for _ in range(count)]
         check = asyncio.create_task(self._check(batch))
         self._tasks = {*batch, check}
-        self._slots.opening_early += count
-        check.add_done_callback(lambda _: self._finish(batch, check))
+        self._slots.note_opening_early(tenant, count)
+        check.add_done_callback(lambda _: self._finish(tenant, batch, check))
 
     def take(self, now: float) -> Connection | None:
         """Removes and returns the oldest usable connection, if the sentinel is still open."""
@@ -119,9 +119,9 @@ class Reserve:
             task.cancel()
         return list(self._tasks)
 
-    async def _connect(self) -> None:
+    async def _connect(self, tenant: str) -> None:
         try:
-            connection = await self._dialer.dial(self._origin, self._protocol)
+            connection = await self._dialer.dial(self._origin, self._protocol, tenant)
         except Unreachable:
             self._unreachable = True
             return
@@ -146,8 +146,10 @@ class Reserve:
         if connecting:
             await asyncio.wait(connecting)
 
-    def _finish(self, batch: list[asyncio.Task[None]], check: asyncio.Task[None]) -> None:
-        self._slots.opening_early -= len(batch)
+    def _finish(
+        self, tenant: str, batch: list[asyncio.Task[None]], check: asyncio.Task[None]
+    ) -> None:
+        self._slots.note_opening_early(tenant, -len(batch))
         self._tasks = set()
         for task in (*batch, check):
             if task.done() and not task.cancelled() and (error := task.exception()):
