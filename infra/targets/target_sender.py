@@ -8,6 +8,7 @@ from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.ports import Listener
 from domain.job.definition import Payload
 from domain.run.attempt import Result
+from domain.run.timing import is_expired
 from domain.times import Instant
 
 # A "waiting" call is dispatched, and waits for a connection slot or for space in a buffer.
@@ -35,7 +36,7 @@ class Call(Struct, eq=False, gc=False):
         It must be called just before the write, since it reports the start to any rate limit.
         """
         start_by = self.dispatch.start_by
-        may = self.listener.may_send() and (start_by is None or self.listener.now() <= start_by)
+        may = self.listener.may_send() and not is_expired(start_by, self.listener.now())
         if may and self.dispatch.permit:
             self.listener.starting(self.dispatch)
         return may

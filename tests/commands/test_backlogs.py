@@ -36,7 +36,7 @@ def idle(cell, for_seconds):
 def drain(cell, limit=100):
     """A worker takes all that is due. Gives the occurrences in the order that it got them."""
     order = []
-    while started := cell.deliver(lane=QUEUE.queue, limit=limit):
+    while started := cell.deliver(lane=QUEUE.queue, capacity=limit):
         assert count(cell) < 2 * FEW
         cell.report(started)
         order += [seconds(attempt.scheduled_at) for attempt in started]

@@ -41,7 +41,7 @@ def test_catch_up_goes_oldest_first_behind_on_time_runs(cell):
     planner.plan(cell.store)
     order = []
     for _ in range(30):
-        cell.node.claim(limit=1)
+        cell.node.claim(capacity=1)
         order += cell.node.dispatch()
     order += cell.work(0)
     assert order[0].job_id == "on-time"

@@ -70,7 +70,7 @@ def claim_without_sweeping(cell, **more):
 )
 def test_a_command_and_each_sweep_read_few_runs(cell, rows_read, command):
     with_backlog(cell)
-    assert len(cell.deliver(limit=5)) == 5
+    assert len(cell.deliver(capacity=5)) == 5
     for action in (command, lambda cell: cell.sweeper.sweep()):
         rows_read.clear()
         action(cell)
@@ -87,7 +87,7 @@ def test_a_trigger_under_an_overlap_policy_reads_few_runs(cell, rows_read):
 
 def test_reaching_pause_after_reads_few_runs(cell, rows_read):
     with_backlog(cell, retry=RetryPolicy(1), on_failure=OnFailure(pause_after=1))
-    attempts = cell.deliver(limit=1)
+    attempts = cell.deliver(capacity=1)
     rows_read.clear()
     cell.report(attempts, FAILED)
     assert len(rows_read) < FEW
@@ -100,7 +100,7 @@ def test_nothing_starts_before_the_sweep(cell, action):
     with_backlog(cell)
     cell.do_duties()
     cell.advance(1)
-    assert len(cell.node.claim(limit=50, ahead=AHEAD).dispatches) == 50
+    assert len(cell.node.claim(capacity=50, ahead=AHEAD).dispatches) == 50
     cell.change(action)
     cell.advance(10 * SECOND)
     assert claim_without_sweeping(cell) == []
@@ -110,7 +110,7 @@ def test_nothing_starts_before_the_sweep(cell, action):
 def test_a_pause_takes_back_a_claim_in_progress_of_a_run_that_it_left_out(cell):
     with_backlog(cell)
     # The oldest runs are in flight, so the pause and the next claim lock different ones.
-    assert len(cell.deliver(limit=BACKLOG - 1)) == BACKLOG - 1
+    assert len(cell.deliver(capacity=BACKLOG - 1)) == BACKLOG - 1
     cell.sql("UPDATE open_runs SET scheduled_at = scheduled_at - 1000000000 WHERE running")
     cell.advance(1)
     race(cell, claim_for(cell.node), pause)
@@ -142,16 +142,16 @@ def test_a_deleted_backlog_is_cancelled_and_not_inherited(cell):
 def test_a_backlog_follows_its_job_to_another_queue(cell):
     with_backlog(cell, QUEUE)
     put(cell, QueueTarget("other"))
-    cell.node.claim(QUEUE.queue, limit=20)
+    cell.node.claim(QUEUE.queue, capacity=20)
     assert cell.node.dispatch() == []
-    assert len(cell.deliver(lane="other", limit=1000)) == BACKLOG
+    assert len(cell.deliver(lane="other", capacity=1000)) == BACKLOG
 
 
 def test_a_new_overlap_policy_lets_one_run_go_at_a_time(cell):
     with_backlog(cell)
-    on_time = cell.deliver(2 * SECOND, limit=1)
+    on_time = cell.deliver(2 * SECOND, capacity=1)
     put(cell, overlap="queue")
-    assert claim_without_sweeping(cell, limit=20) == cell.deliver() == []
+    assert claim_without_sweeping(cell, capacity=20) == cell.deliver() == []
     cell.report(on_time)
     assert [seconds(attempt.scheduled_at) for attempt in cell.deliver()] == [-2 * BACKLOG]
 

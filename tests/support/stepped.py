@@ -101,11 +101,11 @@ class SteppedCell(ExitStack):
         while reaper.review_runs(self.store, running_too=True) | self.sweeper.sweep():
             pass
 
-    def deliver(self, milliseconds=0, lane=PUSH_LANE, limit=100):
+    def deliver(self, milliseconds=0, lane=PUSH_LANE, capacity=100):
         """Move the clock, do the duties, and give the attempts that then start."""
         self.advance(milliseconds)
         self.do_duties()
-        while (claimed := self.node.claim(lane, limit)).unreconciled and not claimed.dispatches:
+        while (claimed := self.node.claim(lane, capacity)).unreconciled and not claimed.dispatches:
             pass
         return self.node.dispatch()
 

@@ -77,7 +77,7 @@ class SteppedNode:
     def held(self):
         return self.claims.timeline.all()
 
-    def claim(self, lane=PUSH_LANE, limit=100, ahead=0):
+    def claim(self, lane=PUSH_LANE, capacity=100, ahead=0):
         """Claims the due runs in all tenants' lanes of that name, and then those within `ahead`."""
         # This ends the backoff of any lane in which the last claim found no run.
         self.ports.seconds += 0.025
@@ -85,7 +85,7 @@ class SteppedNode:
         now = step(watcher.poll())
         lanes = watcher.of_all_tenants[lane]
         holder = ClaimOwner("holder", self.lease, None if lane == PUSH_LANE else WORKER_LEASE)
-        claimant, both = Claimant(holder, limit), Claimed()
+        claimant, both = Claimant(holder, capacity), Claimed()
         for is_ahead in (False, True) if ahead else (False,):
             taking = lanes.take_ahead(now, now + ahead) if is_ahead else lanes.take_due(now)
             claimants = deque([claimant])

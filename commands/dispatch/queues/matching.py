@@ -59,7 +59,9 @@ class Matcher:
                 total = 0
                 for request in requests_for(subscription, head, now):
                     capacity = request.max_runs - (len(request.held) if ahead else 0)
-                    claimant = Claimant(ClaimOwner(request.worker, lease, request.lease_for), capacity)
+                    claimant = Claimant(
+                        ClaimOwner(request.worker, lease, request.lease_for), capacity
+                    )
                     claimants.append(claimant)
                     matches.requests[claimant] = request
                     if (total := total + capacity) >= MAX_RUNS:

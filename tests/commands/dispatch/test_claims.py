@@ -25,7 +25,7 @@ def test_priority_orders_a_tenants_runs_and_backfill_takes_what_is_left(cell):
     for priority in ("low", "medium", "high"):
         cell.advance(1)
         cell.put(after(0), id=priority, priority=priority)
-    order = [attempt.job_id for _ in range(4) for attempt in cell.deliver(limit=1)]
+    order = [attempt.job_id for _ in range(4) for attempt in cell.deliver(capacity=1)]
     assert order == ["high", "medium", "backfilled", "low"]
 
 
@@ -33,7 +33,7 @@ def test_tenants_take_turns_whatever_their_priorities(cell):
     herd(cell, 300, "large", priority="high")
     cell.advance(1)
     herd(cell, 5, "small", priority="low")
-    served = [attempt.tenant for _ in range(6) for attempt in cell.deliver(1, limit=1)]
+    served = [attempt.tenant for _ in range(6) for attempt in cell.deliver(1, capacity=1)]
     assert Counter(served) == {"large": 3, "small": 3}
 
 
@@ -42,7 +42,7 @@ def test_a_limit_on_runs_in_flight_holds_and_delays_nobody_else(cell):
     herd(cell, 1000, priority="high")
     cell.put(after(1), tenant="other", priority="low")
     (first,) = cell.deliver()
-    assert [attempt.tenant for attempt in cell.deliver(SECOND, limit=2)] == ["other"]
+    assert [attempt.tenant for attempt in cell.deliver(SECOND, capacity=2)] == ["other"]
     assert cell.start_node().claim(ahead=AHEAD).dispatches == []
     cell.report([first])
     assert len(cell.deliver()) == 1
@@ -109,4 +109,4 @@ def test_an_unreadable_run_stops_no_other(cell):
     cell.put(after(0), id="broken")
     cell.sql("UPDATE open_runs SET state = 'garbage'")
     cell.put(after(1), id="sound")
-    assert [each.job_id for _ in range(3) for each in cell.deliver(SECOND, limit=1)] == ["sound"]
+    assert [each.job_id for _ in range(3) for each in cell.deliver(SECOND, capacity=1)] == ["sound"]

@@ -108,7 +108,7 @@ def test_a_blocked_lane_costs_no_claim_delays_no_other_and_wakes_at_a_change(cel
         assert not any(start(node) for node in cell.nodes)
     assert list(map(claims_made, cell.nodes)) == before
     cell.put(after(0), id="free", priority="low")
-    assert [attempt.job_id for attempt in cell.deliver(limit=1)] == ["free"]
+    assert [attempt.job_id for attempt in cell.deliver(capacity=1)] == ["free"]
     throttle(cell)
     assert len(start(cell.node)) == 50 - len(started)
 
@@ -119,7 +119,7 @@ def test_many_throttled_lanes_leave_room_for_runs_with_no_throttle(cell):
         herd(cell, 1, throttle=f"t{number}")
     cell.advance(1)
     cell.put(after(0), id="free")
-    assert "free" in [attempt.job_id for attempt in cell.deliver(limit=2)]
+    assert "free" in [attempt.job_id for attempt in cell.deliver(capacity=2)]
 
 
 def test_a_queues_worker_takes_runs_by_priority_across_throttles(cell, desk):
