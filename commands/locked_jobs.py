@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Self
 
 from commands.pending_writes import PendingWrites
-from commands.ports import Recall, Session, Sweep, SweepPlace
+from commands.ports import Recall, Session, Sweep, SweepPosition
 from domain.errors import Unavailable
 from domain.job.events import JobEvent
 from domain.job.job import Job
@@ -37,7 +37,7 @@ def undispatched(session: Session, runs: Iterable[Run], *, lock: bool = False) -
     With `lock`, none of them can be dispatched until the transaction ends.
     """
     claims = [(run, run.claim.lease) for run in runs if run.claim and run.claim.lease is not None]
-    watermarks = session.leases.marks({lease for _, lease in claims}, lock=lock)
+    watermarks = session.leases.watermarks({lease for _, lease in claims}, lock=lock)
     return [
         run
         for run, lease in claims
@@ -172,7 +172,7 @@ class LockedJobs:
                 self._pending.sweep_all.add(locked_job.job.stream)
             changing.change(locked_job, event, self.now)
 
-    def note_swept(self, job: Job, place: SweepPlace | None, checked_version: int) -> None:
+    def note_swept(self, job: Job, place: SweepPosition | None, checked_version: int) -> None:
         """Has `save` store that the job's sweep has reached `place`, or with None its last run.
 
         `checked_version` is the job's version when its undispatched claims were last revoked.
@@ -244,7 +244,7 @@ class LockedJobs:
             for each in locked_jobs
             if (count := reconciling.open_runs_needed(each))
         }
-        oldest, longer = runs.lock_lines_of(
+        oldest, longer = runs.lock_oldest_per_standing(
             {s: n for s, n in needed.items() if s not in self._fully_loaded}
         )
         self.load(oldest)

@@ -95,7 +95,7 @@ def lock_named(session: Session, writes: Sequence[JobWrite]) -> set[str]:
 
     Returns the stream ids of those that exist.
     """
-    return session.throttles.keep(
+    return session.throttles.lock_existing(
         {throttle_stream(w.tenant, name) for w in writes if (name := w.definition.throttle)}
     )
 

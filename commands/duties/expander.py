@@ -56,5 +56,5 @@ def _expand(session: Session) -> bool:
     locked_jobs.for_each(shorten)
     locked_jobs.save()
     session.runs.defer_stretches(waiting)
-    session.heads.pass_turn({lane: heads[lane] for lane in served})
+    session.heads.rotate({lane: heads[lane] for lane in served})
     return bool(taken)

@@ -70,7 +70,7 @@ def _plan(session: Session, since: Instant) -> bool:
     )
     is_stepping = _stage(session, locked_jobs)
     locked_jobs.save()
-    session.heads.pass_turn({lane: heads[lane] for lane in served})
+    session.heads.rotate({lane: heads[lane] for lane in served})
     return is_full or is_stepping
 
 

@@ -37,7 +37,7 @@ class Pruner:
             before = first_run_id(edge - min(HOUR, self._memory // 8))
             runs = session.archive.runs_between(self._after, before, _RUNS)
             jobs = session.archive.jobs_ended_before(edge, _JOBS)
-            keys = session.keys.forget_uses(now - self._memory, _KEYS)
+            keys = session.keys.delete_uses(now - self._memory, _KEYS)
         ended = [run for run in runs if _ended_before(run.ended_at, edge)]
         if ended:
             transact(self._store, partial(_forget_runs, runs=ended))
@@ -69,7 +69,7 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
         job = jobs.get(stream := run.job_stream)
         if not job or not planning.is_needed_for_cursor(run, job, cursors[stream]):
             gone.append(run)
-    session.archive.forget_runs(gone)
+    session.archive.delete_runs(gone)
 
 
 def _forget_jobs(session: Session, streams: Sequence[str], edge: Instant) -> int:
@@ -77,5 +77,5 @@ def _forget_jobs(session: Session, streams: Sequence[str], edge: Instant) -> int
     jobs = {s: job for s, job in jobs.items() if job.tenant not in session.fence.moving}
     busy = session.runs.with_open_runs(jobs)
     gone = [s for s, job in jobs.items() if _ended_before(job.ended_at, edge) and s not in busy]
-    session.archive.forget_jobs(gone)
+    session.archive.delete_jobs(gone)
     return len(gone)

@@ -52,7 +52,7 @@ def reconcile_runs(store: Store, runs: Sequence[Run]) -> None:
 
 def _reap(store: Store, lease: int, mark: Instant) -> None:
     with store.session() as session:
-        held = session.runs.held_under(lease)
+        held = session.runs.claimed_under(lease)
     runs = [run for run in held if attempting.is_orphaned(run, lease, mark)]
     runs.sort(key=lambda run: run.ready_at)
     done = [
@@ -61,7 +61,7 @@ def _reap(store: Store, lease: int, mark: Instant) -> None:
     ]
     if all(done):
         with store.session() as session:
-            session.leases.forget(lease)
+            session.leases.delete(lease)
 
 
 def _take_over(session: Session, runs: Sequence[Run], lease: int, mark: Instant) -> bool:

@@ -43,7 +43,7 @@ def arrive(stores: Stores, source: str, left: Move) -> None:
     """Each part is done once, by whoever gets to it first."""
     target = store_of(stores, left.cell, left.tenant)
     with stores[source].session() as session:
-        holders, signs = session.leases.standing(), signs_of_life.read(session)
+        holders, signs = session.leases.live_owners(), signs_of_life.read(session)
 
     def open_tenant(session: PostgresSession) -> None:
         # Before any lease is locked, since a scheduler that is back locks the outages first.
@@ -82,14 +82,14 @@ def _leases_for(
     for run in running:
         if (lease := moving.node_lease(run)) and run.attempt:
             latest[lease] = max(latest.get(lease, 0), run.attempt.started_at)
-    own = {holder: lease for lease, holder in session.leases.standing().items()}
+    own = {holder: lease for lease, holder in session.leases.live_owners().items()}
     leases = {}
     for former, started_at in latest.items():
         lease = own.get(holders.get(former, ""))
-        if lease is None or not session.leases.count_as_released(lease, started_at):
+        if lease is None or not session.leases.advance_watermark(lease, started_at):
             # Its holder is gone, and the reaper finds it under a dead lease.
             lease = session.leases.take("move", scheduler=False)
-            session.leases.count_as_released(lease, started_at)
+            session.leases.advance_watermark(lease, started_at)
             session.leases.end(lease)
         leases[former] = lease
     return leases

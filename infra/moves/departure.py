@@ -136,8 +136,8 @@ class Departure:
         deadline = time.monotonic() + _LEASES_AGREE
         while True:
             with self._source.session() as here, self._target.session() as there:
-                holders = {name for id, name in here.leases.standing().items() if id in leases}
-                strangers = holders - set(there.leases.standing().values())
+                holders = {name for id, name in here.leases.live_owners().items() if id in leases}
+                strangers = holders - set(there.leases.live_owners().values())
             if not strangers:
                 return
             if time.monotonic() > deadline:

@@ -53,7 +53,7 @@ def copy(source: PostgresSession, target: PostgresSession, streams: Collection[s
     """Bring those streams up to date in the target. It is safe to repeat."""
     for session in (source, target):
         # A page of the largest payloads is 256 MB, and this holds no lock that a node waits for.
-        session.allow(_TO_COPY_A_PAGE)
+        session.set_statement_timeout(_TO_COPY_A_PAGE)
         session.sql(f"SET LOCAL idle_in_transaction_session_timeout = {_TO_COPY_A_PAGE}")
     known = target.sql(
         """

@@ -150,7 +150,7 @@ def call_off(source: PostgresStore, move: Move) -> None:
         if move.stage == "frozen":
             excuse_silence(session, move.tenant, source.lease)
     with source.transaction() as session:
-        session.allow(None)
+        session.set_statement_timeout(None)
         # One statement, so that it sees no note that was made for a later move.
         session.sql(
             """

@@ -137,4 +137,4 @@ class _Duties:
 
     def _take_stock(self) -> None:
         metrics.BACKLOG.labels(self._cell).set(status.backlog(self._store)[0])
-        vacuum.tidy_heads(self._store)
+        vacuum.compact_heads(self._store)

@@ -57,7 +57,7 @@ class PostgresSession:
         self.archive = Archive(sql)
         self.outcomes: Counter[Outcome | None] = Counter()
 
-    def allow(self, time: Duration | None) -> None:
+    def set_statement_timeout(self, time: Duration | None) -> None:
         """For each further statement of this transaction. None is as long as it takes."""
         self.sql(f"SET LOCAL statement_timeout = {time or 0}")
         self.connection.statement_timeout = time

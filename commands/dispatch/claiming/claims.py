@@ -91,7 +91,7 @@ def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
     Raises LeaseLost if the process's lease has expired.
     """
     with store.transaction() as session:
-        if not session.leases.keep(request.lease):
+        if not session.leases.lock_if_live(request.lease):
             raise LeaseLost
         present = session.present()
         claimed.now = present.now
@@ -112,7 +112,7 @@ def claim(store: Store, request: ClaimRequest, claimed: Claimed) -> None:
             for lane in allowances.limited.keys() & heads.keys() - claimed.yielded:
                 if not allowances.left(lane) and heads[lane].turn_at > present.now - _KEEP_HEADS:
                     claimed.served[lane] = heads.pop(lane)
-        session.heads.pass_turn(heads)
+        session.heads.rotate(heads)
         claimed.served |= dict.fromkeys(heads) | session.heads.current(heads)
 
 

@@ -60,10 +60,10 @@ def _vacuum(url: str, table: str) -> None:
         raise unavailable(error) from error
 
 
-def tidy_heads(store: PostgresStore) -> None:
+def compact_heads(store: PostgresStore) -> None:
     """Merge the heads that pile up in lanes that nobody serves."""
     with store.transaction() as session:
-        lanes = session.heads.untended(session.present().now - MINUTE)
+        lanes = session.heads.unserved(session.present().now - MINUTE)
     for chunk in chunks(lanes, _LANES):
         with store.transaction() as session:
-            session.heads.pass_turn(dict(chunk))
+            session.heads.rotate(dict(chunk))

@@ -28,7 +28,7 @@ _PAGE = 5000
 
 def rebuild(store: PostgresStore) -> None:
     with store.transaction() as session:
-        session.allow(None)
+        session.set_statement_timeout(None)
         session.sql(f"LOCK heads, {', '.join(TABLES)}")
         meters = session.limiters.all_meters()
         session.sql(f"TRUNCATE heads, {', '.join(TABLES)}")

@@ -1,1 +1,1 @@
-"""The SQL of the working tables. Each class implements a port of `commands/ports.py`."""
+"""The SQL of the working tables. Each class implements a port of `commands/ports`."""

@@ -19,7 +19,7 @@ class Archive:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
-    def runs_between(self, after: str, before: str, most: int) -> list[Run]:
+    def runs_between(self, after: str, before: str, limit: int) -> list[Run]:
         rows = self._sql(
             """
             SELECT id::text, topic, state FROM (
@@ -33,16 +33,16 @@ class Archive:
             """,
             after,
             before,
-            most,
+            limit,
         )
         return [run for row in rows if (run := _readable(*row))]
 
-    def jobs_ended_before(self, time: Instant, most: int) -> list[str]:
+    def jobs_ended_before(self, time: Instant, limit: int) -> list[str]:
         rows = self._sql(
             f"SELECT stream::text FROM jobs WHERE ended_at < $1 AND tenant <> ALL({MOVING_TENANTS})"
             " AND stream NOT IN (SELECT stream FROM set_aside_events) ORDER BY ended_at LIMIT $2",
             time,
-            most,
+            limit,
         )
         return [stream for (stream,) in rows]
 
@@ -50,7 +50,7 @@ class Archive:
         rows = self._sql("SELECT recorded_at FROM outbox ORDER BY recorded_at LIMIT 1")
         return rows[0][0] if rows else None
 
-    def forget_runs(self, runs: Sequence[Run]) -> None:
+    def delete_runs(self, runs: Sequence[Run]) -> None:
         if runs:
             self._sql(
                 """
@@ -72,7 +72,7 @@ class Archive:
                 literals([run.version for run in runs]),
             )
 
-    def forget_jobs(self, streams: Collection[str]) -> None:
+    def delete_jobs(self, streams: Collection[str]) -> None:
         if streams:
             self._sql(
                 """

@@ -129,13 +129,13 @@ class Heads:
             for place, turn_at, ready_at in self._for_lanes(_CURRENT, lanes)
         }
 
-    def pass_turn(self, lanes: Mapping[Lane, Head]) -> None:
+    def rotate(self, lanes: Mapping[Lane, Head]) -> None:
         planning = {lane: head for lane, head in lanes.items() if lane.name == PLAN_LANE}
         running = {lane: head for lane, head in lanes.items() if lane.name != PLAN_LANE}
         self._for_lanes(_PASS_PLANNING_TURN, planning)
         self._for_lanes(_PASS_RUNNING_TURN, running)
 
-    def untended(self, before: Instant) -> list[tuple[Lane, Head]]:
+    def unserved(self, before: Instant) -> list[tuple[Lane, Head]]:
         """The lanes whose turn came before then, in which heads may be piling up."""
         rows = self._sql(
             """

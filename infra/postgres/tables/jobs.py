@@ -80,10 +80,10 @@ class Jobs:
             """
             SELECT place, job::text, next_at, streak, former_streak
             FROM unnest($1, $2::integer[], $3::bigint[], $4::bigint[])
-                WITH ORDINALITY AS share (whose, most, since, until, place), LATERAL (
+                WITH ORDINALITY AS share (whose, quota, since, until, place), LATERAL (
                 SELECT job, next_at, streak, former_streak FROM job_cursors
                 WHERE tenant = whose AND plan_at BETWEEN since AND until
-                ORDER BY plan_at LIMIT most FOR UPDATE SKIP LOCKED
+                ORDER BY plan_at LIMIT quota FOR UPDATE SKIP LOCKED
             ) AS due
             LIMIT $5
             """,
@@ -128,7 +128,7 @@ class Jobs:
         }
 
     def page(
-        self, tenant: str | None, after: str, most: int, *, salvage: bool = False
+        self, tenant: str | None, after: str, limit: int, *, salvage: bool = False
     ) -> list[Job]:
         first, last = (FIRST_JOB_STREAM, LAST_ID) if tenant is None else job_streams_of(tenant)
         rows = self._sql(
@@ -138,7 +138,7 @@ class Jobs:
             """,
             max(first, after),
             last,
-            most,
+            limit,
         )
         return [
             job

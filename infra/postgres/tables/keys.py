@@ -74,7 +74,7 @@ class Keys:
                 literals([_changes(event) for event, _ in uses.values()]),
             )
 
-    def forget_uses(self, before: Instant, limit: int) -> int:
+    def delete_uses(self, before: Instant, limit: int) -> int:
         return len(
             self._sql(
                 f"""

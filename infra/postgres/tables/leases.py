@@ -7,7 +7,7 @@ from domain.job_runs.catch_up import Outage, Present
 from domain.times import Duration, Instant
 from infra.postgres.driver.sql import Sql, literals, texts
 
-_STANDS = "NOT dead AND expires_at > now_ms()"
+_IS_LIVE = "NOT dead AND expires_at > now_ms()"
 # Enough for any run that is still waiting; older outages miss nothing more.
 _OUTAGES_KEPT = 100
 
@@ -22,7 +22,7 @@ class Leases:
             f"""
             SELECT now, silent_since, began, ended FROM (
                 SELECT now_ms() AS now,
-                    CASE WHEN NOT bool_or({_STANDS}) THEN max(renewed_at) END AS silent_since
+                    CASE WHEN NOT bool_or({_IS_LIVE}) THEN max(renewed_at) END AS silent_since
                 FROM leases WHERE scheduler
             ) AS clock LEFT JOIN outages ON true
             """
@@ -62,10 +62,10 @@ class Leases:
         )
         return int(lease)
 
-    def keep(self, lease: int) -> bool:
+    def lock_if_live(self, lease: int) -> bool:
         # This lock holds off `reap` and `end`, and lets the holder's own renewals pass.
         return bool(
-            self._sql(f"SELECT 1 FROM leases WHERE id = $1 AND {_STANDS} FOR KEY SHARE", lease)
+            self._sql(f"SELECT 1 FROM leases WHERE id = $1 AND {_IS_LIVE} FOR KEY SHARE", lease)
         )
 
     def renew(self, lease: int, seen: Collection[int]) -> Renewal | None:
@@ -75,7 +75,7 @@ class Leases:
             clock AS MATERIALIZED (SELECT now_ms() AS now)
             UPDATE leases
             SET renewed_at = now, expires_at = now + $2, released_to = greatest(released_to, now)
-            FROM clock WHERE id = $1 AND {_STANDS} RETURNING now
+            FROM clock WHERE id = $1 AND {_IS_LIVE} RETURNING now
             """,
             lease,
             self._lease,
@@ -88,7 +88,7 @@ class Leases:
         rows = self._sql("SELECT id, token, reason FROM recalls WHERE lease = $1", lease)
         return {id: Recall(lease, token, reason) for id, token, reason in rows}
 
-    def marks(self, leases: Collection[int], *, lock: bool) -> dict[int, Instant]:
+    def watermarks(self, leases: Collection[int], *, lock: bool) -> dict[int, Instant]:
         if not leases:
             return {}
         statement = "SELECT id, released_to FROM leases WHERE id = ANY($1::bigint[])"
@@ -108,11 +108,11 @@ class Leases:
                 texts(reasons),
             )
 
-    def standing(self) -> dict[int, str]:
+    def live_owners(self) -> dict[int, str]:
         """The process that holds each lease."""
-        return dict(self._sql(f"SELECT id, node FROM leases WHERE {_STANDS}"))
+        return dict(self._sql(f"SELECT id, node FROM leases WHERE {_IS_LIVE}"))
 
-    def count_as_released(self, lease: int, until: Instant) -> bool:
+    def advance_watermark(self, lease: int, until: Instant) -> bool:
         """For attempts that were sent under a lease of another cell. False if this one is dead."""
         return bool(
             self._sql(
@@ -124,14 +124,14 @@ class Leases:
         )
 
     def wait_for_claims(self) -> None:
-        for (lease,) in self._sql(f"SELECT id FROM leases WHERE {_STANDS}"):
+        for (lease,) in self._sql(f"SELECT id FROM leases WHERE {_IS_LIVE}"):
             self._sql("SELECT FROM leases WHERE id = $1 FOR UPDATE", lease)
 
     def end(self, lease: int) -> None:
         self._sql(
             f"""
             UPDATE leases SET dead = true,
-                renewed_at = CASE WHEN {_STANDS} THEN now_ms() ELSE renewed_at END
+                renewed_at = CASE WHEN {_IS_LIVE} THEN now_ms() ELSE renewed_at END
             WHERE id = (SELECT id FROM leases WHERE id = $1 FOR UPDATE)
             """,
             lease,
@@ -153,7 +153,7 @@ class Leases:
         )
         return sum(expired for _, _, expired in rows), {lease: mark for lease, mark, _ in rows}
 
-    def forget(self, lease: int) -> None:
+    def delete(self, lease: int) -> None:
         self._sql(
             """
             WITH unread AS (DELETE FROM recalls WHERE lease = $1)

@@ -24,12 +24,12 @@ log = logging.getLogger(__name__)
 # Nested loops stop at each LIMIT, so only the runs that are taken get locked.
 _PICK = f"""
 SELECT state FROM unnest($1, $2, $3::integer[], $4::bigint[], $5::bigint[])
-    AS share (name, whose, most, since, until), LATERAL (
+    AS share (name, whose, quota, since, until), LATERAL (
     SELECT state FROM {RANKS} AS this, LATERAL (
         SELECT state FROM open_runs
         WHERE lane = name AND tenant = whose AND rank = this AND ready_at BETWEEN since AND until
-        ORDER BY ready_at LIMIT most {{}}
-    ) AS of_rank LIMIT most
+        ORDER BY ready_at LIMIT quota {{}}
+    ) AS of_rank LIMIT quota
 ) AS of_lane LIMIT $6
 """
 _TO_REVIEW = f"""
@@ -122,22 +122,22 @@ class Runs:
         )
         return {stream for (stream,) in rows}
 
-    def lock_lines_of(self, lengths: Mapping[str, int]) -> tuple[list[Run], set[str]]:
-        if not lengths:
+    def lock_oldest_per_standing(self, limits: Mapping[str, int]) -> tuple[list[Run], set[str]]:
+        if not limits:
             return [], set()
         runs = self._runs(
             f"""
-            SELECT state FROM unnest($1::uuid[], $2::integer[]) AS asked (whose, most),
+            SELECT state FROM unnest($1::uuid[], $2::integer[]) AS asked (whose, quota),
                 {STANDINGS_IN_LINE} AS this, LATERAL (
                     SELECT state FROM open_runs WHERE job = whose AND standing = this
-                    ORDER BY scheduled_at LIMIT most FOR UPDATE
+                    ORDER BY scheduled_at LIMIT quota FOR UPDATE
                 ) AS line
             """,
-            uuids(lengths),
-            literals(lengths.values()),
+            uuids(limits),
+            literals(limits.values()),
         )
         counts = Counter(run.job_stream for run in runs)
-        return runs, {stream for stream, count in counts.items() if count >= lengths[stream]}
+        return runs, {stream for stream, count in counts.items() if count >= limits[stream]}
 
     def latest(self, ids: Collection[str]) -> dict[str, Run]:
         if not ids:
@@ -191,14 +191,14 @@ class Runs:
             )
         )
 
-    def to_review(self, most: int, *, running_too: bool) -> list[Run]:
+    def to_review(self, limit: int, *, running_too: bool) -> list[Run]:
         # From both ends, so that one tenant's pile of expired runs does not hold up the rest.
-        runs = self._runs(_TO_REVIEW.format("ASC"), most // 2, running_too)
-        if len(runs) == most // 2:
-            runs += self._runs(_TO_REVIEW.format("DESC"), most // 2, running_too)
+        runs = self._runs(_TO_REVIEW.format("ASC"), limit // 2, running_too)
+        if len(runs) == limit // 2:
+            runs += self._runs(_TO_REVIEW.format("DESC"), limit // 2, running_too)
         return runs
 
-    def held_under(self, lease: int) -> list[Run]:
+    def claimed_under(self, lease: int) -> list[Run]:
         return self._runs("SELECT state FROM open_runs WHERE running AND lease = $1", lease)
 
     def starting_after(self, tenant: str, after: Instant) -> list[Run]:
@@ -220,18 +220,18 @@ class Runs:
                 time,
             )
 
-    def open_page(self, tenant: str | None, after: str, most: int) -> list[Run]:
-        return self._page("open_runs", tenant, after, most)
+    def open_page(self, tenant: str | None, after: str, limit: int) -> list[Run]:
+        return self._page("open_runs", tenant, after, limit)
 
-    def dead_letter_page(self, tenant: str | None, after: str, most: int) -> list[Run]:
-        return self._page("dead_letters", tenant, after, most)
+    def dead_letter_page(self, tenant: str | None, after: str, limit: int) -> list[Run]:
+        return self._page("dead_letters", tenant, after, limit)
 
-    def _page(self, table: str, tenant: str | None, after: str, most: int) -> list[Run]:
+    def _page(self, table: str, tenant: str | None, after: str, limit: int) -> list[Run]:
         whose = "$3::text IS NULL" if tenant is None else "tenant = $3"
         return self._runs(
             f"SELECT state FROM {table} WHERE id > $1::uuid AND {whose} ORDER BY id LIMIT $2",
             after,
-            most,
+            limit,
             tenant,
         )
 

@@ -6,7 +6,7 @@ place there only when it is settled, so none that is out of date can slip behind
 
 from collections.abc import Collection, Mapping
 
-from commands.ports import Sweep, SweepPlace
+from commands.ports import Sweep, SweepPosition
 from domain.ids import FIRST_ID
 from domain.run.run import Run
 from infra.postgres.driver.sql import Sql, literals, uuids
@@ -65,21 +65,21 @@ class Sweeps:
 
     def lock_pages(
         self, streams: Collection[str], limit: int
-    ) -> tuple[list[Run], dict[str, SweepPlace]]:
+    ) -> tuple[list[Run], dict[str, SweepPosition]]:
         if not streams:
             return [], {}
         length = max(limit // len(streams), 1)
         rows = self._sql(_PAGES, uuids(streams), length)
-        pages: dict[str, list[SweepPlace]] = {}
+        pages: dict[str, list[SweepPosition]] = {}
         for stream, standing, scheduled_at, id, _ in rows:
-            pages.setdefault(stream, []).append(SweepPlace(standing, scheduled_at, id))
+            pages.setdefault(stream, []).append(SweepPosition(standing, scheduled_at, id))
         ends = {stream: max(page) for stream, page in pages.items() if len(page) == length}
         return self._runs.decoded(row[-1] for row in rows), ends
 
     def store(self, sweeps: Mapping[str, Sweep]) -> None:
         if not sweeps:
             return
-        places = [sweep.place or (None, None, None) for sweep in sweeps.values()]
+        positions = [sweep.position or (None, None, None) for sweep in sweeps.values()]
         self._sql(
             """
             UPDATE job_cursors SET (sweep_at, sweep_version, sweep_standing, sweep_scheduled_at,
@@ -94,5 +94,5 @@ class Sweeps:
             uuids(sweeps),
             literals([sweep.is_done for sweep in sweeps.values()]),
             literals([sweep.job_version for sweep in sweeps.values()]),
-            *map(literals, zip(*places, strict=True)),
+            *map(literals, zip(*positions, strict=True)),
         )

@@ -20,7 +20,7 @@ class Throttles:
         rows = self._sql(statement + (" FOR UPDATE" if lock else ""), stream)
         return decode_throttle(rows[0][0]) if rows else None
 
-    def keep(self, streams: Collection[str]) -> set[str]:
+    def lock_existing(self, streams: Collection[str]) -> set[str]:
         if not streams:
             return set()
         # This lock holds off a deletion, and lets claims and changes of the limits pass.

@@ -102,7 +102,7 @@ def test_a_run_that_is_retried_after_the_pruner_read_it_stays_whole(cell):
     seen = cell.run(attempt)
     cell.retry(seen.id)
     with cell.store.transaction() as session:
-        session.archive.forget_runs([seen])
+        session.archive.delete_runs([seen])
     assert len(cell.store.history(seen.id)) == seen.version + 1
 
 
