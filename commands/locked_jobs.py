@@ -238,7 +238,9 @@ class LockedJobs:
     def _reconcile(self, locked_jobs: list[LockedJob]) -> None:
         """Loads the further runs that reconciling these jobs needs, and reconciles them."""
         runs = self._session.runs
-        stored = runs.latest([run.id for locked_job in locked_jobs for run in locked_job.to_stage])
+        stored = self._session.repository.runs(
+            [run.id for locked_job in locked_jobs for run in locked_job.to_stage]
+        )
         needed = {
             each.job.stream: count
             for each in locked_jobs

@@ -57,7 +57,7 @@ def put_throttle(
             raise Invalid(
                 "name", f"a tenant may have {MAX_THROTTLES:,} throttles; delete one that is unused"
             )
-        throttle = Throttle(tenant, name, session.throttles.version(stream) + 1, limits)
+        throttle = Throttle(tenant, name, session.repository.version(stream) + 1, limits)
         if not dry_run:
             session.append_all([ThrottleSet(throttle, _used(session, key))])
         return throttle, stored is None

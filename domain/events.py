@@ -7,8 +7,11 @@ from typing import TypeAlias
 
 from domain import tenant, throttle
 from domain.job import events as job
+from domain.job.job import Job
 from domain.run import events as run
+from domain.run.run import Run
 
+Aggregate: TypeAlias = Job | Run | tenant.Tenant | throttle.Throttle
 Event: TypeAlias = job.JobEvent | run.RunEvent | tenant.TenantEvent | throttle.ThrottleEvent
 
 STORED_NAMES: dict[type[Event], str] = {
@@ -37,6 +40,15 @@ STORED_NAMES: dict[type[Event], str] = {
     throttle.ThrottleSet: "throttle.set",
     throttle.ThrottleDeleted: "throttle.deleted",
 }
+
+
+def state_of(event: Event) -> Aggregate:
+    """Returns the aggregate as it is after the event."""
+    if isinstance(event, run.RunEvent):
+        return event.run
+    if isinstance(event, throttle.ThrottleEvent):
+        return event.throttle
+    return event.job if isinstance(event, job.JobEvent) else event.tenant
 
 
 def tenant_of(event: Event) -> str:

@@ -35,7 +35,7 @@ class Pruner:
             now = session.present().now
             edge = _edge(session, now - self._memory)
             before = first_run_id(edge - min(HOUR, self._memory // 8))
-            runs = session.archive.runs_between(self._after, before, _RUNS)
+            runs = session.repository.runs_between(self._after, before, _RUNS)
             jobs = session.archive.jobs_ended_before(edge, _JOBS)
             keys = session.keys.delete_uses(now - self._memory, _KEYS)
         ended = [run for run in runs if _ended_before(run.ended_at, edge)]

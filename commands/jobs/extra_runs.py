@@ -22,7 +22,7 @@ def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
         locked_jobs, locked_job = _lock(session, tenant, job_id)
         run = new_runs.triggered(locked_job.job, secrets.token_hex(16), key, locked_jobs.now)
         if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
-            return session.runs.latest([earlier])[earlier]
+            return session.repository.runs([earlier])[earlier]
         _free_the_slot(locked_jobs, locked_job)
         locked_job.to_stage.append(run)
         locked_jobs.save()

@@ -160,7 +160,7 @@ def _change(
 
 def _salvaged(session: Session, tenant: str, job_id: str) -> Job:
     """Returns the state with which an unreadable job is deleted: its last readable, or a dummy."""
-    job, version = session.jobs.salvage(job_stream(tenant, job_id))
+    job, version = session.repository.salvage_job(job_stream(tenant, job_id))
     # A job that was already deleted is deleted again, which rewrites its unreadable row.
     return (
         job if job and job.status != "deleted" else lifecycle.placeholder(tenant, job_id, version)

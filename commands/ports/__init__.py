@@ -15,7 +15,7 @@ from commands.ports.lanes import (
     Share,
 )
 from commands.ports.leases import Leases, Recall, Renewal
-from commands.ports.records import Archive, Keys
+from commands.ports.records import Archive, Keys, Repository
 from commands.ports.runs import Runs
 from commands.ports.store import Conflict, Elsewhere, Fence, Session, Store
 from commands.ports.tenants import Limiter, Limiters, Tenants, Throttles
@@ -39,6 +39,7 @@ __all__ = [
     "NewHeads",
     "Recall",
     "Renewal",
+    "Repository",
     "Runs",
     "Session",
     "Share",

@@ -42,9 +42,6 @@ class Jobs(Protocol):
     def existing(self, streams: Collection[str]) -> list[str]:
         """Returns the stream ids that have a row, whether or not the row can be decoded."""
 
-    def salvage(self, stream: str) -> tuple[Job | None, int]:
-        """Returns the job as of its latest readable event, and the stream's latest version."""
-
     def cursors(self, streams: Collection[str]) -> dict[str, Cursor]:
         """Returns the jobs' cursors without locking them."""
 

@@ -1,11 +1,38 @@
-"""The ports for what the store remembers of the past: idempotency keys, and ended runs and jobs."""
+"""The ports for what the store remembers: events, idempotency keys, and ended runs and jobs."""
 
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
+from domain.events import Aggregate, Event
+from domain.job.job import Job
 from domain.request_key import RequestKey
 from domain.run.run import Run
 from domain.times import Instant
+
+
+class Repository(Protocol):
+    """Loads aggregates from their events, so it also finds ended runs and earlier versions.
+
+    An aggregate is named by its stream id. A run's stream id is the run's id.
+    """
+
+    def load(self, stream: str, version: int | None = None) -> Aggregate | None:
+        """Returns the aggregate as of its last event up to `version`, or None if there is none."""
+
+    def history(self, stream: str) -> list[Event]:
+        """Returns the aggregate's events, oldest first."""
+
+    def version(self, stream: str) -> int:
+        """Returns the latest version, even of a deleted aggregate, or 0 if it has no events."""
+
+    def runs(self, ids: Collection[str]) -> dict[str, Run]:
+        """Returns the latest version of each of the runs that exists, by id."""
+
+    def runs_between(self, after: str, before: str, limit: int) -> list[Run]:
+        """Returns the runs whose ids lie between two ids, in order. It skips unreadable ones."""
+
+    def salvage_job(self, stream: str) -> tuple[Job | None, int]:
+        """Returns the job as of its latest readable event, and the stream's latest version."""
 
 
 class Keys(Protocol):
@@ -23,9 +50,6 @@ class Keys(Protocol):
 
 class Archive(Protocol):
     """Lets the pruner find and delete the runs and jobs that have ended."""
-
-    def runs_between(self, after: str, before: str, limit: int) -> list[Run]:
-        """Returns the runs, open or ended, whose ids lie between two ids, in the order of ids."""
 
     def jobs_ended_before(self, time: Instant, limit: int) -> list[str]:
         """Returns the stream ids of jobs that were completed or deleted before that time."""

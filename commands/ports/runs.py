@@ -39,9 +39,6 @@ class Runs(Protocol):
     def with_open_runs(self, streams: Collection[str]) -> set[str]:
         """Returns the stream ids of those jobs that have at least one open run."""
 
-    def latest(self, ids: Collection[str]) -> dict[str, Run]:
-        """Loads runs from their events, so it finds ended runs too."""
-
     def stretch_ids(self, tenant: str | None) -> dict[str, list[str]]:
         """Returns the run ids of a tenant's stretches, or of all, by their jobs' stream ids."""
 

@@ -11,13 +11,12 @@ from typing import Protocol
 from commands.ports.jobs import Jobs, Sweeps
 from commands.ports.lanes import Heads
 from commands.ports.leases import Leases
-from commands.ports.records import Archive, Keys
+from commands.ports.records import Archive, Keys, Repository
 from commands.ports.runs import Runs
 from commands.ports.tenants import Limiters, Tenants, Throttles
 from domain.errors import Unavailable
 from domain.events import Event
 from domain.job_runs.catch_up import Present
-from domain.run.run import Run
 
 
 class Conflict(Exception):
@@ -56,6 +55,8 @@ class Session(Protocol):
 
     @property
     def fence(self) -> Fence: ...
+    @property
+    def repository(self) -> Repository: ...
     @property
     def jobs(self) -> Jobs: ...
     @property
@@ -98,6 +99,3 @@ class Store(Protocol):
 
     def session(self) -> AbstractContextManager[Session]:
         """Opens a session in which each statement commits by itself."""
-
-    def run(self, run_id: str) -> Run | None: ...
-    def history(self, stream: str) -> list[Event]: ...

@@ -28,9 +28,6 @@ class Throttles(Protocol):
 
     def count(self, tenant: str) -> int: ...
 
-    def version(self, stream: str) -> int:
-        """Returns the latest version, even of a deleted throttle, or 0 if it never existed."""
-
     def jobs_naming(self, stream: str, limit: int) -> list[str]:
         """Returns the stream ids of up to `limit` jobs whose definitions name the throttle."""
 

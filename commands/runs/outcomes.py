@@ -64,9 +64,11 @@ def receive_late(store: Store, report: Ended) -> Receipt:
     which is "stale" and changes no outcome. A worker's output is still kept. That of another target
     is not, since it may echo the secrets of a request.
     """
+    with store.session() as session:
+        history = session.repository.history(report.token.run_id)
     own = [
         event
-        for event in store.history(report.token.run_id)
+        for event in history
         if isinstance(event, RunEvent) and _is_authorised(report.token, report.tenant, event.run)
     ]
     if any(type(event) is AttemptEnded for event in own):
@@ -80,7 +82,7 @@ def _add_late_output(session: Session, claimed: Run, output: str) -> None:
     assert claimed.attempt
     session.jobs.lock([claimed.job_stream])
     session.runs.lock([claimed.id])
-    run = session.runs.latest([claimed.id]).get(claimed.id)
+    run = session.repository.runs([claimed.id]).get(claimed.id)
     if run and (event := attempting.add_late_output(run, claimed.attempt.number, output)):
         session.append_all([event])
 

@@ -66,8 +66,11 @@ def _job_is_deleted(run: Run) -> WrongState:
 def _act_on_one(
     store: Store, tenant: str, run_id: str, decide: Decision, key: RequestKey | None
 ) -> Run:
-    found = store.run(run_id) if is_run_id(run_id) else None
-    if found is None or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
+    found = None
+    if is_run_id(run_id):
+        with store.session() as session:
+            found = session.repository.load(run_id)
+    if not isinstance(found, Run) or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
         raise NotFound(f"there is no run {run_id}, or it ended too long ago")
     (outcome,) = transact(store, partial(_act, runs=[found], decide=decide, key=key))
     if isinstance(outcome, WrongState):
@@ -145,7 +148,9 @@ def _act(
     owners = locked_jobs.lock_runs(runs)
     # Undispatched claims are revoked first, so that their runs count as waiting and not as running.
     locked_jobs.revoke_undispatched(locked_jobs)
-    owners |= locked_jobs.load(session.runs.latest([id for id in ids if id not in owners]).values())
+    owners |= locked_jobs.load(
+        session.repository.runs([id for id in ids if id not in owners]).values()
+    )
     done = idempotency.already_changed(session, key, ids)
     errors = {}
     for run in runs:

@@ -14,7 +14,7 @@ from domain.throttle import ThrottleEvent
 from domain.times import Duration
 from infra.postgres.driver.connection import Connection
 from infra.postgres.driver.sql import Sql
-from infra.postgres.event_store import EventStore
+from infra.postgres.event_store.application import Aggregates
 from infra.postgres.fence import Fence, Stage
 from infra.postgres.tables.archive import Archive
 from infra.postgres.tables.heads import Heads
@@ -29,14 +29,14 @@ from infra.postgres.tables.tenants import Tenants
 from infra.postgres.tables.throttles import Throttles
 
 # Keeps each statement far inside its timeout.
-_MOST_EVENTS = 5000
+_MAX_EVENTS = 5000
 
 
 class PostgresSession:
     def __init__(
         self,
         connection: Connection,
-        event_store: EventStore,
+        aggregates: Aggregates,
         lease: Duration,
         moves: Iterable[tuple[str, Stage, str]] = (),
         mover_of: str | None = None,
@@ -44,8 +44,9 @@ class PostgresSession:
         self.connection = connection
         self.sql = sql = Sql(connection)
         self.fence = Fence(sql, moves, mover_of)
-        self._event_store = event_store
-        self.jobs = Jobs(sql, self.fence.shut)
+        self._aggregates = aggregates
+        self.repository = aggregates.repository
+        self.jobs = Jobs(sql, self.fence.shut, self.repository)
         self.runs = Runs(sql, self.fence.shut)
         self.sweeps = Sweeps(sql, self.runs)
         self.heads = Heads(sql)
@@ -66,19 +67,26 @@ class PostgresSession:
         return self.leases.present()
 
     def append_all(self, events: Sequence[Event]) -> None:
-        self.append(events, each_alone=False)
-
-    def append(self, events: Sequence[Event], *, each_alone: bool = True) -> list[Event]:
         self.fence.note(events)
-        won: list[Event] = []
-        for chunk in chunks(events, _MOST_EVENTS):
-            winners = self._event_store.append(self.sql, chunk, each_alone=each_alone)
+        for chunk in chunks(events, _MAX_EVENTS):
+            self._aggregates.append_all(chunk)
+            self.apply(chunk)
+        self._count_outcomes(events)
+
+    def append(self, events: Sequence[Event]) -> list[Event]:
+        self.fence.note(events)
+        stored: list[Event] = []
+        for chunk in chunks(events, _MAX_EVENTS):
+            winners = self._aggregates.append_each(chunk)
             self.apply(winners)
-            won += winners
+            stored += winners
+        self._count_outcomes(stored)
+        return stored
+
+    def _count_outcomes(self, events: Sequence[Event]) -> None:
         self.outcomes.update(
-            e.run.attempt.outcome for e in won if type(e) is AttemptEnded and e.run.attempt
+            e.run.attempt.outcome for e in events if type(e) is AttemptEnded and e.run.attempt
         )
-        return won
 
     def apply(self, events: Sequence[Event]) -> None:
         """Bring the working tables up to these events. Cursors are not in them."""

@@ -1,21 +1,21 @@
 """One cell: its connections, how they are set up, and its transactions."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import psycopg
+from eventsourcing.persistence import IntegrityError
 
 from commands.ports import Conflict
 from domain.errors import Unavailable
-from domain.events import Event
-from domain.run.run import Run
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
 from infra.postgres.admin.identity import check_name
 from infra.postgres.admin.migrations import schema_fault
 from infra.postgres.driver.connection import Connection
 from infra.postgres.driver.pool import Pool
-from infra.postgres.event_store import EventStore
+from infra.postgres.driver.sql import Sql
+from infra.postgres.event_store.application import Aggregates
 from infra.postgres.fence import READ_MOVES
 from infra.postgres.session import PostgresSession
 from infra.settings import MAIN_CELL
@@ -33,6 +33,7 @@ _PLANNER = {
     "max_parallel_workers_per_gather": "0",
     "jit": "off",
 }
+_LOST_A_RACE = (IntegrityError, psycopg.errors.UniqueViolation, psycopg.errors.DeadlockDetected)
 
 
 class PostgresStore:
@@ -54,44 +55,37 @@ class PostgresStore:
         }
         self._begin = b"BEGIN; " + READ_MOVES
         self._pool = Pool(url, connections, self._set_up, statement_timeout)
-        self._event_store = EventStore(self._pool)
 
-    def connection(self) -> AbstractContextManager[Connection]:
-        return self._pool.connection()
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        with self._pool.connection() as (connection, _):
+            yield connection
 
     @contextmanager
     def session(self) -> Iterator[PostgresSession]:
-        with self._pool.connection() as connection:
-            yield PostgresSession(connection, self._event_store, self.lease)
+        with self._pool.connection() as (connection, aggregates):
+            yield PostgresSession(connection, aggregates, self.lease)
 
     @contextmanager
     def transaction(self, mover_of: str | None = None) -> Iterator[PostgresSession]:
         """`mover_of` names a tenant that the fence lets through."""
-        with self._pool.connection() as connection:
+        with self._pool.connection() as (connection, aggregates):
             begun = connection.execute(self._begin, prepare=False)
             while begun.nextset():
                 pass
             moves = begun.fetchall()
-            session = PostgresSession(connection, self._event_store, self.lease, moves, mover_of)
+            session = PostgresSession(connection, aggregates, self.lease, moves, mover_of)
             try:
                 yield session
             except BaseException as error:
                 with suppress(psycopg.Error):
                     connection.rollback()
-                if isinstance(
-                    error, psycopg.errors.DeadlockDetected | psycopg.errors.UniqueViolation
-                ):
+                if isinstance(error, _LOST_A_RACE):
                     raise Conflict from error
                 raise
             connection.commit()
         for outcome, count in session.outcomes.items():
             metrics.ATTEMPTS.labels(outcome).inc(count)
-
-    def run(self, run_id: str) -> Run | None:
-        return self._event_store.run(run_id)
-
-    def history(self, stream: str) -> list[Event]:
-        return self._event_store.history(stream)
 
     def now(self) -> Instant:
         with self.session() as session:
@@ -120,7 +114,7 @@ class PostgresStore:
     def close(self) -> None:
         self._pool.close()
 
-    def _set_up(self, connection: Connection) -> None:
+    def _set_up(self, connection: Connection) -> Aggregates:
         if fault := schema_fault(connection):
             raise Unavailable(fault)
         check_name(connection, self._cell)
@@ -131,6 +125,7 @@ class PostgresStore:
         else:
             # A pooler is in between, and nothing outlasts a transaction.
             self._begin = b"BEGIN; " + self._set("LOCAL") + b"; " + READ_MOVES
+        return Aggregates(Sql(connection))
 
     def _set(self, scope: str) -> bytes:
         settings = self._settings.items()

@@ -5,8 +5,6 @@ from contextlib import contextmanager
 
 from commands.ports import Elsewhere
 from domain.errors import RequestError, Unavailable
-from domain.events import Event
-from domain.run.run import Run
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
 
@@ -39,16 +37,6 @@ class TenantStore:
                 self._admit(session)
                 raise
             self._admit(session)
-
-    def run(self, run_id: str) -> Run | None:
-        with self.session() as session:
-            return session.runs.latest([run_id]).get(run_id)
-
-    def history(self, stream: str) -> list[Event]:
-        events = self._store.history(stream)
-        with self._store.session() as session:
-            self._admit(session)
-        return events
 
     def _admit(self, session: PostgresSession) -> None:
         try:

@@ -88,4 +88,4 @@ class Reports(Generic[T, A]):
 
 def _owners(store: Store, ids: Collection[str]) -> dict[str, str]:
     with store.session() as session:
-        return {id: run.tenant for id, run in session.runs.latest(ids).items()}
+        return {id: run.tenant for id, run in session.repository.runs(ids).items()}

@@ -248,7 +248,7 @@ def test_the_event_version_alone_picks_one_winner_among_processes(cell):
         for name, mine in won.items():
             assert all(run.attempt.holder == name for run in session.runs.lock(mine))
     for id in ids:
-        (event,) = [event for event in cell.store.history(id) if type(event) is AttemptClaimed]
+        (event,) = [event for event in cell.events(id) if type(event) is AttemptClaimed]
         assert id in won[event.run.attempt.holder]
 
 

@@ -53,7 +53,7 @@ def test_it_is_deleted_with_its_runs_and_its_id_is_free_again(cell, spoil, filte
         cell.change("delete")
     with pytest.raises(NotFound):
         cell.job()
-    assert cell.store.run(run.id).status == "cancelled"
+    assert cell.load(run.id).status == "cancelled"
     assert cell.sql("SELECT id FROM open_runs") == []
     assert cell.put(every(1)).version == 3
     assert len(cell.work(2)) == 2

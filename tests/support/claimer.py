@@ -16,7 +16,7 @@ def claim(name, lease, ids):
     """Gives the ids that it won. All have read every run before any of them appends."""
     store, holder = _shared["store"], attempting.ClaimOwner(name, lease)
     with store.session() as session:
-        runs = list(session.runs.latest(ids).values())
+        runs = list(session.repository.runs(ids).values())
         jobs, now = session.jobs.read({run.job_stream for run in runs}), session.present().now
     events = [attempting.claim(run, jobs[run.job_stream], holder, "0", now) for run in runs]
     won = []

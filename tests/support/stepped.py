@@ -154,7 +154,15 @@ class SteppedCell(ExitStack):
         return job_writes.get_job(self.store, tenant, id).job
 
     def run(self, attempt):
-        return self.store.run(attempt.run_id)
+        return self.load(attempt.run_id)
+
+    def load(self, stream, version=None):
+        with self.store.session() as session:
+            return session.repository.load(stream, version)
+
+    def events(self, stream):
+        with self.store.session() as session:
+            return session.repository.history(stream)
 
     def history(self, id="job"):
         """The job's runs whose time has come, oldest first."""

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 
-from domain.events import Event
 from domain.ids import FIRST_ID, FIRST_JOB_STREAM, FIRST_TENANT_STREAM, LAST_ID, first_run_id
 from domain.job.job import Job
 from domain.job_runs import planning
 from domain.run import attempting
 from domain.run.run import Run, streams_of
-from infra.postgres.mapper import decode
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
 
@@ -32,14 +30,14 @@ def rebuild(store: PostgresStore) -> None:
         session.sql(f"LOCK heads, {', '.join(TABLES)}")
         meters = session.limiters.all_meters()
         session.sql(f"TRUNCATE heads, {', '.join(TABLES)}")
-        for events in _pages(session, FIRST_TENANT_STREAM, LAST_ID):
+        for events in session.repository.replay(FIRST_TENANT_STREAM, LAST_ID, _PAGE):
             session.apply(events)
-        for events in _pages(session, first_run_id(0), FIRST_TENANT_STREAM):
+        for events in session.repository.replay(first_run_id(0), FIRST_TENANT_STREAM, _PAGE):
             session.apply(events)
         # A second pass, since a page of events may end before a run's latest.
         deciding: dict[str, list[Run]] = {}
         after = FIRST_ID
-        while runs := session.archive.runs_between(after, FIRST_TENANT_STREAM, _PAGE):
+        while runs := session.repository.runs_between(after, FIRST_TENANT_STREAM, _PAGE):
             after = runs[-1].id
             jobs = session.jobs.read(streams_of(runs))
             for run in runs:
@@ -66,22 +64,6 @@ def _renew_workers_leases(session: PostgresSession, runs: list[Run]) -> None:
             if run.claim and (until := attempting.renewed_until(run, now))
         }
     )
-
-
-def _pages(session: PostgresSession, first: str, last: str) -> Iterator[list[Event]]:
-    after = (first, 0)
-    while rows := session.sql(
-        """
-        SELECT originator_id::text, originator_version, topic, state FROM events
-        WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
-        ORDER BY originator_id, originator_version LIMIT $4
-        """,
-        *after,
-        last,
-        _PAGE,
-    ):
-        after = rows[-1][:2]
-        yield [decode(topic, state) for _, _, topic, state in rows]
 
 
 def _jobs(session: PostgresSession) -> Iterator[list[Job]]:

@@ -1,41 +1,16 @@
 """Finding and deleting what has ended."""
 
-import logging
 from collections.abc import Collection, Sequence
 
-from msgspec import DecodeError
-
-from domain.run.events import RunEvent
 from domain.run.run import Run
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, literals, uuids
 from infra.postgres.fence import MOVING_TENANTS
-from infra.postgres.mapper import decode
-
-log = logging.getLogger(__name__)
 
 
 class Archive:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
-
-    def runs_between(self, after: str, before: str, limit: int) -> list[Run]:
-        rows = self._sql(
-            """
-            SELECT id::text, topic, state FROM (
-                SELECT DISTINCT ON (originator_id) originator_id AS id FROM events
-                WHERE originator_id > $1::uuid AND originator_id < $2::uuid
-                ORDER BY originator_id LIMIT $3
-            ) AS runs, LATERAL (
-                SELECT topic, state FROM events WHERE originator_id = id
-                ORDER BY originator_version DESC LIMIT 1
-            ) AS latest
-            """,
-            after,
-            before,
-            limit,
-        )
-        return [run for row in rows if (run := _readable(*row))]
 
     def jobs_ended_before(self, time: Instant, limit: int) -> list[str]:
         rows = self._sql(
@@ -84,12 +59,3 @@ class Archive:
                 """,
                 uuids(streams),
             )
-
-
-def _readable(id: str, topic: str, state: bytes) -> Run | None:
-    try:
-        event = decode(topic, state)
-    except (DecodeError, KeyError):
-        log.error("a stored run cannot be read, and is kept", extra={"run": id})
-        return None
-    return event.run if isinstance(event, RunEvent) else None

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 from msgspec import DecodeError
-from msgspec.structs import replace
 
-from commands.ports import PLAN_LANE, Lane, Share
+from commands.ports import PLAN_LANE, Lane, Repository, Share
 from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
 from domain.job.definition import NO_PAYLOAD, Payload
 from domain.job.events import JobDefined, JobDeleted, JobEvent
@@ -18,18 +16,18 @@ from domain.job_runs.planning import plan_at
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
 from infra.postgres.fence import SHUT_TENANTS
-from infra.postgres.mapper import decode, decode_job, encode
+from infra.postgres.mapper import decode_job, encode
 from infra.postgres.tables.heads import Heads
 
 log = logging.getLogger(__name__)
 
 _SMALL_PAYLOAD = 8192
-_SALVAGED_EVENTS = 10
 
 
 class Jobs:
-    def __init__(self, sql: Sql, shut: Collection[str]) -> None:
+    def __init__(self, sql: Sql, shut: Collection[str], repository: Repository) -> None:
         self._sql = sql
+        self._repository = repository
         self._shut = shut
 
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
@@ -140,11 +138,14 @@ class Jobs:
             last,
             limit,
         )
-        return [
-            job
-            for stream, state in rows
-            if (job := _readable(stream, state) or (salvage and self.salvage(stream)[0]))
-        ]
+        jobs = []
+        for stream, state in rows:
+            job = _readable(stream, state)
+            if job is None and salvage:
+                job, _ = self._repository.salvage_job(stream)
+            if job:
+                jobs.append(job)
+        return jobs
 
     def existing(self, streams: Collection[str]) -> list[str]:
         if not streams:
@@ -153,20 +154,6 @@ class Jobs:
             "SELECT stream::text FROM jobs WHERE stream = ANY($1::uuid[])", uuids(streams)
         )
         return [stream for (stream,) in rows]
-
-    def salvage(self, stream: str) -> tuple[Job | None, int]:
-        rows = self._sql(
-            "SELECT originator_version, topic, state FROM events WHERE originator_id = $1::uuid"
-            " ORDER BY originator_version DESC LIMIT $2",
-            stream,
-            _SALVAGED_EVENTS,
-        )
-        version = rows[0][0] if rows else 0
-        for _, topic, state in rows:
-            with suppress(DecodeError, KeyError):
-                if isinstance(event := decode(topic, state), JobEvent):
-                    return replace(event.job, version=version), version
-        return None, version
 
     def store(self, events: Sequence[JobEvent]) -> None:
         jobs: dict[str, Job] = {}

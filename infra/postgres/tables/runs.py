@@ -9,12 +9,11 @@ from msgspec import DecodeError
 from commands.ports import STRETCH_LANE, Share
 from domain.ids import first_run_id
 from domain.job.job import Job
-from domain.run.events import RunEvent
 from domain.run.run import Run
 from domain.times import MINUTE, SECOND, Instant
 from infra.postgres.driver.sql import Sql, literals, texts, uuids
 from infra.postgres.fence import SHUT_TENANTS
-from infra.postgres.mapper import decode, decode_run
+from infra.postgres.mapper import decode_run
 from infra.postgres.tables.heads import RANKS, Heads, lane_arrays
 from infra.postgres.tables.run_rows import ASIDE, STANDINGS_IN_LINE
 
@@ -138,17 +137,6 @@ class Runs:
         )
         counts = Counter(run.job_stream for run in runs)
         return runs, {stream for stream, count in counts.items() if count >= limits[stream]}
-
-    def latest(self, ids: Collection[str]) -> dict[str, Run]:
-        if not ids:
-            return {}
-        rows = self._sql(
-            "SELECT topic, state FROM events WHERE originator_id = ANY($1::uuid[])"
-            " ORDER BY originator_id, originator_version",
-            uuids(ids),
-        )
-        events = [decode(topic, state) for topic, state in rows]
-        return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
 
     def stretch_ids(self, tenant: str | None) -> dict[str, list[str]]:
         whose = "$1::text IS NULL" if tenant is None else "tenant = $1"

@@ -42,12 +42,6 @@ class Throttles:
     def count(self, tenant: str) -> int:
         return int(self._sql("SELECT count(*) FROM throttles WHERE tenant = $1", tenant)[0][0])
 
-    def version(self, stream: str) -> int:
-        ((version,),) = self._sql(
-            "SELECT max(originator_version) FROM events WHERE originator_id = $1::uuid", stream
-        )
-        return version or 0
-
     def jobs_naming(self, stream: str, limit: int) -> list[str]:
         rows = self._sql(
             "SELECT job::text FROM throttled_jobs WHERE throttle = $1::uuid LIMIT $2", stream, limit

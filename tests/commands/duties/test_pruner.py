@@ -103,7 +103,7 @@ def test_a_run_that_is_retried_after_the_pruner_read_it_stays_whole(cell):
     cell.retry(seen.id)
     with cell.store.transaction() as session:
         session.archive.delete_runs([seen])
-    assert len(cell.store.history(seen.id)) == seen.version + 1
+    assert len(cell.events(seen.id)) == seen.version + 1
 
 
 def test_an_event_that_was_set_aside_is_not_pruned(cell):

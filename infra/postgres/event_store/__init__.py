@@ -1,0 +1,1 @@
+"""Saves and loads aggregates with the `eventsourcing` library. Start at `application.py`."""

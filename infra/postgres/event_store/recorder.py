@@ -1,0 +1,151 @@
+"""The `eventsourcing` recorder for the table `events`.
+
+The library's own Postgres recorder locks the whole table at each append, to give all events one
+order, and commits on a connection of its own. This one takes no table lock and joins its
+connection's transaction. Events therefore have no global order, and there is no notification log:
+each append adds a row to the outbox, which tells the relay what is new.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, NoReturn, TypeAlias, cast
+from uuid import UUID
+
+from eventsourcing.persistence import (
+    ApplicationRecorder,
+    IntegrityError,
+    NotSupportedError,
+    StoredEvent,
+)
+from psycopg.errors import UniqueViolation
+
+from domain.ids import is_tenant_stream
+from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
+from infra.postgres.mapper import OwnedEvent
+
+# The primary key of an event: its stream id and its version.
+EventKey: TypeAlias = tuple[str, int]
+
+# Both statements insert in the order of the key, so that two batches cannot deadlock. This one
+# fails if any version is taken, and costs half as much as the next.
+_INSERT_ALL = """
+WITH outboxed AS (
+    INSERT INTO outbox (size, ids, versions)
+    SELECT cardinality($2::integer[]), $1::uuid[], $2 WHERE $6
+)
+INSERT INTO events (originator_id, originator_version, tenant, topic, state)
+SELECT * FROM unnest($1, $2, $3, $4, $5) ORDER BY 1, 2
+"""
+# Skips the events whose versions are taken, and returns their keys.
+_INSERT_EACH = """
+WITH inserted AS (
+    INSERT INTO events (originator_id, originator_version, tenant, topic, state)
+    SELECT * FROM unnest($1::uuid[], $2::integer[], $3, $4, $5) ORDER BY 1, 2
+    ON CONFLICT DO NOTHING
+    RETURNING originator_id, originator_version
+), outboxed AS (
+    INSERT INTO outbox (size, ids, versions)
+    SELECT count(*), array_agg(originator_id), array_agg(originator_version) FROM inserted
+    WHERE $6 HAVING count(*) > 0
+)
+SELECT id::text, version FROM unnest($1, $2) AS offered (id, version)
+WHERE (SELECT count(*) FROM inserted) < cardinality($2)
+    AND (id, version) NOT IN (SELECT * FROM inserted)
+"""
+
+_COLUMNS = "originator_id::text, originator_version, topic, state"
+_SELECT_STREAM = f"""
+SELECT {_COLUMNS} FROM events
+WHERE originator_id = $1::uuid AND originator_version > $2::bigint
+    AND originator_version <= $3::bigint
+ORDER BY originator_version {{direction}} LIMIT $4::bigint
+"""
+_LAST_OF_STREAM = f"""LATERAL (
+    SELECT {_COLUMNS} FROM events WHERE originator_id = id ORDER BY originator_version DESC LIMIT 1
+) AS last"""
+_SELECT_LAST = f"SELECT last.* FROM unnest($1::uuid[]) AS id, {_LAST_OF_STREAM}"
+_SELECT_LAST_BETWEEN = f"""
+SELECT last.* FROM (
+    SELECT DISTINCT ON (originator_id) originator_id AS id FROM events
+    WHERE originator_id > $1::uuid AND originator_id < $2::uuid ORDER BY originator_id LIMIT $3
+) AS streams, {_LAST_OF_STREAM}
+"""
+_SELECT_PAGE = f"""
+SELECT {_COLUMNS} FROM events
+WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
+ORDER BY events.originator_id, originator_version LIMIT $4
+"""
+_MAX_VERSION = 2**31 - 1
+
+
+class BatchRecorder(ApplicationRecorder):
+    """Inserts a batch of events with one statement, and selects events by stream."""
+
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def insert_events(
+        self,
+        stored_events: Sequence[StoredEvent],
+        *,
+        on_conflict: Callable[[Iterable[EventKey]], None] | None = None,
+        **_: Any,
+    ) -> None:
+        """Inserts all the events, or raises `IntegrityError` if a version is taken.
+
+        With `on_conflict` it inserts the events whose versions are free, and passes the keys of the
+        others to that function.
+        """
+        if not stored_events:
+            return
+        events = cast(Sequence[OwnedEvent], stored_events)
+        ids = [event.originator_id for event in events]
+        parameters = (
+            uuids(ids),
+            literals([event.originator_version for event in events]),
+            texts([event.tenant for event in events]),
+            texts([event.topic for event in events]),
+            blobs([event.state for event in events]),
+            # A tenant's events hold its signing secret, so they get no outbox row. They and the
+            # events of its throttles are never in one batch with those of jobs or runs.
+            not is_tenant_stream(ids[0]),
+        )
+        if on_conflict:
+            on_conflict(self._sql(_INSERT_EACH, *parameters))
+            return
+        try:
+            self._sql(_INSERT_ALL, *parameters)
+        except UniqueViolation as error:
+            raise IntegrityError(str(error)) from error
+
+    def select_events(
+        self,
+        originator_id: UUID | str,
+        *,
+        gt: int | None = None,
+        lte: int | None = None,
+        desc: bool = False,
+        limit: int | None = None,
+    ) -> list[StoredEvent]:
+        statement = _SELECT_STREAM.format(direction="DESC" if desc else "ASC")
+        last = _MAX_VERSION if lte is None else lte
+        return self._select(statement, str(originator_id), gt or 0, last, limit)
+
+    def select_last_events(self, streams: Collection[str]) -> list[StoredEvent]:
+        """Returns the last event of each of the streams that exists."""
+        return self._select(_SELECT_LAST, uuids(streams)) if streams else []
+
+    def select_last_events_between(self, after: str, before: str, limit: int) -> list[StoredEvent]:
+        """Returns the last event of each of the first `limit` streams between two stream ids."""
+        return self._select(_SELECT_LAST_BETWEEN, after, before, limit)
+
+    def select_page(self, after: EventKey, before: str, limit: int) -> list[StoredEvent]:
+        """Returns the events that follow the key `after`, of streams whose ids precede `before`."""
+        return self._select(_SELECT_PAGE, *after, before, limit)
+
+    def _select(self, statement: str, *parameters: object) -> list[StoredEvent]:
+        return [StoredEvent(*row) for row in self._sql(statement, *parameters)]
+
+    def _no_notification_log(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotSupportedError("events have no global order; read the outbox instead")
+
+    select_notifications = max_notification_id = subscribe = _no_notification_log
