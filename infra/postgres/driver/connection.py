@@ -1,4 +1,8 @@
-"""A connection that gives up on a Postgres that has fallen silent."""
+"""Opens connections that give up on a Postgres that has stopped answering.
+
+psycopg has no public timeout for a statement on the client's side. So this module, and no other,
+uses three names that psycopg does not document: `Connection.wait`, `PQGen` and `_WaitTimeout`.
+"""
 
 from typing import TypeVar
 
@@ -12,22 +16,25 @@ from domain.times import SECOND, Duration
 
 T = TypeVar("T")
 
-# The URL's own parameters win.
+# A parameter in the URL overrides its default here.
 _DEFAULTS = {
     "application_name": "tickwell",
     "connect_timeout": "2",
-    # Of several hosts, the primary.
+    # If the URL lists several hosts, this chooses the primary.
     "target_session_attrs": "read-write",
     "tcp_user_timeout": "5000",
     "keepalives_idle": "2",
     "keepalives_interval": "1",
 }
-# For Postgres to say that a statement has timed out.
+# The client waits this long past the statement timeout, for the server's own error to arrive.
 _GRACE: Duration = 2 * SECOND
 
 
 class Connection(psycopg.Connection[TupleRow]):
-    """TCP's timeouts miss a server that hangs on a live machine, and so do the server's own."""
+    """A connection that closes itself if a statement gets no answer within `statement_timeout`.
+
+    Neither TCP's timeouts nor Postgres's own detect a server that hangs on a live machine.
+    """
 
     statement_timeout: Duration | None = None
 
@@ -42,6 +49,7 @@ class Connection(psycopg.Connection[TupleRow]):
 
 
 def connect(url: str) -> Connection:
+    """Opens a connection in autocommit mode, with prepared statements switched off."""
     given = conninfo_to_dict(url)
     defaults = {name: value for name, value in _DEFAULTS.items() if name not in given}
     conninfo = make_conninfo(url, **defaults)
@@ -49,4 +57,5 @@ def connect(url: str) -> Connection:
 
 
 def unavailable(error: psycopg.Error) -> Unavailable:
+    """Converts a psycopg error into the error that commands raise when a store is unavailable."""
     return StoreFailure("Postgres is unavailable", str(error).partition("\n")[0])

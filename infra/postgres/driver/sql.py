@@ -1,7 +1,7 @@
-"""Statements with `$1` parameters, and arrays to pass to them.
+"""Runs statements with `$1` parameters, and packs the arrays that are passed to them.
 
-The arrays are packed here because psycopg's own, built item by item in Python, cost more than the
-rest of a claim.
+psycopg's own adapters build an array item by item in Python, which would add much to the cost of a
+claim (benchmarks/libraries/arrays.py).
 """
 
 import struct
@@ -12,13 +12,15 @@ import psycopg
 from psycopg.adapt import Dumper
 from psycopg.pq import Format
 
-_BYTEA, _TEXT, _UUID = (psycopg.postgres.types[name] for name in ("bytea", "text", "uuid"))
+_BYTEA, _TEXT, _UUID = (psycopg.adapters.types[name] for name in ("bytea", "text", "uuid"))
 _length = struct.Struct("!i").pack
 _NULL = _length(-1)
 _UUID_LENGTH = _length(16).hex()
 
 
 class Sql:
+    """Call it with a statement and its parameters to run it on a connection and get the rows."""
+
     def __init__(self, connection: psycopg.Connection) -> None:
         self._connection = connection
 
@@ -29,28 +31,31 @@ class Sql:
 
 
 def literals(values: Iterable[float | str | None]) -> str:
-    """An array of numbers, booleans or ids: never of text that someone else chose."""
+    """Returns an array literal of numbers, booleans or ids. It is not safe for users' text."""
     return "{" + ",".join(map(str, values)).replace("None", "NULL") + "}"
 
 
 def uuids(values: Collection[str]) -> "_Uuids":
+    """Returns a `uuid[]` parameter, in Postgres's binary format."""
     digits = _UUID_LENGTH.join(["", *values]).replace("-", "")
     return _Uuids(_header(len(values), _UUID.oid) + bytes.fromhex(digits))
 
 
 def blobs(values: Collection[bytes]) -> "_Blobs":
+    """Returns a `bytea[]` parameter, in Postgres's binary format."""
     return _Blobs(
         _header(len(values), _BYTEA.oid) + b"".join([_length(len(v)) + v for v in values])
     )
 
 
 def texts(values: Collection[str | None]) -> "_Texts":
+    """Returns a `text[]` parameter, in Postgres's binary format. It is safe for any text."""
     packed = {value: _text(value) for value in set(values)}
     return _Texts(_header(len(values), _TEXT.oid) + b"".join(map(packed.__getitem__, values)))
 
 
 def _header(count: int, oid: int) -> bytes:
-    # One dimension, may hold nulls, the items' type, the length, and the first index.
+    # The fields are: one dimension, nulls allowed, the items' type, the length, the first index.
     return struct.pack("!iiiii", 1, 1, oid, count, 1)
 
 
