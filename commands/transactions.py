@@ -1,4 +1,4 @@
-"""Running a command's work in a transaction."""
+"""Runs a command's work in a transaction, and splits large work into several."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -12,7 +12,10 @@ _TRIES = 8
 
 
 def transact(store: Store, work: Callable[[Session], T]) -> T:
-    """After a conflict the work is done again, on what the winner left."""
+    """Runs `work` in a transaction and returns its result. After a `Conflict` it runs it again.
+
+    Raises `Unavailable` if every try ends in a conflict.
+    """
     for _ in range(_TRIES):
         try:
             with store.transaction() as session:
@@ -23,6 +26,6 @@ def transact(store: Store, work: Callable[[Session], T]) -> T:
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    """Large work goes in short transactions, so that nobody waits long for its locks."""
+    """Yields slices of up to `size` items, so that no transaction holds its locks for long."""
     for start in range(0, len(items), size):
         yield items[start : start + size]

@@ -1,1 +1,1 @@
-"""The event store and its working tables."""
+"""The write side's storage in Postgres: the event store and its working tables. See `store.py`."""

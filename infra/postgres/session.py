@@ -1,4 +1,4 @@
-"""The tables as one connection sees them."""
+"""A session: the event store and the working tables, all on one connection."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -28,11 +28,13 @@ from infra.postgres.tables.sweeps import Sweeps
 from infra.postgres.tables.tenants import Tenants
 from infra.postgres.tables.throttles import Throttles
 
-# Keeps each statement far inside its timeout.
+# Events are appended in batches of at most this size, so that no statement nears its timeout.
 _MAX_EVENTS = 5000
 
 
 class PostgresSession:
+    """Implements the port `Session`. An append also updates the working tables."""
+
     def __init__(
         self,
         connection: Connection,
@@ -56,10 +58,11 @@ class PostgresSession:
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)
         self.archive = Archive(sql)
+        # The attempts that ended in this session, for the metrics after the commit.
         self.outcomes: Counter[Outcome | None] = Counter()
 
     def set_statement_timeout(self, time: Duration | None) -> None:
-        """For each further statement of this transaction. None is as long as it takes."""
+        """Sets the timeout for the rest of this transaction's statements. None means no timeout."""
         self.sql(f"SET LOCAL statement_timeout = {time or 0}")
         self.connection.statement_timeout = time
 
@@ -89,7 +92,7 @@ class PostgresSession:
         )
 
     def apply(self, events: Sequence[Event]) -> None:
-        """Bring the working tables up to these events. Cursors are not in them."""
+        """Updates the working tables from events. It does not set cursors, which no event holds."""
         runs = [event for event in events if isinstance(event, RunEvent)]
         jobs = [event for event in events if isinstance(event, JobEvent)]
         if tenants := [event for event in events if isinstance(event, TenantEvent)]:

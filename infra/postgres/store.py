@@ -1,4 +1,4 @@
-"""One cell: its connections, how they are set up, and its transactions."""
+"""The database of one cell: its connections, their settings, and its transactions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +11,7 @@ from domain.errors import Unavailable
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
 from infra.postgres.admin.identity import check_name
-from infra.postgres.admin.migrations import schema_fault
+from infra.postgres.admin.migrations import schema_error
 from infra.postgres.driver.connection import Connection
 from infra.postgres.driver.pool import Pool
 from infra.postgres.driver.sql import Sql
@@ -21,7 +21,8 @@ from infra.postgres.session import PostgresSession
 from infra.settings import MAIN_CELL
 
 # The working tables swing between empty and a million rows within seconds, so their statistics
-# are never right. Every statement is written for one plan, and these leave it no other.
+# are never right. Every statement is written for index lookups and nested loops, and these settings
+# leave the query planner no other choice.
 _PLANNER = {
     "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",
@@ -37,6 +38,8 @@ _LOST_A_RACE = (IntegrityError, psycopg.errors.UniqueViolation, psycopg.errors.D
 
 
 class PostgresStore:
+    """Implements the port `Store`. `lease` is the length of a process's lease, and of a duty's."""
+
     def __init__(
         self,
         url: str,
@@ -47,7 +50,7 @@ class PostgresStore:
     ) -> None:
         self._cell = cell
         self.lease = lease
-        # A frozen node must lose its locks before it loses its lease.
+        # The timeouts end a frozen node's transactions, and free its locks, before its lease ends.
         statement_timeout = max(lease * 4 // 5, 5 * SECOND)
         self._settings = _PLANNER | {
             "idle_in_transaction_session_timeout": str(lease * 4 // 5),
@@ -58,6 +61,7 @@ class PostgresStore:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
+        """Lends a bare connection, for work that needs psycopg's own cursors."""
         with self._pool.connection() as (connection, _):
             yield connection
 
@@ -68,7 +72,7 @@ class PostgresStore:
 
     @contextmanager
     def transaction(self, mover_of: str | None = None) -> Iterator[PostgresSession]:
-        """`mover_of` names a tenant that the fence lets through."""
+        """Opens a transaction. A move passes its tenant as `mover_of`, to get past the fence."""
         with self._pool.connection() as (connection, aggregates):
             begun = connection.execute(self._begin, prepare=False)
             while begun.nextset():
@@ -88,11 +92,12 @@ class PostgresStore:
             metrics.ATTEMPTS.labels(outcome).inc(count)
 
     def now(self) -> Instant:
+        """Returns the time by Postgres's clock."""
         with self.session() as session:
             return int(session.sql("SELECT now_ms()")[0][0])
 
-    def lead(self, duty: str, holder: str) -> bool:
-        """Take or renew a duty for one lease. False while another holds it."""
+    def lead(self, duty: str, owner: str) -> bool:
+        """Takes or renews the sole right to run a duty. Returns False if another process has it."""
         with self.session() as session:
             return bool(
                 session.sql(
@@ -102,28 +107,31 @@ class PostgresStore:
                     WHERE duties.holder = $2 OR duties.expires_at <= now_ms() RETURNING true
                     """,
                     duty,
-                    holder,
+                    owner,
                     self.lease,
                 )
             )
 
-    def resign(self, duty: str, holder: str) -> None:
+    def resign(self, duty: str, owner: str) -> None:
+        """Releases a duty, so that another process can take it without waiting for it to expire."""
         with self.session() as session:
-            session.sql("DELETE FROM duties WHERE duty = $1 AND holder = $2", duty, holder)
+            session.sql("DELETE FROM duties WHERE duty = $1 AND holder = $2", duty, owner)
 
     def close(self) -> None:
         self._pool.close()
 
     def _set_up(self, connection: Connection) -> Aggregates:
-        if fault := schema_fault(connection):
-            raise Unavailable(fault)
+        """Checks that a new connection leads to this cell's migrated database, and sets it up."""
+        if error := schema_error(connection):
+            raise Unavailable(error)
         check_name(connection, self._cell)
         (backend,) = connection.execute("SELECT pg_backend_pid()").fetchall()[0]
         if backend == connection.info.backend_pid:
             connection.execute(self._set("SESSION"))
             connection.prepare_threshold = 5
         else:
-            # A pooler is in between, and nothing outlasts a transaction.
+            # A pooler such as PgBouncer is in between, so settings and prepared statements would
+            # not outlast a transaction.
             self._begin = b"BEGIN; " + self._set("LOCAL") + b"; " + READ_MOVES
         return Aggregates(Sql(connection))
 

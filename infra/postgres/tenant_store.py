@@ -1,4 +1,4 @@
-"""A cell as one command sees it: it raises Elsewhere rather than answer for a tenant it lacks."""
+"""Wraps a cell's store for one command, so that it never answers for a tenant that has moved."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +10,18 @@ from infra.postgres.store import PostgresStore
 
 
 class PartlyDone(Unavailable):
-    """The tenant left in mid-command. Only the caller can tell whether to do it all again."""
+    """The tenant moved after the command had committed part of its work.
+
+    The command is not repeated in the new cell, since only its sender knows whether that is safe.
+    """
 
 
 class TenantStore:
+    """A `Store` whose sessions raise `Elsewhere` unless the tenant is in this cell.
+
+    A tenant of None stands for a command on all tenants.
+    """
+
     def __init__(self, store: PostgresStore, tenant: str | None) -> None:
         self._store = store
         self._tenant = tenant
@@ -28,7 +36,7 @@ class TenantStore:
 
     @contextmanager
     def session(self) -> Iterator[PostgresSession]:
-        # With no transaction for a move to wait for, the tenant must be here before and after.
+        # A move waits only for transactions, so the tenant is checked before and after the session.
         with self._store.session() as session:
             self._admit(session)
             try:

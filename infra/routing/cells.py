@@ -90,7 +90,7 @@ class Cells:
 
     async def call_from(self, cell: str, tenant: str, command: Callable[[Store], T]) -> T:
         def ask(at: str) -> Awaitable[T]:
-            start = partial(self.threads[at].call, _shut, tenant, command)
+            start = partial(self.threads[at].call, _fenced, tenant, command)
             return self._command_turns[at].run(tenant, start)
 
         return await self.follow(cell, tenant, ask)
@@ -99,7 +99,7 @@ class Cells:
         """A filtered action, for one tenant or in every cell."""
 
         def ask(at: str) -> Awaitable[int]:
-            start = partial(self.filter_threads[at].call, _shut, tenant, command)
+            start = partial(self.filter_threads[at].call, _fenced, tenant, command)
             return self._filter_turns[at].run(tenant, start)
 
         if tenant is None:
@@ -150,7 +150,7 @@ class Cells:
         return MAIN_CELL
 
 
-def _shut(store: PostgresStore, tenant: str | None, command: Callable[[Store], T]) -> T:
+def _fenced(store: PostgresStore, tenant: str | None, command: Callable[[Store], T]) -> T:
     return command(TenantStore(store, tenant))
 
 

@@ -1,4 +1,4 @@
-"""Which cell a database is. `migrate` names it once, and every connection checks the name."""
+"""Ties a database to its cell. `migrate` stores the name, and each new connection checks it."""
 
 import psycopg
 
@@ -6,12 +6,14 @@ from domain.errors import Unavailable
 from infra.postgres.driver.connection import connect, unavailable
 
 
-def give_name(connection: psycopg.Connection, cell: str) -> None:
+def set_name(connection: psycopg.Connection, cell: str) -> None:
+    """Stores the cell's name if the database has none, and otherwise checks it."""
     connection.execute("INSERT INTO this_cell (name) VALUES (%s) ON CONFLICT DO NOTHING", [cell])
     check_name(connection, cell)
 
 
 def check_name(connection: psycopg.Connection, cell: str) -> None:
+    """Raises `Unavailable` if the database belongs to another cell."""
     (name,) = connection.execute("SELECT name FROM this_cell").fetchall()[0]
     if name != cell:
         raise Unavailable(
@@ -21,7 +23,10 @@ def check_name(connection: psycopg.Connection, cell: str) -> None:
 
 
 def enrol(main_url: str, cell: str, url: str) -> None:
-    """Refuses another database under the name of a cell that has tenants."""
+    """Registers a cell's database with the main cell.
+
+    Raises `Unavailable` if the cell already has tenants in a different database.
+    """
     try:
         with connect(url) as connection:
             (id,) = connection.execute("SELECT id FROM this_cell").fetchall()[0]

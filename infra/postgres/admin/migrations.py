@@ -1,4 +1,4 @@
-"""Numbered migrations, from `schema/`. A node runs on its own schema and on any later one."""
+"""Applies the numbered migrations in `schema/`. A node runs on its own schema or any later one."""
 
 import logging
 import time
@@ -7,13 +7,14 @@ from itertools import count
 
 import psycopg
 
-from infra.postgres.admin.identity import give_name
+from infra.postgres.admin.identity import set_name
 from infra.postgres.driver.connection import connect, unavailable
 from infra.settings import MAIN_CELL
 
-_LOCK = 0x7469636B  # "tick"
-# While a migration waits for a table, every node waits behind it. So it gives up soon, also sooner
-# than Postgres would end a node's transaction for a deadlock, and begins again.
+# The advisory lock that lets one migration run at a time. The number spells "tick".
+_LOCK = 0x7469636B
+# While a migration waits for a table's lock, every node waits behind it. So the migration gives up
+# and tries again, sooner than Postgres would end a node's transaction to break a deadlock.
 _LOCK_TIMEOUT = "500ms"
 _RETRY_SECONDS = 1
 _TRIES_PER_WARNING = 10
@@ -29,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 def migrate(url: str, cell: str = MAIN_CELL) -> None:
-    """Safe to repeat, to run twice at once, and to run while nodes work."""
+    """Brings the schema up to date. It is safe to repeat, and to run while nodes work."""
     try:
         with connect(url) as connection:
             for tries in count(1):
@@ -54,11 +55,11 @@ def _apply(connection: psycopg.Connection, cell: str) -> None:
             if number > applied:
                 connection.execute(script)
                 connection.execute("INSERT INTO migrations VALUES (%s)", [number])
-        give_name(connection, cell)
+        set_name(connection, cell)
 
 
-def schema_fault(connection: psycopg.Connection) -> str | None:
-    """Why this release cannot work on the database, if it cannot."""
+def schema_error(connection: psycopg.Connection) -> str | None:
+    """Returns an error message if the schema is too old for this release, and otherwise None."""
     applied, needed = _applied(connection), max(_scripts())
     if applied >= needed:
         return None

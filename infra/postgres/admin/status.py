@@ -1,4 +1,4 @@
-"""What an operator wants to know of a cell."""
+"""Reads a cell's backlog, leases and duties, for the status route and the metrics."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from infra.postgres.store import PostgresStore
 
 
 def backlog(store: PostgresStore) -> tuple[int, float]:
-    """How much is due and not claimed, and for how many seconds the oldest has been."""
+    """Returns how many runs are due and unclaimed, and how many seconds the oldest has waited."""
     with store.session() as session:
         ((count, oldest),) = session.sql(
             f"""
@@ -24,12 +24,14 @@ def backlog(store: PostgresStore) -> tuple[int, float]:
 
 
 def seconds_up(store: PostgresStore) -> float:
+    """Returns the time since the Postgres server started."""
     with store.session() as session:
         ((seconds,),) = session.sql("SELECT date_part('epoch', now() - pg_postmaster_start_time())")
     return float(seconds)
 
 
 def cell_status(store: PostgresStore) -> dict[str, Any]:
+    """Returns the cell's entry in the response of `/v1/status`."""
     runs, seconds = backlog(store)
     with store.session() as session:
         leases = session.sql(
@@ -50,11 +52,11 @@ def cell_status(store: PostgresStore) -> dict[str, Any]:
         "duties": dict(duties),
         "leases": [
             {
-                "holder": holder,
+                "holder": owner,
                 "scheduler": scheduler,
                 "renewed_at": format_instant(renewed_at),
                 "expires_at": format_instant(expires_at),
             }
-            for holder, scheduler, renewed_at, expires_at in leases
+            for owner, scheduler, renewed_at, expires_at in leases
         ],
     }

@@ -1,4 +1,7 @@
-"""Vacuums the working tables. Autovacuum looks once a minute, by when a pick is 50 times slower."""
+"""Removes the dead rows and surplus heads that would slow down claims.
+
+Autovacuum looks at a table only once a minute, by when picking runs can be 50 times slower.
+"""
 
 import psycopg
 
@@ -8,7 +11,7 @@ from infra.postgres.driver.connection import connect, unavailable
 from infra.postgres.store import PostgresStore
 
 _LANES = 200
-# Dead rows that call for a vacuum: so many, and this part of the live ones.
+# A table is vacuumed once its dead rows exceed this number plus this fraction of its live rows.
 _THRESHOLDS = {
     "heads": (2_000, 0.2),
     "outbox": (2_000, 0.2),
@@ -23,7 +26,11 @@ _THRESHOLDS = {
 
 
 class Vacuum:
-    """While an old snapshot keeps dead rows, it tries again only once they have doubled."""
+    """Vacuums each table that has too many dead rows.
+
+    An old snapshot keeps dead rows from being removed. So after a vacuum that left some, the table
+    is not vacuumed again until they have doubled.
+    """
 
     def __init__(self, store: PostgresStore, url: str) -> None:
         self._store = store
@@ -32,14 +39,14 @@ class Vacuum:
 
     def run(self) -> None:
         for table, dead, live in self._counts(list(_THRESHOLDS)):
-            rows, part = _THRESHOLDS[table]
+            rows, fraction = _THRESHOLDS[table]
             left = self._left_dead[table] = min(self._left_dead[table], dead)
-            if dead > rows + part * live + 2 * left:
+            if dead > rows + fraction * live + 2 * left:
                 _vacuum(self._url, table)
                 ((_, self._left_dead[table], _),) = self._counts([table])
 
     def _counts(self, tables: list[str]) -> list[tuple[str, int, int]]:
-        """Each table's dead and live rows."""
+        """Returns each table's name, and its numbers of dead and of live rows."""
         with self._store.session() as session:
             return session.sql(
                 """
@@ -53,7 +60,7 @@ class Vacuum:
 
 def _vacuum(url: str, table: str) -> None:
     try:
-        # On a connection with no statement timeout. Truncating would lock the table.
+        # A new connection has no statement timeout. Truncating is off, as it would lock the table.
         with connect(url) as connection:
             connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false, PARALLEL 0) {table}")
     except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
@@ -61,7 +68,7 @@ def _vacuum(url: str, table: str) -> None:
 
 
 def compact_heads(store: PostgresStore) -> None:
-    """Merge the heads that pile up in lanes that nobody serves."""
+    """Merges the heads that pile up in unserved lanes, as when a queue has no worker."""
     with store.transaction() as session:
         lanes = session.heads.unserved(session.present().now - MINUTE)
     for chunk in chunks(lanes, _LANES):

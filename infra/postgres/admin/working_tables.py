@@ -25,6 +25,7 @@ _PAGE = 5000
 
 
 def rebuild(store: PostgresStore) -> None:
+    """Empties the working tables and fills them again from the events, in one transaction."""
     with store.transaction() as session:
         session.set_statement_timeout(None)
         session.sql(f"LOCK heads, {', '.join(TABLES)}")
@@ -34,7 +35,8 @@ def rebuild(store: PostgresStore) -> None:
             session.apply(events)
         for events in session.repository.replay(first_run_id(0), FIRST_TENANT_STREAM, _PAGE):
             session.apply(events)
-        # A second pass, since a page of events may end before a run's latest.
+        # Cursors are derived from the runs' latest versions. That takes a second pass, since a page
+        # of events may end in the middle of a run's stream.
         deciding: dict[str, list[Run]] = {}
         after = FIRST_ID
         while runs := session.repository.runs_between(after, FIRST_TENANT_STREAM, _PAGE):
@@ -49,13 +51,13 @@ def rebuild(store: PostgresStore) -> None:
             session.jobs.set_cursors(
                 [(job, planning.rebuilt_cursor(job, deciding.get(job.stream, ()))) for job in page]
             )
-        # Neither recent starts under a rate, nor how far a sweep had got, are in any event.
+        # No event records rate meters or sweeps. So the meters are put back, and sweeps start over.
         session.limiters.set_meters(meters)
         session.sweeps.request_for_all()
 
 
 def _renew_workers_leases(session: PostgresSession, runs: list[Run]) -> None:
-    """Heartbeats are in no event, so each worker is given one."""
+    """Extends workers' claims as a heartbeat would, since no event records their heartbeats."""
     now = session.present().now
     session.runs.renew(
         {

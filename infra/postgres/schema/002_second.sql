@@ -3,12 +3,13 @@
 ALTER TABLE heads ADD COLUMN added_in xid8 NOT NULL DEFAULT pg_current_xact_id();
 CREATE INDEX heads_added ON heads (added_in);
 
--- Keys of requests other than those that make a job or trigger a run (infra/postgres/tables/keys.py).
+-- Idempotency keys of requests that neither create a job nor trigger a run
+-- (infra/postgres/tables/keys.py).
 ALTER TABLE idempotency_keys ADD COLUMN fingerprint bytea, ADD COLUMN used_at bigint,
     ADD COLUMN changes bigint NOT NULL DEFAULT 1;
 CREATE INDEX idempotency_keys_to_expire ON idempotency_keys (used_at) WHERE used_at IS NOT NULL;
 
--- The count of failures that a resume ended, so that the next success is still a recovery.
+-- The job's streak of failures when it was resumed, so that its next success counts as a recovery.
 ALTER TABLE job_cursors ADD COLUMN former_streak integer NOT NULL DEFAULT 0;
 
 -- Under a publication, Postgres refuses to change rows of a table with no replica identity, and
@@ -22,8 +23,8 @@ ALTER TABLE job_cursors ADD COLUMN sweep_at bigint, ADD COLUMN sweep_version int
     ADD COLUMN sweep_run uuid;
 CREATE INDEX job_cursors_to_sweep ON job_cursors (tenant, sweep_at) WHERE sweep_at IS NOT NULL;
 
--- Finds a job's claimed runs without reading those that wait. On an expression, so that the planner
--- cannot take `open_runs_of_job` for it.
+-- Finds a job's claimed runs without reading those that wait. It is on an expression, so that the
+-- query planner cannot choose `open_runs_of_job` in its place.
 DROP INDEX open_runs_running;
 CREATE INDEX open_runs_running ON open_runs (tenant, uuid_send(job)) WHERE running;
 
@@ -40,7 +41,7 @@ CREATE TABLE throttles (
 ) WITH (fillfactor = 50);
 CREATE INDEX throttles_of_tenant ON throttles (tenant, name);
 
--- The jobs that name a throttle, both by their streams.
+-- The throttle that each job names. Both columns are stream ids.
 CREATE TABLE throttled_jobs (
     job uuid PRIMARY KEY,
     throttle uuid NOT NULL
@@ -56,5 +57,5 @@ CREATE TABLE confirmed_mark (
 -- Events that the relay could not read. Their streams are not pruned until they are replayed.
 CREATE TABLE set_aside_events (stream uuid, version integer, PRIMARY KEY (stream, version));
 
--- A row that a move brings from another cell keeps its time, so the oldest need not be the first.
+-- A row that is moved from another cell keeps its time, so the lowest id need not be the oldest.
 CREATE INDEX outbox_by_time ON outbox (recorded_at);

@@ -1,4 +1,4 @@
-"""Finding and deleting what has ended."""
+"""Finds and deletes the runs and jobs that have ended."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,6 +9,8 @@ from infra.postgres.fence import MOVING_TENANTS
 
 
 class Archive:
+    """Implements the port `Archive`. It keeps any stream with an event that the relay set aside."""
+
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 

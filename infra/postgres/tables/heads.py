@@ -1,8 +1,10 @@
-"""Heads say which lanes have work, so that no pass scans one tenant's backlog to find another's.
+"""The table `heads`, which says which lanes have work and since when.
 
-Whoever makes work ready adds a head in the same transaction. Whoever has served a lane replaces
-the heads that it can see by one for the work that it can see, in one statement and so in one
-snapshot. Work that is not yet committed keeps its own head, so none is ever left without.
+With it, no pass scans one tenant's backlog to find another tenant's work.
+
+A transaction that makes work ready also adds a head. A transaction that has served a lane replaces
+the heads that it can see with one head for the work that it can see, in one statement and so in one
+snapshot. Work that is not yet committed keeps its own head, so no work is ever left without one.
 
 While an old snapshot is open, as during `pg_dump`, Postgres cannot remove dead rows. So each
 frequent scan here starts from a bound that the caller knows, and not from the start of its index.
@@ -25,8 +27,8 @@ WHERE lane = $1 AND turn_at BETWEEN $3 AND (SELECT now_ms()) AND tenant <> ALL({
 ORDER BY turn_at LIMIT $2
 """
 
-# A position is a snapshot. What it could not see was added by a transaction that had not begun
-# then, or by one of those that it lists as in progress.
+# A poll's position is its Postgres snapshot. A head that the poll could not see was added by a
+# transaction that had not begun then, or by one that the snapshot lists as in progress.
 _BEFORE_ALL = "1:1:"
 _ADDED_AFTER = f"""
 SELECT NULL, pg_current_snapshot()::text, now_ms(), NULL
@@ -50,7 +52,9 @@ SELECT place, turn_at, ready_at FROM {_ASKED}, LATERAL (
 ) AS first
 """
 
-_PASS_TURN = f"""
+# Replaces each lane's heads with one at the back of the round-robin. `ready_at` is a query for the
+# time of the lane's earliest work.
+_ROTATE = f"""
 WITH gone AS (
     DELETE FROM heads WHERE ctid = ANY(ARRAY(
         SELECT seen.ctid FROM {_ASKED}, LATERAL (
@@ -66,11 +70,11 @@ INSERT INTO heads (lane, tenant, ready_at, turn_at)
 SELECT lane, tenant, ready_at, greatest(ready_at, (SELECT now_ms()))
 FROM next WHERE ready_at IS NOT NULL
 """
-_PASS_PLANNING_TURN = _PASS_TURN.format(
+_ROTATE_PLAN_LANES = _ROTATE.format(
     ready_at="SELECT plan_at FROM job_cursors WHERE tenant = served.tenant AND plan_at >= since"
     " ORDER BY plan_at LIMIT 1"
 )
-_PASS_RUNNING_TURN = _PASS_TURN.format(
+_ROTATE_RUN_LANES = _ROTATE.format(
     ready_at=f"""
     SELECT min(first.ready_at) FROM {RANKS} AS this, LATERAL (
         SELECT ready_at FROM open_runs
@@ -81,16 +85,21 @@ _PASS_RUNNING_TURN = _PASS_TURN.format(
 
 
 def lane_arrays(lanes: Collection[Lane]) -> tuple[bytes, bytes]:
-    """The lanes' names and their tenants, as two parameters of a statement."""
+    """Returns the lanes' names and their tenants, as two array parameters."""
     return texts([lane.name for lane in lanes]), texts([lane.tenant for lane in lanes])
 
 
 class Heads:
+    """Implements the port `Heads`, and adds heads for the other working tables."""
+
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
     def add(self, ready: Iterable[tuple[str | None, str, Instant | None]]) -> None:
-        """Each is a lane's name, a tenant and a time. One with no name or no time needs no head."""
+        """Adds a head to each lane that has new work, at the earliest time of that work.
+
+        Each item is a lane's name, a tenant and a time. An item with no name or no time is ignored.
+        """
         first: dict[tuple[str, str], Instant] = {}
         for lane, tenant, time in ready:
             if lane is not None and time is not None and time <= first.get((lane, tenant), time):
@@ -132,11 +141,11 @@ class Heads:
     def rotate(self, lanes: Mapping[Lane, Head]) -> None:
         planning = {lane: head for lane, head in lanes.items() if lane.name == PLAN_LANE}
         running = {lane: head for lane, head in lanes.items() if lane.name != PLAN_LANE}
-        self._for_lanes(_PASS_PLANNING_TURN, planning)
-        self._for_lanes(_PASS_RUNNING_TURN, running)
+        self._for_lanes(_ROTATE_PLAN_LANES, planning)
+        self._for_lanes(_ROTATE_RUN_LANES, running)
 
     def unserved(self, before: Instant) -> list[tuple[Lane, Head]]:
-        """The lanes whose turn came before then, in which heads may be piling up."""
+        """Returns the lanes that have been waiting to be served since before that time."""
         rows = self._sql(
             """
             SELECT lane, tenant, min(turn_at), min(ready_at) FROM heads WHERE turn_at < $1

@@ -21,10 +21,13 @@ from infra.postgres.tables.heads import Heads
 
 log = logging.getLogger(__name__)
 
+# A payload of up to this many bytes does not count against a claim's budget.
 _SMALL_PAYLOAD = 8192
 
 
 class Jobs:
+    """Implements the port `Jobs`. It locks no job of a tenant in `shut`."""
+
     def __init__(self, sql: Sql, shut: Collection[str], repository: Repository) -> None:
         self._sql = sql
         self._repository = repository
@@ -104,7 +107,7 @@ class Jobs:
     ) -> dict[str, tuple[Job, Payload | None]]:
         if not streams:
             return {}
-        # One statement, so that each payload belongs to its job's version.
+        # One statement reads both, so that each payload belongs to that version of its job.
         rows = self._sql(
             f"""
             SELECT stream::text, state, CASE WHEN size = 0 OR sum(size) OVER so_far <= $2
@@ -156,6 +159,7 @@ class Jobs:
         return [stream for (stream,) in rows]
 
     def store(self, events: Sequence[JobEvent]) -> None:
+        """Writes each job's latest state, and its payload if one of the events changes that."""
         jobs: dict[str, Job] = {}
         payloads: dict[str, Payload] = {}
         for event in events:
@@ -202,7 +206,7 @@ class Jobs:
         Heads(self._sql).add(zip([PLAN_LANE] * len(times), tenants, times, strict=True))
 
     def postpone(self, streams: Collection[str], runs: Collection[str], until: Instant) -> None:
-        # The heads stay as they are: a head may always be too early.
+        # Heads are only lower bounds, so putting work off needs no change to them.
         if streams:
             self._sql(
                 """

@@ -1,7 +1,7 @@
 """The table `idempotency_keys`.
 
-The key that made a job or a triggered run has one row, which lasts as long as that does. Any other
-request's key has a row for each stream that it changed, with a `used_at` by which it expires.
+A key that created a job or triggered a run has one row, which lasts as long as that job or run. Any
+other request's key has a row for each stream that it changed, and these expire by their `used_at`.
 """
 
 from collections.abc import Collection, Iterable
@@ -18,6 +18,8 @@ from infra.postgres.fence import MOVING_TENANTS, SHUT_TENANTS
 
 
 class Keys:
+    """Implements the port `Keys`, and stores the keys that events carry."""
+
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
@@ -52,6 +54,7 @@ class Keys:
         return {id: (fingerprint, int(changed)) for id, fingerprint, changed in rows}
 
     def store_uses(self, events: Iterable[Event]) -> None:
+        """Stores a row for each stream that an event changed under a request's key."""
         uses: dict[str, tuple[Event, RequestKey]] = {
             key.id_for(event.originator_id): (event, key)
             for event in events
@@ -90,7 +93,7 @@ class Keys:
         )
 
     def store(self, jobs: Iterable[JobEvent], runs: Iterable[RunEvent]) -> None:
-        """Raises Conflict if a concurrent request took one of the keys."""
+        """Stores the keys that created jobs or runs. Raises `Conflict` if one is already taken."""
         owners = {
             key_id(job.tenant, job.idempotency_key): (job.stream, job.tenant)
             for event in jobs
@@ -116,5 +119,5 @@ class Keys:
 
 
 def _changes(event: Event) -> int:
-    """A cancelled stretch counts for each of its occurrences."""
+    """Returns how many changes an event counts as. A stretch counts once for each occurrence."""
     return event.run.occurrences if isinstance(event, RunEvent) else 1

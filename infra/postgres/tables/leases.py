@@ -8,16 +8,19 @@ from domain.times import Duration, Instant
 from infra.postgres.driver.sql import Sql, literals, texts
 
 _IS_LIVE = "NOT dead AND expires_at > now_ms()"
-# Enough for any run that is still waiting; older outages miss nothing more.
+# Only the latest outages are kept. Runs that an older one missed have been dealt with by then.
 _OUTAGES_KEPT = 100
 
 
 class Leases:
+    """Implements the port `Leases`. The column `released_to` holds the dispatch watermark."""
+
     def __init__(self, sql: Sql, lease: Duration) -> None:
         self._sql = sql
         self._lease = lease
 
     def present(self) -> Present:
+        """Returns the time, the recorded outages, and the start of any outage still going on."""
         rows = self._sql(
             f"""
             SELECT now, silent_since, began, ended FROM (
@@ -33,7 +36,7 @@ class Leases:
 
     def lock_outages(self) -> None:
         self._sql("LOCK TABLE outages IN EXCLUSIVE MODE")
-        # Wait for renewals that are on their way: each is a sign of life.
+        # Wait for renewals in progress, since any of them would show that there is no outage.
         self._sql("SELECT FROM leases WHERE scheduler AND NOT dead FOR SHARE")
 
     def add_outage(self, outage: Outage) -> None:
@@ -63,7 +66,7 @@ class Leases:
         return int(lease)
 
     def lock_if_live(self, lease: int) -> bool:
-        # This lock holds off `reap` and `end`, and lets the holder's own renewals pass.
+        # This lock blocks `reap` and `end`, but not the owner's own renewals.
         return bool(
             self._sql(f"SELECT 1 FROM leases WHERE id = $1 AND {_IS_LIVE} FOR KEY SHARE", lease)
         )
@@ -81,7 +84,8 @@ class Leases:
             self._lease,
             literals(seen),
         )
-        # A second statement, which sees the recall of whoever the update had to wait for.
+        # Recalls are read by a second statement, whose newer snapshot includes those of any
+        # transaction that the update had to wait for.
         return Renewal(rows[0][0], self.recalls(lease)) if rows else None
 
     def recalls(self, lease: int) -> dict[int, Recall]:
@@ -109,11 +113,14 @@ class Leases:
             )
 
     def live_owners(self) -> dict[int, str]:
-        """The process that holds each lease."""
+        """Returns the name of the process that owns each live lease."""
         return dict(self._sql(f"SELECT id, node FROM leases WHERE {_IS_LIVE}"))
 
     def advance_watermark(self, lease: int, until: Instant) -> bool:
-        """For attempts that were sent under a lease of another cell. False if this one is dead."""
+        """Advances a dispatch watermark, to cover attempts that were sent from another cell.
+
+        Returns False if the lease is dead.
+        """
         return bool(
             self._sql(
                 "UPDATE leases SET released_to = greatest(released_to, $2)"
@@ -124,6 +131,7 @@ class Leases:
         )
 
     def wait_for_claims(self) -> None:
+        # Every claim holds a key-share lock on its lease until it commits.
         for (lease,) in self._sql(f"SELECT id FROM leases WHERE {_IS_LIVE}"):
             self._sql("SELECT FROM leases WHERE id = $1 FOR UPDATE", lease)
 
@@ -151,7 +159,7 @@ class Leases:
             UNION ALL SELECT id, released_to, false FROM leases WHERE dead
             """
         )
-        return sum(expired for _, _, expired in rows), {lease: mark for lease, mark, _ in rows}
+        return sum(expired for _, _, expired in rows), {id: until for id, until, _ in rows}
 
     def delete(self, lease: int) -> None:
         self._sql(

@@ -1,4 +1,4 @@
-"""What a claim needs of tenants' limits and of throttles: the columns that their tables share."""
+"""Reads and writes the limits and rate meters in the tables `tenants` and `throttles`."""
 
 from collections.abc import Collection, Mapping
 
@@ -14,7 +14,7 @@ from infra.postgres.tables.run_rows import IN_FLIGHT_LANE
 
 _decode_starts = msgpack.Decoder(tuple[Starts, ...]).decode
 
-# A row that is locked gives nulls, and one that does not exist is left out.
+# A row that another transaction has locked comes back as nulls. A missing row is left out.
 _LOCK = """
 SELECT place, state, next_start_at, recent_starts
 FROM unnest({keys}) WITH ORDINALITY AS asked (id, place) LEFT JOIN LATERAL (
@@ -40,6 +40,8 @@ FROM unnest($1, $2) WITH ORDINALITY AS asked (name, whose, place) ORDER BY place
 
 
 class Limiters:
+    """Implements the port `Limiters`."""
+
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
@@ -56,7 +58,7 @@ class Limiters:
         return found
 
     def all_meters(self) -> dict[Limiter, Meter]:
-        """Those that have counted a start."""
+        """Returns the meter of every tenant and throttle that has counted a start."""
         rows = self._sql(
             """
             SELECT name, NULL, next_start_at, recent_starts FROM tenants WHERE next_start_at > 0
@@ -87,7 +89,7 @@ class Limiters:
 
 
 def _by_table(limiters: Collection[Limiter]) -> list[tuple[dict[str, str], list[Limiter], bytes]]:
-    """For each table that has any of them: its names, those limiters, and their keys."""
+    """Groups limiters by table. Each group has the table's SQL names, limiters and keys."""
     tables: list[tuple[dict[str, str], list[Limiter], bytes]] = []
     if own := [limiter for limiter in limiters if not limiter.throttle]:
         tables.append((_TENANTS, own, texts([tenant for tenant, _ in own])))

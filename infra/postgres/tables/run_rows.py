@@ -1,4 +1,4 @@
-"""How a run stands in `open_runs` and `dead_letters`."""
+"""Writes runs to the tables `open_runs` and `dead_letters`. `runs.py` reads them."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,14 @@ from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
 from infra.postgres.mapper import encode
 from infra.postgres.tables.heads import Heads
 
-# With a throttle's name, this is the `lane` of its running attempts, so that the index of lanes
-# counts them. It has no heads, and nothing is claimed from it.
+# A throttle's claimed runs have this `lane`, with the throttle's name added, so that the index on
+# lanes can count them. Such a lane has no heads, and nothing is claimed from it.
 IN_FLIGHT_LANE = "@running"
-# A job's open runs in groups, so that the front of each can be read however long another is.
-_FREE, _ON_TIME_IN_LINE, _BACKGROUND_IN_LINE, ASIDE, _NOTICE = range(5)
-STANDINGS_IN_LINE = f"generate_series({_FREE}, {ASIDE})"
+# The column `standing` sorts a job's open runs into groups, so that the oldest of each group can be
+# read however long the others are. In order: runs that are claimed or may be; on-time runs, then
+# background runs, that wait for the job's slot; stretches and paused runs; failure notices.
+_FREE, _ON_TIME_WAITING, _BACKGROUND_WAITING, PARKED, _NOTICE = range(5)
+STANDINGS_EXCEPT_NOTICES = f"generate_series({_FREE}, {PARKED})"
 
 _INSERT = """
 INSERT INTO open_runs (id, job, scheduled_at, ready_at, review_at, lease, rank, standing, running,
@@ -23,26 +25,27 @@ INSERT INTO open_runs (id, job, scheduled_at, ready_at, review_at, lease, rank, 
 SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[],
     $7::smallint[], $8::smallint[], $9::boolean[], $10, $11, $12)
 """
-# Unlike an update it has no join, so no stale statistics can give it a quadratic plan.
+# Unlike a batch UPDATE, an upsert has no join, so stale statistics cannot give it a quadratic plan.
 _UPSERT = f"""{_INSERT}
 ON CONFLICT (id) DO UPDATE SET scheduled_at = excluded.scheduled_at, ready_at = excluded.ready_at,
     lease = excluded.lease, rank = excluded.rank, standing = excluded.standing,
     running = excluded.running, lane = excluded.lane, state = excluded.state,
-    -- While a claim stands, what its heartbeats added is in no event.
+    -- Heartbeats extend review_at with no event, so it must not go back while the claim lasts.
     review_at = CASE WHEN open_runs.lease = excluded.lease
         THEN greatest(open_runs.review_at, excluded.review_at) ELSE excluded.review_at END
 """
 
 
 def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
+    """Brings `open_runs`, `dead_letters` and the lanes' heads up to date with the events."""
     runs = {event.run.id: event.run for event in events}.values()
     if new := [run for run in runs if run.ended_at is None and run.version == 1]:
-        _keep_open(sql, _INSERT, new)
+        _write_open(sql, _INSERT, new)
     if changed := [run for run in runs if run.ended_at is None and run.version > 1]:
-        _keep_open(sql, _UPSERT, changed)
+        _write_open(sql, _UPSERT, changed)
     if ended := [run.id for run in runs if run.ended_at is not None]:
         sql("DELETE FROM open_runs WHERE id = ANY($1::uuid[])", uuids(ended))
-    # These heads wake the lanes that wait for a throttle's slot, as that of a run taken back does.
+    # An attempt that ends frees capacity in its throttle. A new head wakes the lane waiting for it.
     Heads(sql).add(
         (lane_name(run.queue or PUSH_LANE, run.throttle), run.tenant, run.attempt.ended_at)
         for event in events
@@ -60,7 +63,7 @@ def store_runs(sql: Sql, events: Sequence[RunEvent]) -> None:
         )
 
 
-def _keep_open(sql: Sql, statement: str, runs: list[Run]) -> None:
+def _write_open(sql: Sql, statement: str, runs: list[Run]) -> None:
     lanes = [_lane(run) for run in runs]
     sql(
         statement,
@@ -85,6 +88,7 @@ def _keep_open(sql: Sql, statement: str, runs: list[Run]) -> None:
 
 
 def _lane(run: Run) -> str | None:
+    """Returns the run's `lane` column. None keeps the run out of the index that claims read."""
     if run.stretch:
         return STRETCH_LANE
     if run.claim:
@@ -96,7 +100,7 @@ def _standing(run: Run) -> int:
     if run.notice:
         return _NOTICE
     if run.stretch or run.waits_for == "resume":
-        return ASIDE
+        return PARKED
     if run.waits_for:
-        return _BACKGROUND_IN_LINE if run.background else _ON_TIME_IN_LINE
+        return _BACKGROUND_WAITING if run.background else _ON_TIME_WAITING
     return _FREE

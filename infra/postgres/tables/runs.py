@@ -1,4 +1,4 @@
-"""Reading and locking runs. `run_rows.py` writes them."""
+"""Reads and locks runs in the tables `open_runs` and `dead_letters`. `run_rows.py` writes them."""
 
 import logging
 from collections import Counter
@@ -15,7 +15,7 @@ from infra.postgres.driver.sql import Sql, literals, texts, uuids
 from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.mapper import decode_run
 from infra.postgres.tables.heads import RANKS, Heads, lane_arrays
-from infra.postgres.tables.run_rows import ASIDE, STANDINGS_IN_LINE
+from infra.postgres.tables.run_rows import PARKED, STANDINGS_EXCEPT_NOTICES
 
 log = logging.getLogger(__name__)
 
@@ -36,24 +36,28 @@ SELECT state FROM open_runs WHERE review_at <= (SELECT now_ms()) AND ($2 OR NOT 
     AND tenant <> ALL({SHUT_TENANTS})
 ORDER BY review_at {{}} LIMIT $1
 """
-# Or it would stand at the front of every pick. Rare enough to go without an index.
-_SET_ASIDE = f"""
+# Postpones an unreadable run, so that every claim does not pick it first. This is rare enough to
+# need no index.
+_POSTPONE_UNREADABLE = f"""
 UPDATE open_runs SET ready_at = now_ms() + {MINUTE}, review_at = review_at + {MINUTE}
 WHERE id = ANY(ARRAY(SELECT id FROM open_runs WHERE state = $1 FOR UPDATE SKIP LOCKED))
 """
-# A stretch stands among its job's held runs. Behind many of those, it wakes by its own time.
+# Stretches share a standing with paused runs, and only a job's first 32 of these are read. A
+# stretch behind more than that is not woken here, and becomes ready at its own time.
 _WAKE_STRETCHES = f"""
 UPDATE open_runs SET ready_at = now_ms() WHERE id = ANY(ARRAY(
     SELECT id FROM unnest($1::uuid[]) AS whose, LATERAL (
-        SELECT id, lane, ready_at FROM open_runs WHERE job = whose AND standing = {ASIDE}
+        SELECT id, lane, ready_at FROM open_runs WHERE job = whose AND standing = {PARKED}
         ORDER BY scheduled_at LIMIT 32
-    ) AS aside WHERE lane = '{STRETCH_LANE}' AND ready_at > (SELECT now_ms())
+    ) AS parked WHERE lane = '{STRETCH_LANE}' AND ready_at > (SELECT now_ms())
 ))
 RETURNING lane, tenant, ready_at
 """
 
 
 class Runs:
+    """Implements the port `Runs`. It returns no run of a tenant in `shut`."""
+
     def __init__(self, sql: Sql, shut: Collection[str]) -> None:
         self._sql = sql
         self._shut = shut
@@ -127,7 +131,7 @@ class Runs:
         runs = self._runs(
             f"""
             SELECT state FROM unnest($1::uuid[], $2::integer[]) AS asked (whose, quota),
-                {STANDINGS_IN_LINE} AS this, LATERAL (
+                {STANDINGS_EXCEPT_NOTICES} AS this, LATERAL (
                     SELECT state FROM open_runs WHERE job = whose AND standing = this
                     ORDER BY scheduled_at LIMIT quota FOR UPDATE
                 ) AS line
@@ -150,7 +154,7 @@ class Runs:
         return ids
 
     def defer_stretches(self, times: Mapping[str, Instant]) -> None:
-        # The heads stay as they are: a head may always be too early.
+        # Heads are only lower bounds, so putting work off needs no change to them.
         if times:
             self._sql(
                 "UPDATE open_runs SET ready_at = ($2::bigint[])[array_position($1::uuid[], id)]"
@@ -164,7 +168,7 @@ class Runs:
             Heads(self._sql).add(self._sql(_WAKE_STRETCHES, uuids(streams)))
 
     def count_by_second(self, start: Instant, end: Instant, limit: int) -> dict[Instant, int]:
-        # A run's id begins with its time.
+        # A run's id begins with its scheduled time, so the primary key serves as an index on that.
         return dict(
             self._sql(
                 f"""
@@ -180,7 +184,7 @@ class Runs:
         )
 
     def to_review(self, limit: int, *, running_too: bool) -> list[Run]:
-        # From both ends, so that one tenant's pile of expired runs does not hold up the rest.
+        # Read the oldest and the newest, so that one tenant's many expired runs delay no others.
         runs = self._runs(_TO_REVIEW.format("ASC"), limit // 2, running_too)
         if len(runs) == limit // 2:
             runs += self._runs(_TO_REVIEW.format("DESC"), limit // 2, running_too)
@@ -227,12 +231,12 @@ class Runs:
         return self.decoded([state for (state,) in self._sql(statement, *params)])
 
     def decoded(self, states: Iterable[bytes]) -> list[Run]:
-        """Leaves out a run that cannot be read, and one whose tenant is between cells."""
+        """Decodes runs. It leaves out those of shut tenants, and postpones any it cannot read."""
         runs = []
         for state in states:
             try:
                 runs.append(decode_run(state))
             except DecodeError as error:
                 log.error("a stored run cannot be read: %s", error)
-                self._sql(_SET_ASIDE, state)
+                self._sql(_POSTPONE_UNREADABLE, state)
         return [run for run in runs if run.tenant not in self._shut] if self._shut else runs

@@ -1,7 +1,7 @@
-"""Which jobs need a sweep, and how far each has got. It is kept in the job's row of `job_cursors`.
+"""The columns of `job_cursors` that say which jobs need a sweep, and how far each sweep has got.
 
 A sweep reads a job's open runs in the order of the index `open_runs_of_job`. A run changes its
-place there only when it is settled, so none that is out of date can slip behind the sweep.
+position there only when it is reconciled, so no out-of-date run can slip behind the sweep.
 """
 
 from collections.abc import Collection, Mapping
@@ -30,6 +30,8 @@ WHERE cursors.job = ANY($1::uuid[]) AND sweep_run IS NOT NULL
 
 
 class Sweeps:
+    """Implements the port `Sweeps`."""
+
     def __init__(self, sql: Sql, runs: Runs) -> None:
         self._sql = sql
         self._runs = runs
@@ -40,7 +42,7 @@ class Sweeps:
             self._sql(f"{update} WHERE job = ANY($1::uuid[])", uuids(streams))
 
     def request_for_all(self) -> None:
-        """For every job that has an open run."""
+        """Starts a sweep from the beginning for every job that has an open run."""
         self._sql(f"{_RESTART} WHERE job = ANY(ARRAY(SELECT DISTINCT job FROM open_runs))")
 
     def next_tenant(self, after: str) -> str | None:

@@ -10,6 +10,8 @@ from infra.postgres.tables.heads import Heads
 
 
 class Tenants:
+    """Implements the port `Tenants`."""
+
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
@@ -23,8 +25,9 @@ class Tenants:
         self._sql("SELECT FROM tenants WHERE name = $1 FOR UPDATE", name)
 
     def store(self, events: Sequence[TenantEvent]) -> None:
+        """Writes each tenant's latest state, and announces a change of limits with a head."""
         tenants = {event.tenant.name: event.tenant for event in events}
-        # A new rate owes nothing for the starts made under a slower one.
+        # A changed rate applies at once: any wait that the former rate imposed is dropped.
         self._sql(
             """
             INSERT INTO tenants (name, state) SELECT * FROM unnest($1, $2)

@@ -12,6 +12,8 @@ from infra.postgres.tables.heads import Heads
 
 
 class Throttles:
+    """Implements the port `Throttles`."""
+
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
 
@@ -23,7 +25,7 @@ class Throttles:
     def lock_existing(self, streams: Collection[str]) -> set[str]:
         if not streams:
             return set()
-        # This lock holds off a deletion, and lets claims and changes of the limits pass.
+        # This lock blocks a deletion, but neither claims nor changes of the limits.
         rows = self._sql(
             "SELECT stream::text FROM throttles WHERE stream = ANY($1::uuid[]) FOR KEY SHARE",
             uuids(streams),
@@ -49,12 +51,13 @@ class Throttles:
         return [job for (job,) in rows]
 
     def store(self, events: Sequence[ThrottleEvent]) -> None:
+        """Writes or deletes each throttle's row, and announces a change with a head."""
         latest = {event.originator_id: event for event in events}
         deleted = [id for id, event in latest.items() if isinstance(event, ThrottleDeleted)]
         if deleted:
             self._sql("DELETE FROM throttles WHERE stream = ANY($1::uuid[])", uuids(deleted))
         if kept := [e.throttle for e in latest.values() if not isinstance(e, ThrottleDeleted)]:
-            # A new rate owes nothing for the starts made under a slower one.
+            # A changed rate applies at once: any wait that the former rate imposed is dropped.
             self._sql(
                 """
                 INSERT INTO throttles (stream, tenant, name, state)
@@ -74,7 +77,7 @@ class Throttles:
         )
 
     def store_jobs(self, events: Sequence[JobEvent]) -> None:
-        """Keep track of which jobs name each throttle."""
+        """Updates `throttled_jobs`, which records the throttle that each job names."""
         named: dict[str, str] = {}
         changed = set()
         for event in events:
