@@ -1,7 +1,7 @@
 """Runs statements with `$1` parameters, and packs the arrays that are passed to them.
 
-psycopg's own adapters build an array item by item in Python, which would add much to the cost of a
-claim (benchmarks/libraries/arrays.py).
+psycopg's own adapters take about twice the CPU time for the arrays of a claim
+(benchmarks/libraries/arrays.py).
 """
 
 import struct
