@@ -17,6 +17,12 @@ class Invalid(RequestError):
         self.field = field
 
 
+class TooLarge(Invalid):
+    """A value, or the whole request, has more bytes than are allowed."""
+
+    cause = "too-large"
+
+
 class NotFound(RequestError):
     """The job, run or throttle that the request names does not exist."""
 

@@ -15,6 +15,11 @@ DAY: Duration = 24 * HOUR
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+def to_seconds(duration: Duration) -> float:
+    """Returns a duration as the API writes it: in seconds, with no fraction if it is whole."""
+    return duration / SECOND if duration % SECOND else duration // SECOND
+
+
 # Cached because thousands of runs are often due at the same instant.
 @lru_cache(maxsize=4096)
 def format_instant(instant: Instant) -> str:

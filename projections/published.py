@@ -8,8 +8,9 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from domain.ids import time_of
+from domain.job.fields import masked
 from domain.job.job import Job
-from domain.job.target import HttpTarget, QueueTarget, Target, masked, type_of
+from domain.job.target import type_of
 from domain.run.run import Run, Stretch
 from domain.times import Duration, Instant
 
@@ -167,7 +168,7 @@ def job_row(job: Job) -> JobRow:
         jitter_offset=job.jitter_offset,
         state=json.encode(job).decode(),
         target_type=type_of(definition.target),
-        target=_address(definition.target),
+        target=definition.target.address,
         timezone=definition.schedule.timezone,
         priority=definition.priority,
         timeout=definition.timeout,
@@ -191,16 +192,5 @@ def job_of(state: str) -> Job:
 
 
 def _masked(job: Job) -> Job:
-    on_failure = job.definition.on_failure
-    if on_failure and on_failure.notify:
-        on_failure = replace(on_failure, notify=masked(on_failure.notify))
-    target = masked(job.definition.target)
-    definition = replace(job.definition, target=target, on_failure=on_failure)
     # The fingerprint is a digest of header values, against which guesses could be tried.
-    return replace(job, definition=definition, fingerprint=None)
-
-
-def _address(target: Target) -> str:
-    if isinstance(target, HttpTarget):
-        return target.url
-    return target.queue if isinstance(target, QueueTarget) else target.topic
+    return replace(job, definition=masked(job.definition), fingerprint=None)

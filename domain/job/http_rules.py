@@ -1,6 +1,8 @@
 """The rules for an HTTP target: which URLs and headers are valid, and what the request body is."""
 
 import re
+from collections.abc import Iterator
+from typing import get_args
 from urllib.parse import SplitResult, quote, urlsplit
 
 import idna
@@ -9,9 +11,9 @@ from msgspec import Struct
 
 from domain.errors import Invalid
 from domain.job.definition import NO_PAYLOAD, Payload
-from domain.job.target import MASK, HttpTarget
+from domain.job.target import MASK, HttpTarget, Method
 
-METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+METHODS = get_args(Method)
 URL_LIMIT = 4096
 HEADER_COUNT_LIMIT = 64
 HEADER_NAME_LIMIT = 128
@@ -45,19 +47,31 @@ class Origin(Struct, frozen=True, gc=False):
 
 
 def check_http_target(target: HttpTarget, payload: Payload, field: str) -> None:
-    """Raises Invalid unless the request can be sent. `field` is the target's path, as `target`.
+    """Raises the first of `http_target_faults`, if there is any."""
+    for fault in http_target_faults(target, payload, field):
+        raise fault
+
+
+def http_target_faults(target: HttpTarget, payload: Payload, field: str) -> Iterator[Invalid]:
+    """Yields each reason why the request cannot be sent. `field` is the target's dotted path.
 
     A masked `Content-Type` says nothing about the payload, so check again once it is unmasked.
     """
-    split_url(target.url, f"{field}.url")
+    try:
+        split_url(target.url, f"{field}.url")
+    except Invalid as fault:
+        yield fault
     if target.method not in METHODS:
-        raise Invalid(
+        yield Invalid(
             f"{field}.method",
             f"{target.method[:40]!r} is not a method: write one of {', '.join(METHODS)}",
         )
-    _check_headers(target.headers, f"{field}.headers")
+    yield from _header_faults(target.headers, f"{field}.headers")
     if _content_type(target) != MASK:
-        body_of(target, payload)
+        try:
+            body_of(target, payload)
+        except Invalid as fault:
+            yield fault
 
 
 def split_url(url: str, field: str = "url") -> tuple[Origin, str]:
@@ -155,33 +169,34 @@ def _bad_authority(field: str) -> Invalid:
     )
 
 
-def _check_headers(headers: dict[str, str], field: str) -> None:
+def _header_faults(headers: dict[str, str], field: str) -> Iterator[Invalid]:
     if len(headers) > HEADER_COUNT_LIMIT:
-        raise Invalid(field, f"there are {len(headers)} headers; the limit is {HEADER_COUNT_LIMIT}")
+        yield Invalid(field, f"there are {len(headers)} headers; the limit is {HEADER_COUNT_LIMIT}")
+        return
     seen = set()
     for name, value in headers.items():
         if len(name) > HEADER_NAME_LIMIT or not _HEADER_NAME.fullmatch(name):
-            raise Invalid(
+            yield Invalid(
                 field,
                 f"{name[:40]!a} is not a header name: write up to {HEADER_NAME_LIMIT} letters,"
                 " digits and '-', with no space or colon",
             )
-        if _RESERVED_HEADER.fullmatch(name):
-            raise Invalid(f"{field}.{name}", f"{name} is Tickwell's to set: leave it out")
-        if name.lower() in seen:
-            raise Invalid(
+        elif _RESERVED_HEADER.fullmatch(name):
+            yield Invalid(f"{field}.{name}", f"{name} is Tickwell's to set: leave it out")
+        elif name.lower() in seen:
+            yield Invalid(
                 f"{field}.{name}",
                 f"{name} is there twice, as letter case does not count: join the values with ', '",
             )
-        seen.add(name.lower())
-        if found := _NOT_IN_HEADER_VALUE.search(value):
-            raise Invalid(
+        elif found := _NOT_IN_HEADER_VALUE.search(value):
+            yield Invalid(
                 f"{field}.{name}",
                 f"the value of {name} has a line break or another character that a header cannot"
                 f" carry, at character {found.start() + 1}: remove it",
             )
-    size = sum(len(name) + len(value.encode()) for name, value in headers.items())
+        seen.add(name.lower())
+    size = sum(len(name) + len(value.encode(errors="replace")) for name, value in headers.items())
     if size > HEADERS_SIZE_LIMIT:
-        raise Invalid(
+        yield Invalid(
             field, f"the headers take {size:,} bytes; the limit is {HEADERS_SIZE_LIMIT:,}"
         )

@@ -17,6 +17,7 @@ from domain.job.events import (
     JobReopened,
     JobResumed,
 )
+from domain.job.fingerprint import fingerprint_input
 from domain.job.http_rules import check_http_target
 from domain.job.job import Job, PausedReason
 from domain.job.target import HttpTarget, QueueTarget, masked_changes
@@ -41,7 +42,7 @@ class Draft(Struct, frozen=True, gc=False):
         """A digest that tells a repeat of this request from another. None if it has no key."""
         if self.idempotency_key is None:
             return None
-        asked = self.definition.fingerprinted, self.payload
+        asked = fingerprint_input(self.definition), self.payload
         return _digest(msgpack.encode(asked, order="sorted"))
 
 

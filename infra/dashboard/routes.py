@@ -1,4 +1,4 @@
-"""The dashboard's page and files. They hold no tenant's data: the page asks the API for that."""
+"""The routes that serve the dashboard's files. The page gets all tenant data from the API."""
 
 import asyncio
 from functools import cache
@@ -15,8 +15,8 @@ _TYPES = {
     ".css": "text/css; charset=utf-8",
     ".svg": "image/svg+xml",
 }
-# With no Trusted Types policy allowed, the browser refuses every way to turn text into markup.
-_POLICY = (
+# The policy allows no Trusted Types policy, so the browser blocks every way to parse text as HTML.
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
     " base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
     " require-trusted-types-for 'script'; trusted-types 'none'"
@@ -25,34 +25,38 @@ _POLICY = (
 routes = Routes(None, prefix="")
 
 
-@routes.add("GET", "/", scope=None, answers={200: "text/html", 304: None})
-async def get_dashboard(call: ApiRequest) -> ApiResponse:
-    return await _answer(call, "index.html")
+@routes.add("GET", "/", scope=None, responses={200: "text/html", 304: None})
+async def get_dashboard(request: ApiRequest) -> ApiResponse:
+    return await _file_response(request, "index.html")
 
 
 @routes.add(
-    "GET", "/dashboard/{folder}/{file}", scope=None, answers={200: "text/javascript", 304: None}
+    "GET", "/dashboard/{folder}/{file}", scope=None, responses={200: "text/javascript", 304: None}
 )
-async def get_dashboard_file(call: ApiRequest) -> ApiResponse:
-    return await _answer(call, f"{call.path['folder']}/{call.path['file']}")
+async def get_dashboard_file(request: ApiRequest) -> ApiResponse:
+    return await _file_response(request, f"{request.path['folder']}/{request.path['file']}")
 
 
-async def _answer(call: ApiRequest, name: str) -> ApiResponse:
+async def _file_response(request: ApiRequest, name: str) -> ApiResponse:
     files = await asyncio.to_thread(_files)
     if name not in files:
         raise NotFound("there is no such file; the dashboard is at /")
     content = files[name]
     tag = f'"{sha256(content).hexdigest()[:16]}"'
-    # Checked on every load, so that after an upgrade no old module meets a new one.
-    headers = {"ETag": tag, "Cache-Control": "no-cache", "Content-Security-Policy": _POLICY}
-    if tag in (call.request.get_header("If-None-Match") or ""):
+    # The browser revalidates on every load, so that an upgrade never mixes old and new modules.
+    headers = {
+        "ETag": tag,
+        "Cache-Control": "no-cache",
+        "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
+    }
+    if tag in (request.http.get_header("If-None-Match") or ""):
         return ApiResponse(None, 304, headers)
     return ApiResponse(content, 200, headers, _TYPES[Path(name).suffix])
 
 
 @cache
 def _files() -> dict[str, bytes]:
-    """A request's path is looked up here, and never reaches the file system."""
+    """Returns every file's content by its path, so that no request's path reaches the disk."""
     return {
         path.relative_to(_FOLDER).as_posix(): path.read_bytes()
         for path in _FOLDER.rglob("*")

@@ -1,4 +1,4 @@
-"""For `/readyz`: what a web process has to find out about the node's other processes."""
+"""Readiness checks that a web process makes for `/readyz` on behalf of the other processes."""
 
 import asyncio
 from contextlib import suppress
@@ -6,11 +6,11 @@ from contextlib import suppress
 from infra.node.pass_monitor import failing_passes
 from infra.settings import Settings
 
-_PATIENCE_SECONDS = 2
+_CONNECT_TIMEOUT_SECONDS = 2
 
 
 class CellsProbe:
-    """For a relay."""
+    """Checks that some cell's Postgres is available, on a relay's node with no write side."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -32,7 +32,7 @@ class CellsProbe:
 
 
 class PassesProbe:
-    """As with a cell that is away, a node is ready while it can schedule in any one cell."""
+    """Checks that the scheduler's background passes succeed in at least one cell."""
 
     def __init__(self, settings: Settings) -> None:
         self._cells = settings.cells
@@ -52,7 +52,10 @@ class PassesProbe:
 
 
 class KafkaProbe:
-    """Only connects: a Kafka client in each web process would cost memory and a thread."""
+    """Checks that some Kafka broker accepts a TCP connection.
+
+    It does no more, because a Kafka client in each web process would cost memory and a thread.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._servers = settings.kafka_servers
@@ -71,7 +74,7 @@ class KafkaProbe:
 async def _listens(server: str) -> bool:
     host, _, port = server.rpartition(":")
     with suppress(OSError, UnicodeError):
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_CONNECT_TIMEOUT_SECONDS):
             _, writer = await asyncio.open_connection(host.strip("[]"), int(port))
         writer.close()
         return True

@@ -1,4 +1,4 @@
-"""The node's web process: a gunicorn master, and a worker for each of `settings.processes`."""
+"""The entry point of a node's web server: a gunicorn master with `settings.processes` workers."""
 
 import logging
 import math
@@ -28,22 +28,25 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "bind": f"{host}:{settings.port}",
             "backlog": BACKLOG,
             "workers": settings.processes,
-            # On one shared socket, the first worker awake takes nearly every connection.
+            # Each worker gets its own socket. On a shared one, one worker takes most connections.
             "reuse_port": True,
             "worker_class": Worker,
             "asgi_loop": "uvloop",
-            # The worker builds on this one. The other needs a compiler.
+            # `gunicorn_connection.py` extends this parser. The C one would need a compiler.
             "http_parser": "python",
-            # Longer than load balancers keep a connection, which is up to 10 minutes. If the node
-            # closed first, a request that crossed its FIN would get a 502.
+            # This outlasts the 10 minutes for which a load balancer may keep an idle connection. If
+            # the node closed it first, a request that was already on its way would get a 502.
             "keepalive": 620,
-            # The master kills what is left after this. A worker needs a little time to close.
+            # The master kills a worker after this long. The extra seconds are for closing stores.
             "graceful_timeout": math.ceil(settings.drain / SECOND) + 3,
             "limit_request_line": 8190,
-            # The tokens of some identity systems are longer than the default.
+            # The access tokens of some identity systems are longer than gunicorn's default allows.
             "limit_request_field_size": 16 * 1024,
+            # gunicorn gets no log handler of its own.
+            "errorlog": None,
+            "loglevel": "warning",
             "logger_class": _Logger,
-            # It would write under the home folder.
+            # The control socket would be created under the home folder.
             "control_socket_disable": True,
         }
         for name, value in options.items():
@@ -51,10 +54,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 
 class _Logger(Logger):  # type: ignore[misc]
-    # gunicorn would work this out again for each request.
-    access_log_enabled = False
-
     def setup(self, cfg: Any) -> None:
-        """Leave the format and the level to the node's own logging."""
-        self.loglevel = logging.WARNING
-        self.error_log.propagate = True
+        """Passes gunicorn's messages on to the node's own log handler."""
+        super().setup(cfg)
+        logging.getLogger("gunicorn.error").propagate = True

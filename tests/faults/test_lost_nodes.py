@@ -20,7 +20,7 @@ def test_kills_just_after_a_call_leave_one_run_at_each_time_first_noted(scene):
     node = scene.start(SHORT_LEASE, roles=None)
     scene.put(node, EVERY_SECOND, catch_up="all")
     ask = node.api.of(TENANT).get
-    upcoming = wait_until(lambda: ask("/jobs/job/upcoming", limit=300).json.get("items"))
+    upcoming = wait_until(lambda: ask("/jobs/job/upcoming", limit=300).json_or_problem.get("items"))
     noted = [parse_instant(each["scheduled_at"], "scheduled_at") for each in upcoming]
     for _ in range(5):
         scene.next_call()

@@ -77,7 +77,10 @@ def test_without_kafka_and_clickhouse_runs_go_on_and_history_fills_in(kafka_clus
     assert api.get("/runs").status == 503
 
     def shown():
-        return {run["id"] for run in api.get("/runs", status="succeeded").json.get("items", ())}
+        return {
+            run["id"]
+            for run in api.get("/runs", status="succeeded").json_or_problem.get("items", ())
+        }
 
     with kafka, clickhouse:
         wait_until(lambda: shown() >= {run.id for run in runs})

@@ -1,6 +1,7 @@
 """A bare HTTP client for a node's API, so that tests see statuses, headers and bytes as sent."""
 
 import json as json_module
+import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from email.message import Message
@@ -17,12 +18,18 @@ class Response:
 
     @property
     def json(self):
+        """The body of a successful response. An error fails the test, and shows its problem."""
+        assert self.status < 400, f"expected success, got {self.status}: {self.body[:2000]}"
+        return self.json_or_problem
+
+    @property
+    def json_or_problem(self):
         return json_module.loads(self.body)
 
     def expect(self, status):
-        """The JSON, if there is any, of an answer that must have this status."""
+        """Asserts that the response has this status, and returns its JSON if it has a body."""
         assert self.status == status, f"expected {status}, got {self.status}: {self.body[:2000]}"
-        return self.json if self.body else None
+        return self.json_or_problem if self.body else None
 
 
 @dataclass(frozen=True)
@@ -32,11 +39,18 @@ class Api:
     headers: dict = field(default_factory=dict)
 
     def of(self, tenant, **headers):
-        """A client whose paths are below /v1/tenants/{tenant}."""
+        """Returns a client whose paths are below /v1/tenants/{tenant}."""
         return replace(self, tenant=tenant, headers={**self.headers, **headers})
 
-    def request(self, method, path, json=None, *, body=None, headers=None, timeout=90, **query):
-        """Further keywords are the query: `api.get("/runs", fresh=True, limit=5)`."""
+    def request(
+        self, method, path, json=None, *, body=None, headers=None, timeout=90, once=False, **query
+    ):
+        """Sends a request. Further keywords are the query: `api.get("/runs", limit=5)`.
+
+        A query with `fresh=True` gets 503 while history lags by five seconds, as it can on a busy
+        machine, where the read side has the lowest CPU priority. So that query is sent again, for
+        up to `timeout` seconds, unless `once` is true.
+        """
         if self.tenant:
             path = f"/v1/tenants/{self.tenant}{path}"
         if query:
@@ -44,8 +58,16 @@ class Api:
             path += "?" + urlencode(words, doseq=True)
         if json is not None:
             body = json_module.dumps(json).encode()
+        retry_until = time.monotonic() + (timeout if query.get("fresh") and not once else 0)
+        while True:
+            response = self._send(method, path, body, headers or {}, timeout)
+            if response.status != 503 or time.monotonic() >= retry_until:
+                return response
+            time.sleep(int(response.headers["Retry-After"]))
+
+    def _send(self, method, path, body, headers, timeout):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=timeout)) as connection:
-            connection.request(method, path, body, {**self.headers, **(headers or {})})
+            connection.request(method, path, body, {**self.headers, **headers})
             response = connection.getresponse()
             return Response(response.status, response.headers, response.read())
 

@@ -1,1 +1,1 @@
-"""Authentication, authorization and admission of requests."""
+"""Authentication and authorization of requests."""

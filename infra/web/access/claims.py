@@ -1,4 +1,4 @@
-"""Reads the tenant and the scopes from the claims of a token whose signature holds."""
+"""Reads the tenant and the scopes from the claims of a verified access token."""
 
 from typing import Any, get_args
 
@@ -9,6 +9,7 @@ _USUAL_SCOPE_CLAIMS = ("scope", "scp", "roles", "permissions")
 
 
 def read_tenant(claims: dict[str, Any], name: str) -> str:
+    """Returns the tenant in the claim `name`, which holds a text or a list of one text."""
     match _find(claims, name):
         case [str(tenant)] | [[str(tenant)]] if tenant:
             return tenant
@@ -19,7 +20,11 @@ def read_tenant(claims: dict[str, Any], name: str) -> str:
 
 
 def read_scopes(claims: dict[str, Any], name: str | None, *, by_secret: bool) -> frozenset[str]:
-    """`name` is the claim that the settings name, if any. `by_secret` is how it was signed."""
+    """Returns the scopes in the claim `name`, or in the usual scope claims if `name` is None.
+
+    `by_secret` says that the token was signed with the shared secret. Such a token has every scope
+    if it has no scope claim at all.
+    """
     values = _find(claims, name) if name else []
     # A token that was signed with the secret and `"scope": "read"` must not gain the other scopes
     # when the operator names another claim for the identity system's tokens.
@@ -39,7 +44,7 @@ def _is_words(value: object) -> bool:
 
 
 def _find(claims: object, name: str) -> list[Any]:
-    """The value under the whole name, or else the dotted path, as a list of one or of none."""
+    """Returns a list that holds the claim with this name or dotted path, or is empty."""
     if not isinstance(claims, dict):
         return []
     if name in claims:

@@ -1,4 +1,4 @@
-"""The identity system's public keys, from `TICKWELL_JWKS_URL`."""
+"""Fetches and caches the identity system's public keys, from `TICKWELL_JWKS_URL`."""
 
 import asyncio
 import logging
@@ -13,14 +13,16 @@ from domain.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-# In seconds.
-_FRESH_FOR = 300
-_BETWEEN_FETCHES = 2
-# While the key server is away, a key may have been withdrawn unseen.
-_STAND_FOR = 24 * 3600
+_REFRESH_SECONDS = 300
+_MIN_FETCH_INTERVAL_SECONDS = 2
+# While the key server is unavailable, the cached keys are trusted for this long. The limit exists
+# because one of them may have been withdrawn meanwhile.
+_MAX_AGE_SECONDS = 24 * 3600
 
 
 class PublishedKeys:
+    """The cached key set. It calls `on_change` whenever a fetch brings different keys."""
+
     def __init__(self, url: str, on_change: Callable[[], None]) -> None:
         self._client = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=5)
         self._on_change = on_change
@@ -29,10 +31,16 @@ class PublishedKeys:
         self._asked_at = self._fetched_at = -math.inf
         self._fetch: asyncio.Task[None] | None = None
 
-    async def named(self, key_id: object) -> jwt.PyJWK:
-        # An unknown name may be a new key's, but must not bring a flood of fetches.
+    async def get(self, key_id: object) -> jwt.PyJWK:
+        """Returns the key with this id, after fetching the key set if that is due.
+
+        Raises InvalidKeyError if there is no such key, and Unavailable if the set is too old.
+        """
+        # An unknown id may belong to a new key, so it causes a fetch, but only every few seconds.
         is_known = self._find(key_id) and not self._are_too_old()
-        if monotonic() - self._asked_at > (_FRESH_FOR if is_known else _BETWEEN_FETCHES):
+        if monotonic() - self._asked_at > (
+            _REFRESH_SECONDS if is_known else _MIN_FETCH_INTERVAL_SECONDS
+        ):
             if self._fetch is None or self._fetch.done():
                 self._fetch = asyncio.create_task(self._fetch_keys())
             await asyncio.shield(self._fetch)
@@ -43,7 +51,7 @@ class PublishedKeys:
         raise jwt.InvalidKeyError("the key that signed it is not among the published ones")
 
     def _are_too_old(self) -> bool:
-        return monotonic() - self._fetched_at > _STAND_FOR
+        return monotonic() - self._fetched_at > _MAX_AGE_SECONDS
 
     def _find(self, key_id: object) -> jwt.PyJWK | None:
         if key_id is None and len(self._keys) == 1:
@@ -52,7 +60,7 @@ class PublishedKeys:
 
     async def _fetch_keys(self) -> None:
         try:
-            # Not `get_jwk_set`, to which a set with no usable key is an error like any other.
+            # `get_jwk_set` would raise for an empty set, which must instead withdraw every key.
             entries = (await asyncio.to_thread(self._client.fetch_data))["keys"]
             if not isinstance(entries, list):
                 raise TypeError('its "keys" is not a list')
@@ -68,7 +76,7 @@ class PublishedKeys:
 
 
 def _signing_key(entry: Any) -> jwt.PyJWK | None:
-    """None for an entry that is no public key for signatures. It must not spoil the others."""
+    """Returns the entry as a key, or None if it is unreadable or not a public signing key."""
     try:
         is_public = entry["kty"] != "oct" and "d" not in entry
         return jwt.PyJWK(entry) if is_public and entry.get("use") in ("sig", None) else None

@@ -1,19 +1,20 @@
-"""Who may call a route."""
+"""Decides whether a caller may use a route."""
 
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from falcon.asgi import Request
 
+from domain.constraints import show_value
 from infra.settings import Settings, is_loopback
 from infra.web.access.other_sites import is_from_another_site
 from infra.web.protocol.problems import Forbidden, Unauthenticated
 from infra.web.protocol.route import ALL_TENANTS, Route
-from infra.web.schemas.fields import shown
 
+# The tenant in the operator's access token.
 OPERATOR = "*"
 
-# The beginnings of the names of headers that proxies and tunnels add.
+# Proxies and tunnels add headers whose names begin with one of these.
 _PROXY_HEADERS = (
     b"forwarded",
     b"x-forwarded",
@@ -28,21 +29,23 @@ _SETTINGS = "TICKWELL_TOKEN_SECRET, TICKWELL_JWKS_URL or TICKWELL_TRUST_PROXY"
 
 
 class Access:
+    """Checks where each request comes from, and that its access token allows the route."""
+
     def __init__(self, settings: Settings) -> None:
         self._local_only = not settings.checks_callers
         self._trusts_proxy = settings.trust_proxy
         self._tokens = None
         if settings.token_secret or settings.jwks_url:
-            from infra.web.access.tokens import (
-                Tokens,  # Its cryptography takes memory in each process.
-            )
+            # This is imported only if needed, as its cryptography takes memory in each process.
+            from infra.web.access.tokens import Tokens
 
             self._tokens = Tokens(settings)
 
     async def check(self, route: Route, request: Request, tenant: str | None) -> None:
+        """Raises Unauthenticated or Forbidden unless the caller may use the tenant's route."""
         if self._local_only:
-            _refuse_other_machines(request)
-        if self._may_be_let_in_unasked(request) and is_from_another_site(request):
+            _reject_remote_requests(request)
+        if self._has_ambient_authority(request) and is_from_another_site(request):
             raise Forbidden("this node refuses requests from other sites' pages")
         if self._tokens is None or route.scope is None:
             return
@@ -54,32 +57,35 @@ class Access:
             if route.operator_only or tenant in (None, ALL_TENANTS):
                 raise Forbidden('only the operator may do this, with a token whose tenant is "*"')
             if tenant != caller.tenant:
-                raise Forbidden(f"the token is for the tenant {shown(caller.tenant)} alone")
+                raise Forbidden(f"the token is for the tenant {show_value(caller.tenant)} alone")
         if route.scope not in caller.scopes:
             raise Forbidden(f'this route needs the scope "{route.scope}", which the token lacks')
 
-    def _may_be_let_in_unasked(self, request: Request) -> bool:
-        """Whether a browser would get in with no token from the page that sends the request.
+    def _has_ambient_authority(self, request: Request) -> bool:
+        """Tells whether a browser could be let in although the sending page has no access token.
 
-        A gateway lets it in by a cookie or its address, and may turn a cookie into a bearer token.
+        A gateway may admit a browser by its cookie or address, or turn a cookie into a token.
         """
         return self._local_only or self._trusts_proxy or request.get_header("Cookie") is not None
 
 
-def _refuse_other_machines(request: Request) -> None:
-    """Listening on loopback does not keep out what a proxy or a browser on this machine relays."""
+def _reject_remote_requests(request: Request) -> None:
+    """Raises Forbidden for a request that came through a proxy or names a remote host.
+
+    Listening on loopback does not keep out what a proxy or a browser on this machine relays.
+    """
     for name, _ in request.scope["headers"]:
         if name.startswith(_PROXY_HEADERS):
             raise Forbidden(
                 "with no tokens set up, this node refuses what comes through a proxy, as the header"
-                f" {shown(name.decode('latin-1'))} shows; set {_SETTINGS}"
+                f" {show_value(name.decode('latin-1'))} shows; set {_SETTINGS}"
             )
     host = request.get_header("Host") or "localhost"
     if not _is_local(host):
-        # A page can point a name of its own at 127.0.0.1, and is then of the same origin.
+        # This stops DNS rebinding, in which a site points its own name at 127.0.0.1.
         raise Forbidden(
-            f"with no tokens set up, this node answers to localhost only, not to {shown(host)};"
-            f" set {_SETTINGS}"
+            "with no tokens set up, this node answers to localhost only,"
+            f" not to {show_value(host)}; set {_SETTINGS}"
         )
 
 

@@ -1,1 +1,1 @@
-"""What all routes share: the route type, bodies, headers, errors and the OpenAPI document."""
+"""What all routes share: the route type, schema building blocks, bodies, headers and errors."""

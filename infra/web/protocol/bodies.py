@@ -1,41 +1,39 @@
-"""Reading a request's body as JSON, whatever its `Content-Type` says."""
+"""Reads a request's body and decodes it as JSON, whatever its `Content-Type` says."""
 
 import asyncio
 import codecs
-import re
-from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
 from falcon.asgi import Request
 
 from commands.fairness.shares import TooBusy
-from domain.errors import Invalid
-from infra.web.access.admission import Ticket
-from infra.web.protocol.problems import TooLarge, Unreadable
+from domain.constraints import show_value
+from domain.errors import Invalid, TooLarge
+from domain.job.validation import MAX_PAYLOAD_DEPTH
+from infra.web.protocol.admission import Ticket
+from infra.web.protocol.problems import Unreadable
 from infra.web.protocol.route import MIB, Route
-from infra.web.schemas.base import Query, instance
-from infra.web.schemas.fields import shown
+from infra.web.protocol.schema import Query, instance
 
-LARGEST_PAYLOAD = 256 * 1024
-DEEPEST_PAYLOAD = 100
-# A body of up to this many bytes is read without waiting for a turn.
-_SMALL_BODY = 16 * 1024
-_SECONDS_TO_SEND = 60
+# A body of up to this many bytes is read at once. A larger one first reserves memory.
+_SMALL_BODY_BYTES = 16 * 1024
+_UPLOAD_TIMEOUT_SECONDS = 60
 
 T = TypeVar("T")
 
 _ANY = msgspec.json.Decoder()
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_ESCAPE = re.compile(rb"\\.")
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 
 
 async def read_body(request: Request, limit: int, ticket: Ticket) -> bytes:
-    """With no byte-order mark. An empty body is an empty object."""
-    body = await request.stream.read(_SMALL_BODY + 1)
-    if len(body) > _SMALL_BODY:
+    """Returns the body without a byte-order mark, or `{}` if it is empty.
+
+    Raises TooLarge if it has more than `limit` bytes, and TooBusy if too many of the tenant's large
+    bodies are already waiting for memory.
+    """
+    body = await request.stream.read(_SMALL_BODY_BYTES + 1)
+    if len(body) > _SMALL_BODY_BYTES:
         try:
             body = await _read_large(request, body, limit, ticket)
         except (TooBusy, TooLarge):
@@ -53,19 +51,20 @@ async def _read_large(request: Request, start: bytes, limit: int, ticket: Ticket
     if size <= limit:
         await ticket.reserve_body(size)
         try:
-            async with asyncio.timeout(_SECONDS_TO_SEND):
+            async with asyncio.timeout(_UPLOAD_TIMEOUT_SECONDS):
                 body = start + await request.stream.read(limit + 1 - len(start))
         except TimeoutError:
             raise Unreadable(
-                f"the body took over {_SECONDS_TO_SEND} seconds to arrive; send less at a time"
+                f"the body took over {_UPLOAD_TIMEOUT_SECONDS} seconds to arrive;"
+                " send less at a time"
             ) from None
         if len(body) <= limit:
             return body
     raise TooLarge("", f"the body is over this route's limit of {limit // MIB} MiB; send less")
 
 
-def refuse_fields(text: bytes, route: Route) -> None:
-    """For a route that takes no body. An empty object or `null` asks for nothing, and passes."""
+def reject_fields(text: bytes, route: Route) -> None:
+    """Raises Invalid if a route that takes no body was sent one. `{}` and `null` are allowed."""
     body: object = decode(text)
     if body is None or body == {}:
         return
@@ -75,17 +74,24 @@ def refuse_fields(text: bytes, route: Route) -> None:
     parameters = instance(route.query or Query).load_fields
     in_query = name in {field.data_key or key for key, field in parameters.items()}
     advice = f"put it in the URL, as ?{name}=…" if in_query else "leave it out"
-    raise Invalid(name, f"{shown(name)} is not known here, as this route takes no body; {advice}")
+    raise Invalid(
+        name, f"{show_value(name)} is not known here, as this route takes no body; {advice}"
+    )
 
 
 async def discard(request: Request) -> None:
-    # Most clients read nothing until they have sent all, and would see a reset, not the refusal.
+    """Reads and drops up to 64 MiB of a rejected request's body.
+
+    Most clients read no response until they have sent the whole body. Without this they would see
+    a connection reset instead of the error.
+    """
     for _ in range(1024):
         if not await request.stream.read(MIB // 16):
             return
 
 
 def decode(text: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T] = _ANY) -> T:
+    """Decodes JSON, and raises the API's errors in place of msgspec's."""
     try:
         return decoder.decode(text)
     except msgspec.ValidationError as error:
@@ -95,36 +101,15 @@ def decode(text: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T] = _ANY) -
     except UnicodeDecodeError:
         raise Unreadable("the body is not UTF-8; save it in that encoding") from None
     except RecursionError:
-        raise Invalid("", f"the JSON is nested over {DEEPEST_PAYLOAD} levels deep") from None
+        raise Invalid("", f"the JSON is nested over {MAX_PAYLOAD_DEPTH} levels deep") from None
 
 
 def decode_keeping(text: bytes | msgspec.Raw, name: str) -> dict[str, Any]:
-    """An object whose member `name` is left as the bytes that were sent, in a `Raw`."""
+    """Decodes a JSON object, but leaves its member `name` as the bytes that were sent."""
     try:
         members = decode(text, _MEMBERS)
     except Invalid:
-        raise Invalid("", f"{shown(decode(text))} is not an object; write it in {{ }}") from None
+        raise Invalid(
+            "", f"{show_value(decode(text))} is not an object; write it in {{ }}"
+        ) from None
     return {key: raw if key == name else decode(raw) for key, raw in members.items()}
-
-
-def checked_payload(raw: msgspec.Raw) -> bytes:
-    if len(raw) > LARGEST_PAYLOAD:
-        raise TooLarge(
-            "payload",
-            f"{len(raw):,} bytes is over the limit of {LARGEST_PAYLOAD // 1024} KiB;"
-            " store the data elsewhere and send a reference to it",
-        )
-    payload = bytes(raw)
-    try:
-        payload.decode()
-    except UnicodeDecodeError:
-        raise Unreadable("the payload is not UTF-8; save it in that encoding") from None
-    if payload.count(b"[") + payload.count(b"{") > DEEPEST_PAYLOAD < _depth(payload):
-        raise Invalid("payload", f"it is nested over {DEEPEST_PAYLOAD} levels deep; flatten it")
-    return payload
-
-
-def _depth(json: bytes) -> int:
-    outside_strings = b"".join(_ESCAPE.sub(b"", json).split(b'"')[::2])
-    steps = memoryview(outside_strings.translate(_STEPS, _NOT_BRACKETS)).cast("b")
-    return max(accumulate(steps), default=0)

@@ -1,36 +1,33 @@
-"""The request headers that make a write safe: preconditions and the idempotency key."""
+"""Reads the request headers that make a write safe: preconditions and the idempotency key."""
 
 import re
 from typing import Literal
 
 from falcon.asgi import Request
-from marshmallow import ValidationError
 
 from commands.requests import Precondition
 from domain.errors import Invalid
 from domain.job.lifecycle import Draft
+from domain.job.validation import VALID_IDEMPOTENCY_KEY
 from domain.request_key import RequestKey
 from infra.web.protocol.route import ApiRequest, Route
-from infra.web.schemas.fields import Text
 
-LONGEST_KEY = 255
-
+# Each of these is a value for `Route.headers`: a header, and its text in the OpenAPI document.
 IF_MATCH = {"If-Match": "The job's `ETag`: do this only if the job has not changed since."}
 IF_NONE_MATCH = {"If-None-Match": "`*`: do this only if there is no such job."}
 IDEMPOTENCY_KEY = {"Idempotency-Key": "Makes a repeat of this request harmless."}
-
 KEY_NOT_NEEDED = {"Idempotency-Key": "Not needed: a repeat of this request is always harmless."}
 
-# A caller relies on these, so a route that does not honour one must not act. A read may always
-# be repeated, and may always be answered in full.
+# A caller relies on these headers, so a route that does not support one rejects the request. A
+# read can ignore the last two, because it is safe to repeat and to answer in full.
 _ON_READS = ("If-Match", "If-Unmodified-Since")
 _ON_WRITES = (*_ON_READS, "If-None-Match", "Idempotency-Key")
-# A weak tag counts, since proxies that compress turn ours into one.
+# A weak ETag is accepted too, because a proxy that compresses a response weakens its ETag.
 _TAG = re.compile(r'\s*(?:W/)?"?([0-9]{1,18})"?\s*')
-_KEY = Text(least=1, most=LONGEST_KEY)
 
 
-def refuse_unhonoured(route: Route, request: Request) -> None:
+def reject_unsupported(route: Route, request: Request) -> None:
+    """Raises Invalid for a precondition or idempotency key that the route would not act on."""
     for name in _ON_READS if route.method == "GET" else _ON_WRITES:
         if name not in route.headers and request.get_header(name) is not None:
             raise Invalid(name, "this route does not honour this header; leave it out")
@@ -41,7 +38,7 @@ def entity_tag(version: int) -> str:
 
 
 def versions(header: str) -> frozenset[int] | Literal["*"]:
-    """A tag that is not one of ours matches no version."""
+    """Returns the job versions in a list of ETags. An ETag of any other form is left out."""
     if header.strip() == "*":
         return "*"
     return frozenset(int(tag[1]) for part in header.split(",") if (tag := _TAG.fullmatch(part)))
@@ -55,14 +52,14 @@ def precondition(request: Request) -> Precondition:
 
 
 def idempotency_key(request: Request, in_body: str | None = None) -> str | None:
+    """Returns the key in the header, or else `in_body`. Raises Invalid if the two differ."""
     header = request.get_header("Idempotency-Key")
     if header is None:
         return in_body
-    try:
-        # Headers are read as Latin-1, and the same key in a body is UTF-8.
-        key = _KEY.deserialize(header.encode("latin-1").decode(errors="backslashreplace"))
-    except ValidationError as error:
-        raise ValidationError({"Idempotency-Key": error.messages}) from None
+    # falcon decodes headers as Latin-1, but the same key in a body would be UTF-8.
+    key = header.encode("latin-1").decode(errors="backslashreplace")
+    if message := VALID_IDEMPOTENCY_KEY.fault(key):
+        raise Invalid("Idempotency-Key", message)
     if in_body not in (None, key):
         raise Invalid(
             "idempotency_key", "it differs from the Idempotency-Key header; send just one"
@@ -70,18 +67,21 @@ def idempotency_key(request: Request, in_body: str | None = None) -> str | None:
     return key
 
 
-def request_key(call: ApiRequest) -> RequestKey | None:
-    """A key belongs to its method and path, so one key can serve several jobs or commands."""
-    key = idempotency_key(call.request)
+def request_key(request: ApiRequest) -> RequestKey | None:
+    """Returns the request's idempotency key with a digest of its body, or None if it has no key.
+
+    The key is scoped to the method and the path, so one key can serve several jobs or commands.
+    """
+    key = idempotency_key(request.http)
     if key is None:
         return None
     try:
-        scope = (call.request.method, call.request.uri_template, call.path)
-        return RequestKey.of(key, scope, call.body)
+        scope = (request.http.method, request.http.uri_template, request.path)
+        return RequestKey.of(key, scope, request.body)
     except RecursionError:
         raise Invalid("", "the JSON is nested too deep; flatten it") from None
 
 
 def put_key(key: str | None, tenant: str, job_id: str, draft: Draft) -> RequestKey | None:
-    """For a job that is put, alone or in a batch. Such a key belongs to the tenant."""
+    """Returns the request key of a job's PUT, alone or in a batch. It is scoped to the tenant."""
     return None if key is None else RequestKey.of(key, ("PUT", tenant), (job_id, draft))

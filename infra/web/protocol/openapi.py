@@ -1,4 +1,4 @@
-"""The OpenAPI 3.1 document, made from the route table and the schemas that validate."""
+"""Builds the OpenAPI 3.1 document from the routes and their schemas."""
 
 import inspect
 import re
@@ -13,9 +13,9 @@ from apispec.ext.marshmallow import MarshmallowPlugin
 from apispec.ext.marshmallow.openapi import OpenAPIConverter
 
 from infra.web.protocol import problems
+from infra.web.protocol.fields import Integer
 from infra.web.protocol.paths import PARAMETERS
 from infra.web.protocol.route import ALL_TENANTS, Route
-from infra.web.schemas.fields import Whole
 
 _INTRODUCTION = """\
 Bodies are JSON, whatever `Content-Type` says. An unknown field or parameter is refused.
@@ -25,12 +25,16 @@ Later releases may add fields and enumerated values.
 
 
 class _Converter(OpenAPIConverter):
+    """Teaches apispec our integer and target fields, and schemas' docstrings and examples."""
+
     def init_attribute_functions(self) -> None:
         super().init_attribute_functions()  # type: ignore[no-untyped-call]
-        self.attribute_functions.append(self._our_fields)
+        self.attribute_functions.append(self._custom_field_properties)
 
-    def _our_fields(self, field: marshmallow.fields.Field[Any], **_: Any) -> dict[str, Any]:
-        if isinstance(field, Whole):
+    def _custom_field_properties(
+        self, field: marshmallow.fields.Field[Any], **_: Any
+    ) -> dict[str, Any]:
+        if isinstance(field, Integer):
             return {"type": ["integer", "null"] if field.allow_none else "integer"}
         if "one_of" in field.metadata:
             choices = [self.resolve_nested_schema(schema) for schema in field.metadata["one_of"]]  # type: ignore[no-untyped-call]
@@ -38,15 +42,15 @@ class _Converter(OpenAPIConverter):
         return {}
 
     def schema2jsonschema(self, schema: marshmallow.Schema) -> dict[str, Any]:
-        described: dict[str, Any] = super().schema2jsonschema(schema)  # type: ignore[no-untyped-call]
-        # Clients made from this document must take the fields that a later release adds.
-        described.pop("additionalProperties", None)
+        properties: dict[str, Any] = super().schema2jsonschema(schema)  # type: ignore[no-untyped-call]
+        # A client that is generated from this document must accept fields that are added later.
+        properties.pop("additionalProperties", None)
         own = vars(type(schema))
         if own["__doc__"]:
-            described["description"] = inspect.cleandoc(own["__doc__"])
+            properties["description"] = inspect.cleandoc(own["__doc__"])
         if "example" in own:
-            described["examples"] = [own["example"]]
-        return described
+            properties["examples"] = [own["example"]]
+        return properties
 
 
 class _Plugin(MarshmallowPlugin):
@@ -54,6 +58,7 @@ class _Plugin(MarshmallowPlugin):
 
 
 def document(routes: Iterable[Route]) -> dict[str, Any]:
+    """Returns the OpenAPI document of those routes that have a tag."""
     plugin = _Plugin()
     info = {"description": _INTRODUCTION}
     spec = APISpec("Tickwell", version("tickwell"), "3.1.0", [plugin], info=info)
@@ -77,12 +82,12 @@ def _operation(route: Route, converter: OpenAPIConverter) -> dict[str, Any]:
         "description": "\n\n".join(filter(None, [description, _access(route)])),
         "parameters": _parameters(route, converter),
         "responses": {
-            **{str(status): _response(status, body) for status, body in route.answers.items()},
+            **{str(status): _response(status, body) for status, body in route.responses.items()},
             "4XX": _problem("The request is refused. `detail` says why."),
             "429": _try_again("Too many requests are waiting."),
-            "503": _try_again("A store is away."),
+            "503": _try_again("A store is unavailable."),
         },
-        # A node with no tokens set up asks for none.
+        # The empty alternative is for a node that has no access tokens set up.
         "security": [{"token": [route.scope]}, {}] if route.scope else [],
     }
     if route.body:
@@ -94,6 +99,7 @@ def _operation(route: Route, converter: OpenAPIConverter) -> dict[str, Any]:
 
 
 def _access(route: Route) -> str:
+    """Returns the sentence that says which access token the route needs."""
     if route.scope is None:
         return ""
     token = "the operator's token" if route.operator_only else "a token"
@@ -110,9 +116,9 @@ def _parameters(route: Route, converter: OpenAPIConverter) -> list[dict[str, Any
         parameters.append({"in": "path", "name": name, "required": True, "schema": schema})
     if route.query:
         parameters.append({"in": "query", "schema": route.query})
-    for name, meaning in route.headers.items():
+    for name, description in route.headers.items():
         parameters.append(
-            {"in": "header", "name": name, "description": meaning, "schema": {"type": "string"}}
+            {"in": "header", "name": name, "description": description, "schema": {"type": "string"}}
         )
     return parameters
 

@@ -1,11 +1,10 @@
-"""The parameters that a route's path may have."""
+"""Checks the parameters in a route's path, such as the tenant and the job's id."""
 
-from marshmallow import ValidationError
-
+from domain.constraints import show_value
 from domain.errors import Invalid, NotFound
 from domain.ids import is_run_id
+from infra.web.protocol.fields import JobId, Name, Text
 from infra.web.protocol.route import ALL_TENANTS, Route
-from infra.web.schemas.fields import JobId, Name, Text, shown
 
 PARAMETERS = {
     "tenant": Name("A tenant exists once it is used.", examples=["acme"]),
@@ -18,17 +17,18 @@ _PATTERNS = {name: field.pattern for name, field in PARAMETERS.items() if isinst
 
 
 def checked_path(route: Route, path: dict[str, str]) -> dict[str, str]:
+    """Returns the path's parameters, with a run's id in lower case.
+
+    Raises Invalid for a malformed name, and NotFound for a malformed run id.
+    """
     for name, value in path.items():
         if name == "run_id":
             path[name] = value.lower()
             if not is_run_id(path[name]):
-                raise NotFound(f"there is no run {shown(value)}; a run's id is a UUID")
+                raise NotFound(f"there is no run {show_value(value)}; a run's id is a UUID")
         elif name == "tenant" and value == ALL_TENANTS:
             if not route.all_tenants:
                 raise Invalid(name, '"-" stands for all tenants, and this route needs one; name it')
-        elif name in _PATTERNS and not _PATTERNS[name].fullmatch(value):
-            try:
-                PARAMETERS[name].deserialize(value)  # For its refusal.
-            except ValidationError as error:
-                raise ValidationError({name: error.messages}) from None
+        elif name in _PATTERNS and (message := _PATTERNS[name].fault(value)):
+            raise Invalid(name, message)
     return path

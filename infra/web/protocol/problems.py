@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problems. A `type` is public, and never changes."""
+"""Turns errors into RFC 9457 problems. A problem's `type` is public, and never changes."""
 
 import logging
 import time
@@ -8,14 +8,15 @@ from typing import Any
 from marshmallow import ValidationError
 
 from domain.errors import Invalid, RequestError, StoreFailure
+from infra.web.protocol.fields import Integer, Items, Nested, Text
 from infra.web.protocol.route import ApiResponse
-from infra.web.schemas.base import Schema, faults
-from infra.web.schemas.fields import Inner, Items, Text, Whole
+from infra.web.protocol.schema import Schema, faults
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
+# The HTTP status and the problem's title for each `RequestError.cause`.
 CAUSES = {
     "unreadable": (400, "The request cannot be read"),
     "unauthenticated": (401, "A valid token is needed"),
@@ -41,31 +42,39 @@ _HEADERS = {
 
 
 class Unreadable(RequestError):
+    """The request is not valid HTTP, or its body is not valid JSON in UTF-8."""
+
     cause = "unreadable"
 
 
 class Unauthenticated(RequestError):
+    """The request has no access token, or one that is not valid."""
+
     cause = "unauthenticated"
 
 
 class Forbidden(RequestError):
+    """The caller's access token, or the place that it calls from, does not allow the request."""
+
     cause = "forbidden"
 
 
 class NoRoute(RequestError):
+    """No route has the request's path."""
+
     cause = "no-route"
 
 
 class RoleMissing(RequestError):
+    """The route exists, but this node does not have the role that serves it."""
+
     cause = "role-missing"
 
 
 class WrongMethod(RequestError):
+    """The path exists, but does not take the request's HTTP method."""
+
     cause = "wrong-method"
-
-
-class TooLarge(Invalid):
-    cause = "too-large"
 
 
 class FaultSchema(Schema):
@@ -76,12 +85,13 @@ class FaultSchema(Schema):
 class ProblemSchema(Schema):
     type = Text("`urn:tickwell:problem:` and a stable name for the cause.", required=True)
     title = Text(required=True)
-    status = Whole(required=True)
+    status = Integer(required=True)
     detail = Text("What is wrong, and what to do instead.", required=True)
-    errors = Items(Inner(FaultSchema), "Present where fields are at fault.")
+    errors = Items(Nested(FaultSchema), "Present where fields are at fault.")
 
 
 def problem(error: RequestError | ValidationError) -> dict[str, Any]:
+    """Returns the problem's JSON body. A store's own error text is logged, and never sent."""
     if isinstance(error, ValidationError):
         cause, found = Invalid.cause, faults(error)
     elif isinstance(error, StoreFailure):
@@ -103,10 +113,10 @@ def problem(error: RequestError | ValidationError) -> dict[str, Any]:
 
 @lru_cache(maxsize=64)
 def _log_once(message: str, minute: float) -> None:
-    """An outage fails every request alike, and must not flood the log."""
+    """Logs each message once a minute, since an outage fails every request with the same one."""
     log.warning("%s", message)
 
 
-def answer_to(error: RequestError | ValidationError) -> ApiResponse:
+def error_response(error: RequestError | ValidationError) -> ApiResponse:
     body = problem(error)
     return ApiResponse(body, body["status"], dict(_HEADERS.get(body["status"], {})), MEDIA_TYPE)

@@ -1,14 +1,17 @@
-"""What a route is. Dispatch, access, the OpenAPI document and the tests all read one table.
+"""The types of a route, its request and its response.
+
+Routing, access control, the OpenAPI document and the tests all read one list of routes. A module
+in `routes/` declares its own like this, and `routes/table.py` collects them:
 
     routes = Routes("Jobs", roles={"commands"})
 
-    @routes.add("GET", "/jobs/{job_id}", scope="read", answers={200: JobSchema})
-    async def get_job(call: Call) -> Answer:
+    @routes.add("GET", "/jobs/{job_id}", scope="read", responses={200: JobSchema})
+    async def get_job(request: ApiRequest) -> ApiResponse:
         '''The first line is the summary in the OpenAPI document; the rest, the description.'''
 
-A new module's `routes` goes into `table.py`. Every node imports that, so a module of routes
-reaches what is heavy or needs a store only through `call.node`. A path's parameters are
-`{job_id}`, `{run_id}`, `{queue}` and `{name}`; they are checked before the handler runs.
+Every node imports every module of routes. So a handler reaches a store only through
+`request.backends`, and imports no store's driver. `paths.py` lists the parameters that a path may
+have, and checks them before the handler runs.
 """
 
 import asyncio
@@ -19,14 +22,14 @@ from typing import Any, Literal, TypeAlias
 from falcon.asgi import Request
 from marshmallow import Schema
 
-from infra.web.node import Node
+from infra.web.backends import Backends
 
 TENANT_PREFIX = "/v1/tenants/{tenant}"
 ALL_TENANTS = "-"
 MIB = 1024 * 1024
-LARGEST_BATCH = 1000
-LARGEST_BATCH_BODY = 32 * MIB
-# The key of `Call.hung_up` in the ASGI scope.
+MAX_BATCH_ITEMS = 1000
+MAX_BATCH_BYTES = 32 * MIB
+# The key under which the ASGI scope holds `ApiRequest.hung_up`.
 HUNG_UP = "tickwell.hung_up"
 
 Scope: TypeAlias = Literal["read", "write", "work"]
@@ -36,18 +39,22 @@ Scope: TypeAlias = Literal["read", "write", "work"]
 class ApiRequest:
     """A request that has passed the access check, with its path, query and body loaded."""
 
-    node: Node
-    request: Request
+    backends: Backends
+    # falcon's request, for its headers and the client's address.
+    http: Request
     path: dict[str, str]
     query: dict[str, Any]
     body: Any
-    # Gives back the room that the body took, for a handler that drops it and then waits.
+    # Releases the memory reserved for the body. A handler calls it before a long wait.
     release_body: Callable[[], None]
 
     @property
     def hung_up(self) -> asyncio.Future[None]:
-        """Done once the client has left. All requests of a connection share it: never cancel it."""
-        future: asyncio.Future[None] = self.request.scope[HUNG_UP]
+        """A future that is done once the client has disconnected.
+
+        All requests of a connection share it, so it must never be cancelled.
+        """
+        future: asyncio.Future[None] = self.http.scope[HUNG_UP]
         return future
 
     @property
@@ -56,13 +63,13 @@ class ApiRequest:
 
     @property
     def tenant_or_all(self) -> str | None:
-        """For a route with `all_tenants`: None stands for all of them."""
+        """The tenant in the path, or None if the path has `-`, which stands for all tenants."""
         return None if self.tenant == ALL_TENANTS else self.tenant
 
 
 @dataclass(slots=True)
 class ApiResponse:
-    """`body` goes out as JSON, through msgspec, unless it is None or bytes."""
+    """What a handler returns. `body` is encoded as JSON, unless it is None or bytes."""
 
     body: Any = None
     status: int = 200
@@ -75,30 +82,33 @@ Handler: TypeAlias = Callable[[ApiRequest], Awaitable[ApiResponse]]
 
 @dataclass(frozen=True, kw_only=True)
 class Route:
+    """One method on one path: its handler, who may call it, and what it takes and returns."""
+
     method: str
     path: str
     handler: Handler
-    # Its heading in the OpenAPI document. Pages and their files have none, and are left out.
+    # The route's heading in the OpenAPI document. With None, the document leaves the route out.
     tag: str | None
-    # A node serves it if it has one of these. With none, every node does.
+    # A node serves the route if it has one of these roles. If there are none, every node does.
     roles: frozenset[str]
-    # What the caller's token must allow. With None, no token is needed.
+    # The scope that the caller's access token must have. With None, no token is needed.
     scope: Scope | None
-    # For each status of success: the schema of the JSON, another media type, or None for no body.
-    answers: Mapping[int, type[Schema] | str | None]
+    # Maps each success status to its JSON schema, to another media type, or to None for no body.
+    responses: Mapping[int, type[Schema] | str | None]
+    # Whether the operator may write `-` for the tenant, to mean all tenants.
     all_tenants: bool = False
     operator_only: bool = False
     query: type[Schema] | None = None
     body: type[Schema] | None = None
-    # Loads the body in place of `body`, which then only describes it.
-    read: Callable[[bytes], Any] | None = None
+    # If this is set, it loads the body, and the schema in `body` only documents it.
+    parse_body: Callable[[bytes], Any] | None = None
     body_limit: int = MIB
-    # The request headers that it honours, with what each means.
+    # Maps each request header that the route acts on to its text in the OpenAPI document.
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
 class Routes(list[Route]):
-    """Routes under one heading. Their paths follow `prefix`, by default a tenant's."""
+    """A list of routes that share a heading, the roles that serve them and a path prefix."""
 
     def __init__(
         self, tag: str | None, roles: Collection[str] = (), prefix: str = TENANT_PREFIX
@@ -106,7 +116,7 @@ class Routes(list[Route]):
         self._tag, self._roles, self._prefix = tag, frozenset(roles), prefix
 
     def add(self, method: str, path: str, **details: Any) -> Callable[[Handler], Handler]:
-        """`details` are the other fields of `Route`."""
+        """Returns a decorator that adds a route for a handler. `details` are `Route`'s fields."""
 
         def register(handler: Handler) -> Handler:
             shared: dict[str, Any] = {"tag": self._tag, "roles": self._roles}

@@ -1,4 +1,4 @@
-"""The OpenAPI document, and a page to read it on that needs no other site."""
+"""The routes that serve the OpenAPI document, and a Swagger UI page that needs no other site."""
 
 import asyncio
 from functools import cache
@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from domain.errors import NotFound
-from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
+from infra.web.protocol.route import ApiRequest, ApiResponse, Route, Routes
 
 _PAGE = b"""<!doctype html>
 <html lang="en">
@@ -23,30 +23,45 @@ _PAGE = b"""<!doctype html>
 </html>
 """
 _START = b'SwaggerUIBundle({url: "/openapi.json", dom_id: "#api", deepLinking: true});\n'
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline';"
     " frame-ancestors 'none'"
 )
 _FILES = {"swagger-ui.css": "text/css", "swagger-ui-bundle.js": "text/javascript"}
 
-routes = Routes("Operations", prefix="")
+
+def routes_describing(api_routes: list[Route]) -> Routes:
+    """Returns the documentation's routes. The document describes `api_routes` and these."""
+    routes = Routes("Operations", prefix="")
+
+    @cache
+    def encoded_document() -> bytes:
+        # apispec is imported only here, because most processes never serve the document.
+        from infra.web.protocol.openapi import document
+
+        return msgspec.json.encode(document([*api_routes, *routes]))
+
+    @routes.add("GET", "/openapi.json", scope=None, responses={200: "application/json"})
+    async def get_openapi(request: ApiRequest) -> ApiResponse:
+        """This document."""
+        return ApiResponse(await asyncio.to_thread(encoded_document))
+
+    routes.add("GET", "/docs", scope=None, responses={200: "text/html"})(get_docs)
+    routes.add("GET", "/docs/{file}", tag=None, scope=None, responses={200: "text/javascript"})(
+        get_docs_file
+    )
+    return routes
 
 
-@routes.add("GET", "/openapi.json", scope=None, answers={200: "application/json"})
-async def get_openapi(call: ApiRequest) -> ApiResponse:
-    """This document."""
-    return ApiResponse(await asyncio.to_thread(_document))
-
-
-@routes.add("GET", "/docs", scope=None, answers={200: "text/html"})
-async def get_docs(call: ApiRequest) -> ApiResponse:
+async def get_docs(request: ApiRequest) -> ApiResponse:
     """This document, as a page."""
-    return ApiResponse(_PAGE, 200, {"Content-Security-Policy": _POLICY}, "text/html; charset=utf-8")
+    headers = {"Content-Security-Policy": _CONTENT_SECURITY_POLICY}
+    return ApiResponse(_PAGE, 200, headers, "text/html; charset=utf-8")
 
 
-@routes.add("GET", "/docs/{file}", tag=None, scope=None, answers={200: "text/javascript"})
-async def get_docs_file(call: ApiRequest) -> ApiResponse:
-    name = call.path["file"]
+async def get_docs_file(request: ApiRequest) -> ApiResponse:
+    """Serves a script or the style sheet of the documentation page."""
+    name = request.path["file"]
     if name == "start.js":
         return ApiResponse(_START, content_type="text/javascript")
     if name not in _FILES:
@@ -57,16 +72,7 @@ async def get_docs_file(call: ApiRequest) -> ApiResponse:
     )
 
 
-@cache
-def _document() -> bytes:
-    # Imported late: the table holds this module's routes, and few processes are ever asked.
-    from infra.web.protocol.openapi import document
-    from infra.web.routes.table import ROUTES
-
-    return msgspec.json.encode(document(ROUTES))
-
-
 def _swagger_file(name: str) -> bytes:
-    # Found, not imported: the package's own code would bring in a template engine.
+    # The file is located without importing the package, which would load a template engine.
     path = distribution("swagger-ui-py").locate_file(f"swagger_ui/static/{name}")
     return Path(str(path)).read_bytes()

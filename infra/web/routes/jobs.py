@@ -1,4 +1,4 @@
-"""Commands on one job."""
+"""The routes that create, read, change and delete one job."""
 
 import asyncio
 import random
@@ -14,34 +14,32 @@ from infra.web.protocol import headers
 from infra.web.protocol.bodies import decode_keeping
 from infra.web.protocol.headers import IDEMPOTENCY_KEY, IF_MATCH, IF_NONE_MATCH
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
-from infra.web.schemas.base import Query, instance
-from infra.web.schemas.fields import Flag
-from infra.web.schemas.job_patch import patched
-from infra.web.schemas.jobs import JobDefinitionSchema, JobPatchSchema, JobSchema
-from infra.web.serializers.jobs import job_form
+from infra.web.protocol.schema import instance
+from infra.web.schemas.job_patch import JobPatchSchema, patched
+from infra.web.schemas.jobs import JobDefinitionSchema, JobSchema, WriteQuery
+from infra.web.schemas.parameters import DryRunQuery
+from infra.web.serializers.jobs import serialize_job
 
+# A patch reads the job and writes it back if it has not changed meanwhile. It tries this often.
 _PATCH_TRIES = 30
 
 routes = Routes("Jobs", roles={"commands"})
 
 
-class DryRunQuery(Query):
-    dry_run = Flag("Check and answer, but store nothing.", load_default=False)
-
-
-class WriteQuery(DryRunQuery):
-    paused = Flag("A new job starts paused.", load_default=False)
-
-
-def _read_members(text: bytes) -> dict[str, Any]:
+def _parse_members(text: bytes) -> dict[str, Any]:
     return decode_keeping(text, "payload")
 
 
-def _read_job(text: bytes) -> Any:
-    return instance(JobDefinitionSchema).load(_read_members(text))
+def _parse_job(text: bytes) -> Any:
+    return instance(JobDefinitionSchema).load(_parse_members(text))
 
 
-_WRITE = {"scope": "write", "query": WriteQuery, "body": JobDefinitionSchema, "read": _read_job}
+_WRITE = {
+    "scope": "write",
+    "query": WriteQuery,
+    "body": JobDefinitionSchema,
+    "parse_body": _parse_job,
+}
 _SAFE_WRITE = IF_MATCH | IF_NONE_MATCH | IDEMPOTENCY_KEY
 _ACTION = {"scope": "write", "query": DryRunQuery, "headers": _SAFE_WRITE}
 
@@ -49,34 +47,36 @@ _ACTION = {"scope": "write", "query": DryRunQuery, "headers": _SAFE_WRITE}
 @routes.add(
     "POST",
     "/jobs",
-    answers={201: JobSchema, 200: JobSchema},
+    responses={201: JobSchema, 200: JobSchema},
     headers=IF_NONE_MATCH | IDEMPOTENCY_KEY,
     **_WRITE,
 )
-async def create_job(call: ApiRequest) -> ApiResponse:
+async def create_job(request: ApiRequest) -> ApiResponse:
     """Create a job with a generated id.
 
     With an idempotency key, the same body again gives 200 and that job; another body, 409.
     """
-    key = headers.idempotency_key(call.request, call.body.idempotency_key)
-    return await _write(call, None, replace(call.body, idempotency_key=key), None)
+    key = headers.idempotency_key(request.http, request.body.idempotency_key)
+    return await _create_or_replace(request, None, replace(request.body, idempotency_key=key), None)
 
 
 @routes.add(
     "PUT",
     "/jobs/{job_id}",
-    answers={201: JobSchema, 200: JobSchema},
+    responses={201: JobSchema, 200: JobSchema},
     headers=_SAFE_WRITE,
     **_WRITE,
 )
-async def put_job(call: ApiRequest) -> ApiResponse:
+async def put_job(request: ApiRequest) -> ApiResponse:
     """Create or replace a job.
 
     The same definition again changes nothing. A paused job stays paused.
     """
-    job_id = call.path["job_id"]
-    key = headers.put_key(headers.idempotency_key(call.request), call.tenant, job_id, call.body)
-    return await _write(call, job_id, call.body, key)
+    job_id = request.path["job_id"]
+    key = headers.put_key(
+        headers.idempotency_key(request.http), request.tenant, job_id, request.body
+    )
+    return await _create_or_replace(request, job_id, request.body, key)
 
 
 @routes.add(
@@ -85,30 +85,30 @@ async def put_job(call: ApiRequest) -> ApiResponse:
     scope="write",
     query=DryRunQuery,
     body=JobPatchSchema,
-    read=_read_members,
+    parse_body=_parse_members,
     headers=_SAFE_WRITE,
-    answers={200: JobSchema},
+    responses={200: JobSchema},
 )
-async def patch_job(call: ApiRequest) -> ApiResponse:
+async def patch_job(request: ApiRequest) -> ApiResponse:
     """Change some of a job's fields."""
-    job_id, asked = call.path["job_id"], headers.precondition(call.request)
-    if call.body and call.body.keys() <= JobDefinitionSchema.ignored:
+    job_id, precondition = request.path["job_id"], headers.precondition(request.http)
+    if request.body and request.body.keys() <= JobDefinitionSchema.ignored:
         raise Invalid(
-            next(iter(call.body)),
+            next(iter(request.body)),
             "this field is read-only; to pause or resume the job, POST to its /pause or /resume",
         )
-    key = headers.request_key(call)
+    key = headers.request_key(request)
     for tries in range(_PATCH_TRIES):
-        stored = await call.node.writes.get_job(call.tenant, job_id)
-        if key and await call.node.writes.is_repeat(call.tenant, key):
-            return _answer(call, await call.node.writes.get_job(call.tenant, job_id))
-        asked.check(stored.job)
-        # The stored key belongs to the request that brought it, and stays as it is.
-        form = job_form(stored) | {"idempotency_key": None}
-        draft = instance(JobDefinitionSchema).load(patched(form, call.body))
+        stored = await request.backends.writes.get_job(request.tenant, job_id)
+        if key and await request.backends.writes.is_repeat(request.tenant, key):
+            return _job_response(
+                request, await request.backends.writes.get_job(request.tenant, job_id)
+            )
+        precondition.check(stored.job)
+        draft = instance(JobDefinitionSchema).load(patched(stored, request.body))
         unchanged = Precondition(frozenset({stored.job.version}))
         try:
-            return _answer(call, await _written(call, job_id, draft, key, unchanged))
+            return _job_response(request, await _store_job(request, job_id, draft, key, unchanged))
         except PreconditionFailed:
             await asyncio.sleep(random.uniform(0, 0.01 * tries))
     raise Unavailable("other requests keep changing this job; send the patch again")
@@ -119,91 +119,94 @@ async def patch_job(call: ApiRequest) -> ApiResponse:
     "/jobs/{job_id}",
     scope="read",
     headers={"If-None-Match": "An `ETag`: answer 304 if the job has not changed since."},
-    answers={200: JobSchema, 304: None},
+    responses={200: JobSchema, 304: None},
 )
-async def get_job(call: ApiRequest) -> ApiResponse:
+async def get_job(request: ApiRequest) -> ApiResponse:
     """Read a job as it is now."""
-    written = await call.node.writes.get_job(call.tenant, call.path["job_id"])
-    known = headers.versions(call.request.get_header("If-None-Match") or "")
-    answer = _answer(call, written)
+    written = await request.backends.writes.get_job(request.tenant, request.path["job_id"])
+    known = headers.versions(request.http.get_header("If-None-Match") or "")
+    response = _job_response(request, written)
     job = written.job
-    # `next_run_at` moves with no new version. Once it has, the tag cannot say which one was seen.
+    # `next_run_at` changes without a new version. Once it has changed, the ETag no longer tells
+    # which value the client has.
     has_moved = written.next_run_at != job.next_run_at(job.updated_at)
     if known == "*" or (job.version in known and not has_moved):
-        return ApiResponse(None, 304, answer.headers)
-    return answer
+        return ApiResponse(None, 304, response.headers)
+    return response
 
 
-@routes.add("DELETE", "/jobs/{job_id}", answers={204: None}, **_ACTION)
-async def delete_job(call: ApiRequest) -> ApiResponse:
+@routes.add("DELETE", "/jobs/{job_id}", responses={204: None}, **_ACTION)
+async def delete_job(request: ApiRequest) -> ApiResponse:
     """Delete a job.
 
     Waiting runs are cancelled, and a running attempt is not retried. History stays.
     """
-    await _change(call, "delete")
+    await _change(request, "delete")
     return ApiResponse(None, 204)
 
 
-@routes.add("POST", "/jobs/{job_id}/pause", answers={200: JobSchema}, **_ACTION)
-async def pause_job(call: ApiRequest) -> ApiResponse:
+@routes.add("POST", "/jobs/{job_id}/pause", responses={200: JobSchema}, **_ACTION)
+async def pause_job(request: ApiRequest) -> ApiResponse:
     """Pause a job.
 
     No attempt starts but a triggered one, and occurrences that pass are not made up.
     """
-    return _answer(call, await _change(call, "pause"))
+    return _job_response(request, await _change(request, "pause"))
 
 
-@routes.add("POST", "/jobs/{job_id}/resume", answers={200: JobSchema}, **_ACTION)
-async def resume_job(call: ApiRequest) -> ApiResponse:
+@routes.add("POST", "/jobs/{job_id}/resume", responses={200: JobSchema}, **_ACTION)
+async def resume_job(request: ApiRequest) -> ApiResponse:
     """Resume a paused job."""
-    return _answer(call, await _change(call, "resume"))
+    return _job_response(request, await _change(request, "resume"))
 
 
-async def _change(call: ApiRequest, action: JobAction) -> Any:
-    precondition, dry_run = headers.precondition(call.request), call.query["dry_run"]
-    job_id = call.path["job_id"]
-    return await call.node.writes.change_job(
-        call.tenant, job_id, action, precondition, dry_run, headers.request_key(call)
+async def _change(request: ApiRequest, action: JobAction) -> Any:
+    precondition, dry_run = headers.precondition(request.http), request.query["dry_run"]
+    job_id = request.path["job_id"]
+    return await request.backends.writes.change_job(
+        request.tenant, job_id, action, precondition, dry_run, headers.request_key(request)
     )
 
 
-async def _write(
-    call: ApiRequest, job_id: str | None, draft: Draft, key: RequestKey | None
+async def _create_or_replace(
+    request: ApiRequest, job_id: str | None, draft: Draft, key: RequestKey | None
 ) -> ApiResponse:
-    written = await _written(call, job_id, draft, key, headers.precondition(call.request))
-    answer = _answer(call, written)
+    written = await _store_job(request, job_id, draft, key, headers.precondition(request.http))
+    response = _job_response(request, written)
     if written.created:
-        answer.status = 201
-    if not call.query["dry_run"] and (written.created or job_id is None):
-        answer.headers["Location"] = f"/v1/tenants/{call.tenant}/jobs/{written.job.id}"
-    return answer
+        response.status = 201
+    if not request.query["dry_run"] and (written.created or job_id is None):
+        response.headers["Location"] = f"/v1/tenants/{request.tenant}/jobs/{written.job.id}"
+    return response
 
 
-async def _written(
-    call: ApiRequest,
+async def _store_job(
+    request: ApiRequest,
     job_id: str | None,
     draft: Draft,
     key: RequestKey | None,
     precondition: Precondition,
 ) -> Written:
     write = JobWrite(
-        call.tenant,
+        request.tenant,
         job_id,
         draft.definition,
         draft.payload,
         draft.idempotency_key,
         precondition=precondition,
         request_key=key,
-        **call.query,
+        **request.query,
     )
-    [outcome] = await call.node.writes.write_jobs(call.tenant, [write])
+    [outcome] = await request.backends.writes.write_jobs(request.tenant, [write])
     if isinstance(outcome, RequestError):
         raise outcome
     return outcome
 
 
-def _answer(call: ApiRequest, written: Written) -> ApiResponse:
-    if call.query.get("dry_run"):
-        # Its version is not stored, and may yet be given to another change.
-        return ApiResponse(job_form(written))
-    return ApiResponse(job_form(written), headers={"ETag": headers.entity_tag(written.job.version)})
+def _job_response(request: ApiRequest, written: Written) -> ApiResponse:
+    if request.query.get("dry_run"):
+        # A dry run gets no ETag: its version is not stored, and another change may yet get it.
+        return ApiResponse(serialize_job(written))
+    return ApiResponse(
+        serialize_job(written), headers={"ETag": headers.entity_tag(written.job.version)}
+    )

@@ -1,4 +1,4 @@
-"""Queries. They read ClickHouse only, and lag by a second or so."""
+"""The routes that query history. They read only ClickHouse, which lags by a second or so."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,130 +8,133 @@ from domain.ids import time_of
 from domain.times import HOUR, SECOND, format_instant
 from infra.web.protocol.route import ApiRequest, ApiResponse, Handler, Routes
 from infra.web.schemas import queries as schemas
-from infra.web.serializers.changes import change_form
-from infra.web.serializers.jobs import job_form_without_payload
+from infra.web.schemas.parameters import FreshQuery, PageQuery
+from infra.web.serializers.changes import serialize_change
+from infra.web.serializers.jobs import serialize_job_without_payload
 from queries import jobs, queues, runs, stats, upcoming
 from queries.reading import Page, Reading, Row
 
-# How far from the present an unknown id may be for its run to be still on its way.
+# A run that is not found may still be on its way to ClickHouse if its id's time is this recent.
 _RECENT = 5 * SECOND
 
 routes = Routes("Queries", roles={"queries"})
 
 
 def _get(
-    path: str, query: Any, answer: Any, *, all_tenants: bool = False
+    path: str, query: Any, response: Any, *, all_tenants: bool = False
 ) -> Callable[[Handler], Handler]:
+    """Returns the decorator that registers a query's route."""
     return routes.add(
-        "GET", path, scope="read", query=query, answers={200: answer}, all_tenants=all_tenants
+        "GET", path, scope="read", query=query, responses={200: response}, all_tenants=all_tenants
     )
 
 
 @_get("/jobs", schemas.JobsQuery, schemas.JOB_LIST, all_tenants=True)
-async def list_jobs(call: ApiRequest) -> ApiResponse:
+async def list_jobs(request: ApiRequest) -> ApiResponse:
     """List jobs in order of their ids, each with its newest run."""
-    wanted = jobs.JobFilter(**_filters(call))
+    wanted = jobs.JobFilter(**_filters(request))
 
     def ask(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
         found = jobs.list_jobs(reading, wanted, limit, cursor)
-        forms = [
-            job_form_without_payload(each.job, each.job.next_run_at(reading.now))
+        items = [
+            serialize_job_without_payload(each.job, each.job.next_run_at(reading.now))
             | {"last_run": each.last_run}
             for each in found.items
         ]
-        return Page(forms, found.next_cursor)
+        return Page(items, found.next_cursor)
 
-    return await _list(call, ask)
+    return await _list(request, ask)
 
 
 @_get("/runs", schemas.RunsQuery, schemas.RUN_LIST, all_tenants=True)
-async def list_runs(call: ApiRequest) -> ApiResponse:
+async def list_runs(request: ApiRequest) -> ApiResponse:
     """List runs whose time has come, newest first."""
-    wanted = runs.RunFilter(**_filters(call))
-    return await _list(call, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
+    wanted = runs.RunFilter(**_filters(request))
+    return await _list(request, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
 
 
 @_get("/jobs/{job_id}/runs", schemas.JobRunsQuery, schemas.RUN_LIST)
-async def list_job_runs(call: ApiRequest) -> ApiResponse:
+async def list_job_runs(request: ApiRequest) -> ApiResponse:
     """List a job's runs, newest first. They stay when the job is deleted."""
-    wanted = runs.RunFilter(call.path["job_id"], **_filters(call))
-    return await _list(call, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
+    wanted = runs.RunFilter(request.path["job_id"], **_filters(request))
+    return await _list(request, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
 
 
-@_get("/runs/{run_id}", schemas.FreshQuery, schemas.RunWithAttemptsSchema)
-async def get_run(call: ApiRequest) -> ApiResponse:
+@_get("/runs/{run_id}", FreshQuery, schemas.RunWithAttemptsSchema)
+async def get_run(request: ApiRequest) -> ApiResponse:
     """Get a run with its attempts. One from the last few seconds is waited for."""
-    run_id, fresh = call.path["run_id"], call.query.get("fresh", False)
+    run_id, fresh = request.path["run_id"], request.query.get("fresh", False)
 
     def ask(reading: Reading) -> Row | None:
         return runs.get_run(reading, run_id)
 
-    found = await call.node.reads.ask(call.tenant, ask, fresh=fresh)
+    found = await request.backends.reads.ask(request.tenant, ask, fresh=fresh)
     on_its_way = found.as_of - _RECENT < time_of(run_id) < found.now + _RECENT
     if found.result is None and on_its_way and not fresh:
-        found = await call.node.reads.ask(call.tenant, ask, fresh=True)
+        found = await request.backends.reads.ask(request.tenant, ask, fresh=True)
     if found.result is None:
         raise NotFound(f"there is no run {run_id}")
     return ApiResponse(found.result)
 
 
 @_get("/upcoming", schemas.UpcomingQuery, schemas.UPCOMING_LIST, all_tenants=True)
-async def list_upcoming(call: ApiRequest) -> ApiResponse:
+async def list_upcoming(request: ApiRequest) -> ApiResponse:
     """List the coming occurrences of all active jobs, soonest first."""
-    return await _upcoming(call, None)
+    return await _upcoming(request, None)
 
 
 @_get("/jobs/{job_id}/upcoming", schemas.UpcomingQuery, schemas.UPCOMING_LIST)
-async def list_job_upcoming(call: ApiRequest) -> ApiResponse:
+async def list_job_upcoming(request: ApiRequest) -> ApiResponse:
     """List a job's coming occurrences. A job that is not active has none."""
-    return await _upcoming(call, call.path["job_id"])
+    return await _upcoming(request, request.path["job_id"])
 
 
-@_get("/jobs/{job_id}/changes", schemas.PageQuery, schemas.CHANGE_LIST)
-async def list_changes(call: ApiRequest) -> ApiResponse:
+@_get("/jobs/{job_id}/changes", PageQuery, schemas.CHANGE_LIST)
+async def list_changes(request: ApiRequest) -> ApiResponse:
     """List a job's versions, newest first, each with what changed."""
 
     def ask(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
-        found = jobs.list_versions(reading, call.path["job_id"], limit, cursor)
-        return Page([change_form(version) for version in found.items], found.next_cursor)
+        found = jobs.list_versions(reading, request.path["job_id"], limit, cursor)
+        return Page([serialize_change(version) for version in found.items], found.next_cursor)
 
-    return await _list(call, ask)
+    return await _list(request, ask)
 
 
 @_get("/stats", schemas.StatsQuery, schemas.BUCKET_LIST, all_tenants=True)
-async def list_stats(call: ApiRequest) -> ApiResponse:
+async def list_stats(request: ApiRequest) -> ApiResponse:
     """Count runs by status, with percentiles of lateness and duration, for each bucket of time.
 
     Oldest first. A bucket with no runs is left out.
     """
-    job_id, start, end = (call.query.get(name) for name in ("job_id", "start", "end"))
-    bucket = call.query.get("bucket", HOUR)
+    job_id, start, end = (request.query.get(name) for name in ("job_id", "start", "end"))
+    bucket = request.query.get("bucket", HOUR)
     return await _list(
-        call,
+        request,
         lambda reading, *paging: stats.list_stats(reading, job_id, start, end, bucket, *paging),
     )
 
 
-@_get("/queues", schemas.PageQuery, schemas.QUEUE_LIST, all_tenants=True)
-async def list_queues(call: ApiRequest) -> ApiResponse:
+@_get("/queues", PageQuery, schemas.QUEUE_LIST, all_tenants=True)
+async def list_queues(request: ApiRequest) -> ApiResponse:
     """List the queues that have open runs, with what waits and what runs."""
-    return await _list(call, queues.list_queues)
+    return await _list(request, queues.list_queues)
 
 
-async def _upcoming(call: ApiRequest, job_id: str | None) -> ApiResponse:
-    until = call.query.get("until")
+async def _upcoming(request: ApiRequest, job_id: str | None) -> ApiResponse:
+    until = request.query.get("until")
     return await _list(
-        call, lambda reading, *paging: upcoming.list_upcoming(reading, job_id, until, *paging)
+        request, lambda reading, *paging: upcoming.list_upcoming(reading, job_id, until, *paging)
     )
 
 
 async def _list(
-    call: ApiRequest, query: Callable[[Reading, int, str | None], Page[Row]]
+    request: ApiRequest, query: Callable[[Reading, int, str | None], Page[Row]]
 ) -> ApiResponse:
-    found = await call.node.reads.ask(
-        call.tenant_or_all,
-        lambda reading: query(reading, call.query["limit"], call.query.get("cursor")),
-        fresh=call.query.get("fresh", False),
+    """Runs a paged query with the request's `limit`, `cursor` and `fresh`, and returns the page."""
+    found = await request.backends.reads.ask(
+        request.tenant_or_all,
+        lambda reading: query(reading, request.query["limit"], request.query.get("cursor")),
+        fresh=request.query.get("fresh", False),
     )
     page = found.result
     return ApiResponse(
@@ -139,6 +142,6 @@ async def _list(
     )
 
 
-def _filters(call: ApiRequest) -> dict[str, Any]:
+def _filters(request: ApiRequest) -> dict[str, Any]:
     paging = ("limit", "cursor", "fresh")
-    return {name: value for name, value in call.query.items() if name not in paging}
+    return {name: value for name, value in request.query.items() if name not in paging}

@@ -1,4 +1,4 @@
-"""Trying a schedule out, with no job."""
+"""The route that previews a schedule without creating a job."""
 
 import asyncio
 import time
@@ -9,27 +9,12 @@ from domain.schedule.wording.description import describe
 from domain.times import SECOND, format_instant
 from infra.web.protocol.headers import KEY_NOT_NEEDED
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
-from infra.web.schemas.base import Schema
-from infra.web.schemas.fields import Inner, Items, Text, Time, Whole
-from infra.web.schemas.schedules import ScheduleSchema
+from infra.web.schemas.schedules import PreviewRequestSchema, PreviewSchema
 
-# Anyone may ask for a preview, so all of them get one thread, and client addresses take turns.
-_TURNS = Shares("previews", total=1, per_tenant=1, max_waiting=100)
+# A preview needs no access token, so all previews share one thread, round-robin by client address.
+_PREVIEW_THREAD = Shares("previews", total=1, per_tenant=1, max_waiting=100)
 
 routes = Routes("Schedules", prefix="/v1/schedules")
-
-
-class PreviewRequestSchema(Schema):
-    example = {"schedule": {"cron": "0 2 * * *", "timezone": "America/Chicago"}}
-
-    schedule = Inner(ScheduleSchema, required=True)
-    after = Time("By default, now.", allow_none=True)
-    count = Whole(least=1, most=1000, load_default=5)
-
-
-class PreviewSchema(Schema):
-    times = Items(Time(), "Nominal times, strictly after `after`.", required=True)
-    description = Text(required=True, examples=["At 02:00 every day"])
 
 
 @routes.add(
@@ -38,17 +23,18 @@ class PreviewSchema(Schema):
     scope=None,
     body=PreviewRequestSchema,
     headers=KEY_NOT_NEEDED,
-    answers={200: PreviewSchema},
+    responses={200: PreviewSchema},
 )
-async def preview_schedule(call: ApiRequest) -> ApiResponse:
+async def preview_schedule(request: ApiRequest) -> ApiResponse:
     """Show a schedule in words, with its next times."""
-    schedule, after = call.body["schedule"], call.body.get("after")
+    schedule, after = request.body["schedule"], request.body.get("after")
     if after is None:
         after = int(time.time() * SECOND)
-    # A thousand rare occurrences take long enough to make a waiting lease request late.
-    loop, count = asyncio.get_running_loop(), call.body["count"]
-    times = await _TURNS.run(
-        call.request.remote_addr,
+    # This runs in a thread, because computing a thousand rare occurrences on the event loop would
+    # make a waiting lease request late.
+    loop, count = asyncio.get_running_loop(), request.body["count"]
+    times = await _PREVIEW_THREAD.run(
+        request.http.remote_addr,
         lambda: loop.run_in_executor(None, preview, schedule, after, count),
     )
     return ApiResponse(

@@ -1,12 +1,12 @@
-"""Every route of the API, in the order of its documentation."""
+"""The list of every route that a node serves, in the order of the OpenAPI document."""
 
-from infra.dashboard import routes
+from infra.dashboard import routes as dashboard
 from infra.web.protocol.route import Route
 from infra.web.routes import (
     batch,
     docs,
     jobs,
-    node,
+    operations,
     queries,
     runs,
     schedules,
@@ -15,7 +15,7 @@ from infra.web.routes import (
     workers,
 )
 
-ROUTES: list[Route] = [
+_API: list[Route] = [
     *jobs.routes,
     *batch.routes,
     *runs.routes,
@@ -24,7 +24,6 @@ ROUTES: list[Route] = [
     *throttles.routes,
     *tenants.routes,
     *schedules.routes,
-    *node.routes,
-    *docs.routes,
-    *routes.routes,
+    *operations.routes,
 ]
+ROUTES: list[Route] = [*_API, *docs.routes_describing(_API), *dashboard.routes]

@@ -1,13 +1,14 @@
-"""How workers take runs from a queue, and say how they went."""
+"""The routes by which workers lease runs from a queue, send heartbeats and report outcomes."""
 
 from msgspec import Raw
 
 from commands.requests import Leased
 from domain.run.attempt import Result
 from domain.times import SECOND, format_instant
-from infra.web.node import WRITE_SIDE_ROLES
+from infra.web.backends import WRITE_SIDE_ROLES
 from infra.web.protocol.headers import KEY_NOT_NEEDED
-from infra.web.protocol.route import LARGEST_BATCH_BODY, ApiRequest, ApiResponse, Routes
+from infra.web.protocol.route import MAX_BATCH_BYTES, ApiRequest, ApiResponse, Routes
+from infra.web.schemas import worker_bodies
 from infra.web.schemas import workers as schemas
 
 routes = Routes("Workers", roles=WRITE_SIDE_ROLES)
@@ -19,36 +20,37 @@ routes = Routes("Workers", roles=WRITE_SIDE_ROLES)
     scope="work",
     all_tenants=True,
     body=schemas.LeaseRequestSchema,
-    read=schemas.read_lease_request,
-    body_limit=LARGEST_BATCH_BODY,
-    answers={200: schemas.LeasedRunsSchema},
+    parse_body=worker_bodies.parse_lease_request,
+    body_limit=MAX_BATCH_BYTES,
+    responses={200: schemas.LeasedRunsSchema},
 )
-async def lease_runs(call: ApiRequest) -> ApiResponse:
+async def lease_runs(request: ApiRequest) -> ApiResponse:
     """Wait for due runs, and take them.
 
-    The answer comes as soon as any is due, and is empty when the wait is over.
+    The response comes as soon as any is due, and is empty when the wait is over.
 
-    Any `reports` are recorded before the wait begins, and the answer has their `results`. If they
-    cannot be recorded, the answer is an error and no run is leased.
+    Any `reports` are recorded before the wait begins, and the response has their `results`. If they
+    cannot be recorded, the response is an error and no run is leased.
     """
-    asked: schemas.LeaseRequest = call.body
-    answer = {} if asked.reports is None else await _record(call, asked.reports)
-    if asked.reports:
-        asked.reports.clear()
-    call.release_body()
-    leased = await call.node.writes.lease(
-        call.tenant_or_all,
-        call.path["queue"],
-        asked.worker or "worker",
-        asked.max_runs,
-        asked.wait,
-        asked.lease_for,
-        call.hung_up,
+    body: worker_bodies.LeaseRequest = request.body
+    recorded = {} if body.reports is None else await _record(request, body.reports)
+    # The wait may last a minute, so the memory of the reports is freed first.
+    if body.reports:
+        body.reports.clear()
+    request.release_body()
+    leased = await request.backends.writes.lease(
+        request.tenant_or_all,
+        request.path["queue"],
+        body.worker or "worker",
+        body.max_runs,
+        body.wait,
+        body.lease_for,
+        request.hung_up,
     )
-    return ApiResponse({"runs": [leased_form(run) for run in leased], **answer})
+    return ApiResponse({"runs": [_serialize_leased_run(run) for run in leased], **recorded})
 
 
-def leased_form(run: Leased) -> dict[str, object]:
+def _serialize_leased_run(run: Leased) -> dict[str, object]:
     return {
         "tenant": run.tenant,
         "run_id": run.run_id,
@@ -71,14 +73,14 @@ def leased_form(run: Leased) -> dict[str, object]:
     scope="work",
     all_tenants=True,
     body=schemas.HeartbeatsSchema,
-    read=schemas.read_heartbeats,
+    parse_body=worker_bodies.parse_heartbeats,
     headers=KEY_NOT_NEEDED,
-    answers={200: schemas.HeartbeatResultsSchema},
+    responses={200: schemas.HeartbeatResultsSchema},
 )
-async def send_heartbeats(call: ApiRequest) -> ApiResponse:
+async def send_heartbeats(request: ApiRequest) -> ApiResponse:
     """Renew leases, and learn of cancellations."""
-    states = await call.node.writes.heartbeat(call.tenant_or_all, call.body)
-    pairs = zip(call.body, states, strict=True)
+    states = await request.backends.writes.heartbeat(request.tenant_or_all, request.body)
+    pairs = zip(request.body, states, strict=True)
     return ApiResponse({"results": [{"token": token, "state": state} for token, state in pairs]})
 
 
@@ -88,20 +90,22 @@ async def send_heartbeats(call: ApiRequest) -> ApiResponse:
     scope="work",
     all_tenants=True,
     body=schemas.ReportsSchema,
-    read=schemas.read_reports,
+    parse_body=worker_bodies.parse_reports,
     headers=KEY_NOT_NEEDED,
-    body_limit=LARGEST_BATCH_BODY,
-    answers={200: schemas.ReportResultsSchema},
+    body_limit=MAX_BATCH_BYTES,
+    responses={200: schemas.ReportResultsSchema},
 )
-async def send_reports(call: ApiRequest) -> ApiResponse:
+async def send_reports(request: ApiRequest) -> ApiResponse:
     """Say how attempts ended.
 
     A repeated report is `recorded` again, and changes nothing.
     """
-    return ApiResponse(await _record(call, call.body))
+    return ApiResponse(await _record(request, request.body))
 
 
-async def _record(call: ApiRequest, reports: list[tuple[str, Result]]) -> dict[str, object]:
-    receipts = await call.node.writes.report(call.tenant_or_all, reports) if reports else []
+async def _record(request: ApiRequest, reports: list[tuple[str, Result]]) -> dict[str, object]:
+    receipts = (
+        await request.backends.writes.report(request.tenant_or_all, reports) if reports else []
+    )
     pairs = zip(reports, receipts, strict=True)
     return {"results": [{"token": token, "result": result} for (token, _), result in pairs]}

@@ -1,32 +1,63 @@
-"""JSON Merge Patch (RFC 7396) of a job's definition."""
+"""A JSON Merge Patch (RFC 7396) of a job's definition: its schema, and how it is applied."""
 
+from collections.abc import Collection
 from typing import Any
 
-_KINDS_OF_SCHEDULE = ("cron", "every_seconds", "at", "delay_seconds")
-_TARGETS = (("target",), ("on_failure", "notify"))
-_DEEPEST = len(("on_failure", "notify", "headers"))
+from commands.requests import Written
+from infra.web.protocol.schema import Schema
+from infra.web.schemas.schedules import SCHEDULE_KINDS
+from infra.web.serializers.jobs import serialize_job
+
+# No field of a job lies deeper than this. The limit bounds the recursion for any patch.
+_MAX_DEPTH = len(("on_failure", "notify", "headers"))
 
 
-def patched(stored: Any, patch: Any, path: tuple[str, ...] = ()) -> Any:
-    """`stored` is a job's form. Its payload is a `Raw`, not a dict, and so is replaced whole."""
-    if not isinstance(patch, dict) or len(path) > _DEEPEST:
+class JobPatchSchema(Schema):
+    """A JSON Merge Patch of a job's definition: `null` puts a field back to its default.
+
+    `payload` is replaced whole. A new kind of schedule or type of target removes the old one's
+    fields.
+    """
+
+    example = {"retry": {"max_attempts": 3}}
+
+
+def patched(stored: Written, patch: dict[str, Any]) -> Any:
+    """Returns the stored job with the patch applied, as a body for `JobDefinitionSchema`."""
+    # The stored idempotency key belongs to the request that brought it, so it is not sent again.
+    body = serialize_job(stored) | {"idempotency_key": None}
+    return _merge(body, patch, (), stored.job.definition.targets)
+
+
+def _merge(stored: Any, patch: Any, path: tuple[str, ...], target_paths: Collection[str]) -> Any:
+    # A payload is a `Raw` and not a dict, so it is replaced whole.
+    if not isinstance(patch, dict) or len(path) > _MAX_DEPTH:
         return patch
-    merged = _kept(stored, patch, path) if isinstance(stored, dict) else {}
+    merged = _kept(stored, patch, path, target_paths) if isinstance(stored, dict) else {}
     for name, value in patch.items():
-        # At the top every field is in the form, so this one is a mistake, left for the schema.
+        # The stored body has every top-level field. A `null` for any other name there is a typo,
+        # so it is kept for the schema to reject.
         if value is None and (path or name in merged):
             merged.pop(name, None)
         else:
-            merged[name] = patched(merged.get(name), value, (*path, name))
+            merged[name] = _merge(merged.get(name), value, (*path, name), target_paths)
     return merged
 
 
-def _kept(stored: dict[str, Any], patch: dict[str, Any], path: tuple[str, ...]) -> dict[str, Any]:
-    if path in _TARGETS and str(patch.get("type", stored["type"])).lower() != stored["type"]:
+def _kept(
+    stored: dict[str, Any],
+    patch: dict[str, Any],
+    path: tuple[str, ...],
+    target_paths: Collection[str],
+) -> dict[str, Any]:
+    """Returns a copy of the stored object, without the members that the patch makes obsolete."""
+    is_target = ".".join(path) in target_paths
+    if is_target and str(patch.get("type", stored["type"])).lower() != stored["type"]:
         return {}
-    if path == ("schedule",) and any(patch.get(kind) is not None for kind in _KINDS_OF_SCHEDULE):
-        return {name: value for name, value in stored.items() if name not in _KINDS_OF_SCHEDULE}
+    if path == ("schedule",) and any(patch.get(kind) is not None for kind in SCHEDULE_KINDS):
+        return {name: value for name, value in stored.items() if name not in SCHEDULE_KINDS}
     if path[-1:] == ("headers",):
+        # Header names match in any letter case.
         named = {name.lower() for name in patch}
         return {name: value for name, value in stored.items() if name.lower() not in named}
     return dict(stored)

@@ -1,57 +1,44 @@
-"""What the query routes take and give."""
+"""The parameters and responses of the routes that query the read side."""
 
-from typing import Any, get_args
+from typing import get_args
 
+from domain.constraints import YEAR_SECONDS
+from domain.job.definition import MAX_LABELS
 from domain.job.job import LIVE_STATUSES
 from domain.run.attempt import Outcome
 from domain.run.run import PUBLIC_STATUSES, Trigger
 from domain.times import HOUR
-from infra.web.routes.runs import RunSchema
-from infra.web.schemas.base import Query, Schema
-from infra.web.schemas.fields import (
-    MOST_LABELS,
-    YEAR_SECONDS,
+from infra.web.protocol.fields import (
     Choice,
-    Flag,
-    Inner,
+    Integer,
     Items,
     JobId,
-    Label,
     Name,
+    Nested,
     Number,
     Seconds,
     Text,
     Time,
-    Whole,
 )
-from infra.web.schemas.filters import RangeSchema
+from infra.web.protocol.schema import Schema
 from infra.web.schemas.jobs import JobSchema, Payload
+from infra.web.schemas.parameters import Label, PageQuery, RangeSchema, list_schema
+from infra.web.schemas.runs import RunSchema
 
 _ANY_OF = "Repeat it for any of several."
 _ALL_OF = "Only those of jobs with this label, as `name:value`. Repeat it for all of several."
 
 
-class FreshQuery(Query):
-    fresh = Flag(
-        "Wait, 5 s at most, until `as_of` has passed the request's arrival.", default=False
-    )
-
-
-class PageQuery(FreshQuery):
-    limit = Whole("The most items in the answer.", least=1, most=1000, load_default=50)
-    cursor = Text("The `next_cursor` of the page before.", most=1000)
-
-
 class JobsQuery(PageQuery):
-    statuses = Items(Choice(LIVE_STATUSES), _ANY_OF, data_key="status", most=9)
-    labels = Items(Label(), _ALL_OF, data_key="label", most=MOST_LABELS)
-    text = Text("Part of the id or description, in any letter case.", data_key="q", most=255)
+    statuses = Items(Choice(LIVE_STATUSES), _ANY_OF, data_key="status", max_items=9)
+    labels = Items(Label(), _ALL_OF, data_key="label", max_items=MAX_LABELS)
+    text = Text("Part of the id or description, in any letter case.", data_key="q", max_length=255)
 
 
 class JobRunsQuery(PageQuery, RangeSchema):
-    statuses = Items(Choice(PUBLIC_STATUSES), _ANY_OF, data_key="status", most=9)
-    triggers = Items(Choice(get_args(Trigger)), _ANY_OF, data_key="trigger", most=9)
-    labels = Items(Label(), _ALL_OF, data_key="label", most=MOST_LABELS)
+    statuses = Items(Choice(PUBLIC_STATUSES), _ANY_OF, data_key="status", max_items=9)
+    triggers = Items(Choice(get_args(Trigger)), _ANY_OF, data_key="trigger", max_items=9)
+    labels = Items(Label(), _ALL_OF, data_key="label", max_items=MAX_LABELS)
 
 
 class RunsQuery(JobRunsQuery):
@@ -63,25 +50,27 @@ class UpcomingQuery(PageQuery):
 
 
 class StatsQuery(PageQuery, RangeSchema):
-    limit = Whole("The most buckets in the answer.", least=1, most=1000, load_default=1000)
+    limit = Integer("The most buckets in the answer.", minimum=1, maximum=1000, load_default=1000)
     start = Time("The earliest `scheduled_at`; by default a day before `to`.", data_key="from")
-    bucket = Seconds(data_key="bucket_seconds", least=1, most=YEAR_SECONDS, default=HOUR // 1000)
+    bucket = Seconds(
+        data_key="bucket_seconds", minimum=1, maximum=YEAR_SECONDS, default=HOUR // 1000
+    )
     job_id = JobId()
 
 
 class AttemptSchema(Schema):
-    number = Whole(required=True)
+    number = Integer(required=True)
     holder = Text("The node or worker that had it.", required=True)
     started_at = Time(required=True)
     ended_at = Time(required=True, allow_none=True)
     outcome = Choice(get_args(Outcome), "`null` while it runs.", required=True, allow_none=True)
-    http_status = Whole(required=True, allow_none=True)
+    http_status = Integer(required=True, allow_none=True)
     error = Text(required=True, allow_none=True)
     output = Text("The first 4 KiB of the answer or report.", required=True, allow_none=True)
 
 
 class RunWithAttemptsSchema(RunSchema):
-    attempts = Items(Inner(AttemptSchema), required=True)
+    attempts = Items(Nested(AttemptSchema), required=True)
 
 
 class ListedJobSchema(JobSchema):
@@ -90,7 +79,7 @@ class ListedJobSchema(JobSchema):
     class Meta:
         exclude = ("payload",)
 
-    last_run = Inner(RunSchema, "Its newest run, notices aside.", required=True, allow_none=True)
+    last_run = Nested(RunSchema, "Its newest run, notices aside.", required=True, allow_none=True)
 
 
 class UpcomingRunSchema(Schema):
@@ -108,13 +97,13 @@ class DifferenceSchema(Schema):
 
 
 class ChangeSchema(Schema):
-    version = Whole(required=True)
+    version = Integer(required=True)
     at = Time(required=True)
     change = Choice(
         ("created", "updated", "paused", "resumed", "completed", "reopened", "deleted"),
         required=True,
     )
-    changes = Items(Inner(DifferenceSchema), "Against the version before.", required=True)
+    changes = Items(Nested(DifferenceSchema), "Against the version before.", required=True)
 
 
 class PercentilesSchema(Schema):
@@ -124,39 +113,30 @@ class PercentilesSchema(Schema):
 
 
 CountsSchema = Schema.from_dict(
-    {name: Whole(required=True) for name in PUBLIC_STATUSES}, name="Counts"
+    {name: Integer(required=True) for name in PUBLIC_STATUSES}, name="Counts"
 )
 
 
 class BucketSchema(Schema):
     start = Time(required=True)
-    counts = Inner(CountsSchema, "Runs by status, notices aside.", required=True)
-    occurrences = Whole("How many the runs stand for, skipped stretches in full.", required=True)
-    lateness_seconds = Inner(PercentilesSchema, "From `due_at` to `started_at`.", required=True)
-    duration_seconds = Inner(PercentilesSchema, "What a run's attempts took.", required=True)
+    counts = Nested(CountsSchema, "Runs by status, notices aside.", required=True)
+    occurrences = Integer("How many the runs stand for, skipped stretches in full.", required=True)
+    lateness_seconds = Nested(PercentilesSchema, "From `due_at` to `started_at`.", required=True)
+    duration_seconds = Nested(PercentilesSchema, "What a run's attempts took.", required=True)
 
 
 class QueueSchema(Schema):
     tenant = Name(required=True)
     queue = Name(required=True)
-    waiting = Whole("Runs and retries that are due.", required=True)
-    running = Whole(required=True)
-    retrying = Whole("Retries that are not yet due.", required=True)
+    waiting = Integer("Runs and retries that are due.", required=True)
+    running = Integer(required=True)
+    retrying = Integer("Retries that are not yet due.", required=True)
     oldest_waiting_at = Time("When the oldest fell due.", required=True, allow_none=True)
 
 
-def _list_of(item: type[Schema]) -> Any:
-    fields = {
-        "items": Items(Inner(item), required=True),
-        "next_cursor": Text("`null` on the last page.", required=True, allow_none=True),
-        "as_of": Time("The answer is complete up to this time.", required=True),
-    }
-    return type(item.__name__.replace("Schema", "ListSchema"), (Schema,), fields)
-
-
-JOB_LIST = _list_of(ListedJobSchema)
-RUN_LIST = _list_of(RunSchema)
-UPCOMING_LIST = _list_of(UpcomingRunSchema)
-CHANGE_LIST = _list_of(ChangeSchema)
-BUCKET_LIST = _list_of(BucketSchema)
-QUEUE_LIST = _list_of(QueueSchema)
+JOB_LIST = list_schema(ListedJobSchema)
+RUN_LIST = list_schema(RunSchema)
+UPCOMING_LIST = list_schema(UpcomingRunSchema)
+CHANGE_LIST = list_schema(ChangeSchema)
+BUCKET_LIST = list_schema(BucketSchema)
+QUEUE_LIST = list_schema(QueueSchema)

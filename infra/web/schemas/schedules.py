@@ -1,4 +1,4 @@
-"""A schedule as it comes in. This checks its shape; the domain, its meaning."""
+"""The schemas of a schedule and its preview. `read_schedule` checks what the values mean."""
 
 from typing import Any
 
@@ -6,12 +6,21 @@ from marshmallow import post_load
 
 from domain.schedule.reading import MAX_EXCEPTIONS, MAX_INTERVAL, MAX_JITTER, read_schedule
 from domain.schedule.schedule import Schedule
-from infra.web.schemas.base import Schema
-from infra.web.schemas.fields import Items, Seconds, Text, seconds
+from domain.times import to_seconds
+from infra.web.protocol.fields import Integer, Items, Nested, Seconds, Text, Time
+from infra.web.protocol.schema import Schema
+
+# A schedule has exactly one of these fields.
+SCHEDULE_KINDS = ("cron", "every_seconds", "at", "delay_seconds")
 
 
-def _time(meaning: str) -> Text:
-    return Text(meaning, most=100, allow_none=True, examples=["2030-01-04T08:00:00Z"])
+class LocalTime(Text):
+    """A time that is loaded as text, because its meaning may depend on the schedule's zone."""
+
+    def __init__(self, description: str) -> None:
+        super().__init__(
+            description, max_length=100, allow_none=True, examples=["2030-01-04T08:00:00Z"]
+        )
 
 
 class ScheduleSchema(Schema):
@@ -24,34 +33,47 @@ class ScheduleSchema(Schema):
     every = Seconds(
         "A fixed rate, from `starts_at` or else from when the schedule was set.",
         data_key="every_seconds",
-        least=1,
-        most=seconds(MAX_INTERVAL),
+        minimum=1,
+        maximum=to_seconds(MAX_INTERVAL),
         allow_none=True,
     )
-    at = _time("Once. A time that has passed runs now.")
+    at = LocalTime("Once. A time that has passed runs now.")
     delay = Seconds(
         "Once, this long after the schedule was set.",
         data_key="delay_seconds",
-        most=seconds(MAX_INTERVAL),
+        maximum=to_seconds(MAX_INTERVAL),
         allow_none=True,
     )
-    timezone = Text("An IANA name.", most=100, allow_none=True, default="UTC")
-    starts_at = _time("Inclusive.")
-    ends_at = _time("Inclusive.")
+    timezone = Text("An IANA name.", max_length=100, allow_none=True, default="UTC")
+    starts_at = LocalTime("Inclusive.")
+    ends_at = LocalTime("Inclusive.")
     exceptions = Items(
-        Text(most=100),
+        Text(max_length=100),
         "Dates in the zone, or single instants, to leave out.",
         data_key="except",
-        most=MAX_EXCEPTIONS,
+        max_items=MAX_EXCEPTIONS,
         allow_none=True,
     )
     jitter = Seconds(
         "Each job gets a steady offset below this.",
         data_key="jitter_seconds",
-        most=seconds(MAX_JITTER),
+        maximum=to_seconds(MAX_JITTER),
         allow_none=True,
     )
 
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> Schedule:
         return read_schedule(**data)
+
+
+class PreviewRequestSchema(Schema):
+    example = {"schedule": {"cron": "0 2 * * *", "timezone": "America/Chicago"}}
+
+    schedule = Nested(ScheduleSchema, required=True)
+    after = Time("By default, now.", allow_none=True)
+    count = Integer(minimum=1, maximum=1000, load_default=5)
+
+
+class PreviewSchema(Schema):
+    times = Items(Time(), "Nominal times, strictly after `after`.", required=True)
+    description = Text(required=True, examples=["At 02:00 every day"])

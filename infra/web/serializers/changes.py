@@ -1,4 +1,4 @@
-"""A version of a job as it goes out: what differs from the one before, in the API's names."""
+"""Turns a version of a job into an item of its list of changes: what differs from the last one."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,39 +7,40 @@ from domain.job.job import Job
 from domain.job.target import HttpTarget
 from domain.job.urls import has_mask
 from domain.times import format_instant
-from infra.web.serializers.jobs import definition_form
+from infra.web.serializers.jobs import serialize_definition
 from queries.jobs import JobVersion
 
+# The name of the change by which a job became active, for each status that it had before.
 _BECAME_ACTIVE = {"paused": "resumed", "completed": "reopened"}
 
 
-def change_form(version: JobVersion) -> dict[str, Any]:
+def serialize_change(version: JobVersion) -> dict[str, Any]:
     job, before = version.job, version.before
     return {
         "version": job.version,
         "at": format_instant(job.updated_at),
-        "change": _name(job, before),
+        "change": _change_name(job, before),
         "changes": _changes(job, before) if before else [],
     }
 
 
 def _changes(job: Job, before: Job) -> list[dict[str, Any]]:
-    changes = list(_differences("", _form(before), _form(job)))
+    changes = list(_differences("", _compared_fields(before), _compared_fields(job)))
     if job.payload_digest != before.payload_digest:
         changes.append({"field": "payload"})
     listed = {change["field"] for change in changes}
     for field, change in _masked_parts(job).items():
-        # The first release did not record which masked part it changed, so each is named.
+        # The first release did not record which masked part a version changed. So if a version
+        # shows no difference at all, every masked part is listed.
         if field in job.masked_changes or not (listed or job.masked_changes):
             changes += [] if field in listed else [change]
     return changes
 
 
 def _masked_parts(job: Job) -> dict[str, dict[str, Any]]:
-    """For each field with a masked part, how a change in only that part is listed."""
+    """Maps each field that has a masked part to the entry that lists a change in only that part."""
     parts: dict[str, dict[str, Any]] = {}
-    targets = {"target": job.definition.target, "on_failure.notify": job.definition.notify}
-    for path, target in targets.items():
+    for path, target in job.definition.targets.items():
         if isinstance(target, HttpTarget) and has_mask(target.url):
             field = f"{path}.url"
             parts[field] = {"field": field, "before": target.url, "after": target.url}
@@ -48,7 +49,8 @@ def _masked_parts(job: Job) -> dict[str, dict[str, Any]]:
     return parts
 
 
-def _name(job: Job, before: Job | None) -> str:
+def _change_name(job: Job, before: Job | None) -> str:
+    """Returns "created", "updated", "paused" and so on. `before` is None if it has expired."""
     if before is None and job.status != "deleted" and job.updated_at <= job.created_at:
         return "created"
     if before is None:
@@ -58,8 +60,8 @@ def _name(job: Job, before: Job | None) -> str:
     return _BECAME_ACTIVE[before.status] if job.status == "active" else job.status
 
 
-def _form(job: Job) -> dict[str, Any]:
-    return definition_form(job.definition) | {
+def _compared_fields(job: Job) -> dict[str, Any]:
+    return serialize_definition(job.definition) | {
         "status": job.status,
         "paused_reason": job.paused_reason,
         "outcome": job.outcome,
@@ -68,6 +70,7 @@ def _form(job: Job) -> dict[str, Any]:
 
 
 def _differences(path: str, before: object, after: object) -> Iterator[dict[str, Any]]:
+    """Yields an entry for each value that differs between two JSON values, at any depth."""
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
             inner = f"{path}.{name}" if path else name

@@ -1,25 +1,39 @@
-"""A job as it goes out. Plain functions, because every write answers with one."""
+"""Turns a job into a response body.
 
-from typing import Any
+The definition's part is derived from the schema that loads it. marshmallow's own `dump` is not
+used, because it is several times slower and every write responds with a job.
+"""
 
-from msgspec import Raw
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+from marshmallow import fields
+from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from commands.requests import Written
 from domain.job.definition import Definition
 from domain.job.job import Job
-from domain.job.target import MASK, HttpTarget, Target, type_of
+from domain.job.target import HttpTarget, Target, masked_headers, type_of
 from domain.schedule.schedule import Schedule
-from domain.times import Instant, format_instant
-from infra.web.schemas.fields import seconds
+from domain.times import Instant, format_instant, to_seconds
+from infra.web.protocol.fields import Integer, Items, Nested, Number, Seconds
+from infra.web.protocol.schema import instance
+from infra.web.schemas.derived import AnyTarget, NestedStruct, derived_fields
+from infra.web.schemas.schedules import LocalTime, ScheduleSchema
+
+# Turns a field's value into its JSON value. None stands for a value that needs no conversion.
+_Converter: TypeAlias = Callable[[Any], Any] | None
 
 
-def job_form(written: Written) -> dict[str, Any]:
-    form = job_form_without_payload(written.job, written.next_run_at)
-    return form | {"payload": Raw(written.payload)}
+def serialize_job(written: Written) -> dict[str, Any]:
+    body = serialize_job_without_payload(written.job, written.next_run_at)
+    body["payload"] = Raw(written.payload)
+    return body
 
 
-def job_form_without_payload(job: Job, next_run_at: Instant | None) -> dict[str, Any]:
+def serialize_job_without_payload(job: Job, next_run_at: Instant | None) -> dict[str, Any]:
     return {
         "tenant": job.tenant,
         "id": job.id,
@@ -28,67 +42,83 @@ def job_form_without_payload(job: Job, next_run_at: Instant | None) -> dict[str,
         "paused_reason": job.paused_reason,
         "outcome": job.outcome,
         "next_run_at": None if next_run_at is None else format_instant(next_run_at),
-        **definition_form(job.definition),
+        **serialize_definition(job.definition),
         "idempotency_key": job.idempotency_key,
         "created_at": format_instant(job.created_at),
         "updated_at": format_instant(job.updated_at),
     }
 
 
-def definition_form(definition: Definition) -> dict[str, Any]:
-    retry, on_failure, expires = definition.retry, definition.on_failure, definition.expires_after
+def serialize_definition(definition: Definition) -> dict[str, Any]:
+    """Returns every field of the definition under its API name, with header values masked."""
+    return _serialize_struct(definition)
+
+
+def _serialize_struct(struct: Struct) -> dict[str, Any]:
+    body = {}
+    for name, api_name, convert in _struct_converters(type(struct)):
+        value = getattr(struct, name)
+        body[api_name] = convert(value) if convert and value is not None else value
+    return body
+
+
+def _serialize_target(target: Target) -> dict[str, Any]:
+    body = {"type": type_of(target), **_serialize_struct(target)}
+    if isinstance(target, HttpTarget):
+        body["headers"] = masked_headers(target.headers)
+    return body
+
+
+def _serialize_schedule(schedule: Schedule) -> dict[str, Any]:
+    """Returns only the fields that are set, unlike the other parts of a definition."""
+    values = asdict(schedule)
+    exceptions = [*schedule.except_dates, *map(format_instant, schedule.except_instants)]
+    values["exceptions"], values["jitter"] = exceptions or None, schedule.jitter or None
     return {
-        "schedule": _schedule_form(definition.schedule),
-        "target": _target_form(definition.target),
-        "priority": definition.priority,
-        "timeout_seconds": seconds(definition.timeout),
-        "retry": {
-            "max_attempts": retry.max_attempts,
-            "initial_delay_seconds": seconds(retry.initial_delay),
-            "multiplier": int(retry.multiplier) if retry.multiplier % 1 == 0 else retry.multiplier,
-            "max_delay_seconds": seconds(retry.max_delay),
-            "give_up_on": list(retry.give_up_on),
-        },
-        "catch_up": definition.catch_up,
-        "catch_up_grace_seconds": seconds(definition.catch_up_grace),
-        "overlap": definition.overlap,
-        "delivery": definition.delivery,
-        "expires_after_seconds": None if expires is None else seconds(expires),
-        "throttle": definition.throttle,
-        "on_failure": on_failure
-        and {
-            "notify": on_failure.notify and _target_form(on_failure.notify),
-            "pause_after": on_failure.pause_after,
-        },
-        "description": definition.description,
-        "labels": definition.labels,
+        api_name: convert(value) if convert else value
+        for name, api_name, convert in _SCHEDULE_CONVERTERS
+        if (value := values[name]) is not None
     }
 
 
-def _schedule_form(schedule: Schedule) -> dict[str, Any]:
-    form: dict[str, Any] = {}
-    if schedule.cron is not None:
-        form["cron"] = schedule.cron
-    if schedule.every is not None:
-        form["every_seconds"] = seconds(schedule.every)
-    if schedule.at is not None:
-        form["at"] = format_instant(schedule.at)
-    if schedule.delay is not None:
-        form["delay_seconds"] = seconds(schedule.delay)
-    form["timezone"] = schedule.timezone
-    if schedule.starts_at is not None:
-        form["starts_at"] = format_instant(schedule.starts_at)
-    if schedule.ends_at is not None:
-        form["ends_at"] = format_instant(schedule.ends_at)
-    if schedule.except_dates or schedule.except_instants:
-        form["except"] = [*schedule.except_dates, *map(format_instant, schedule.except_instants)]
-    if schedule.jitter:
-        form["jitter_seconds"] = seconds(schedule.jitter)
-    return form
+@cache
+def _struct_converters(struct_type: type[Struct]) -> list[tuple[str, str, _Converter]]:
+    return _converters(derived_fields(struct_type))
 
 
-def _target_form(target: Target) -> dict[str, Any]:
-    form = {"type": type_of(target), **asdict(target)}
-    if isinstance(target, HttpTarget):
-        form["headers"] = dict.fromkeys(target.headers, MASK)
-    return form
+def _converters(schema_fields: dict[str, fields.Field[Any]]) -> list[tuple[str, str, _Converter]]:
+    """Returns each field's name in the domain, its name in the API, and its converter."""
+    return [
+        (name, field.data_key or name, _converter(field)) for name, field in schema_fields.items()
+    ]
+
+
+def _converter(field: fields.Field[Any]) -> _Converter:
+    match field:
+        case Seconds():
+            return to_seconds
+        case Number() if not isinstance(field, Integer):
+            return _without_zero_fraction
+        case LocalTime():
+            return format_instant
+        case Items():
+            item = _converter(field.inner)
+            return partial(_convert_each, item) if item else list
+        case AnyTarget():
+            return _serialize_target
+        case NestedStruct():
+            return _serialize_struct
+        case Nested() if field.nested is ScheduleSchema:
+            return _serialize_schedule
+    return None
+
+
+def _convert_each(convert: Callable[[Any], Any], items: tuple[Any, ...]) -> list[Any]:
+    return [convert(item) for item in items]
+
+
+def _without_zero_fraction(number: float) -> float:
+    return int(number) if number % 1 == 0 else number
+
+
+_SCHEDULE_CONVERTERS = _converters(instance(ScheduleSchema).fields)

@@ -80,7 +80,9 @@ def test_a_node_whose_passes_keep_failing_is_not_ready_until_they_work(cluster):
             postgres.execute(
                 f"CREATE TRIGGER {name} BEFORE {write} ON leases EXECUTE FUNCTION broken()"
             )
-            node.wait_until(lambda n=name: n in node.api.get("/readyz").json.get("detail", ""))
+            node.wait_until(
+                lambda n=name: n in node.api.get("/readyz").json_or_problem.get("detail", "")
+            )
         assert "private" not in node.api.get("/readyz").expect(503)["detail"]
         node.api.get("/readyz?role=commands").expect(200)
         counted = b'tickwell_failed_passes_total{cell="main",pass="reaper"}'

@@ -26,8 +26,8 @@ def test_a_cell_that_is_away_holds_back_only_its_own_tenants(stores, tmp_path):
 
         node = cluster.launch("relay,queries", {"TICKWELL_CELLS": f"eu={eu}_away"})
         api = node.wait("/healthz").api
-        node.wait_until(lambda: api.of("acme").get("/runs", fresh=True).status == 200)
-        api.of("other").get("/runs", fresh=True).expect(503)
+        node.wait_until(lambda: api.of("acme").get("/runs", fresh=True, once=True).status == 200)
+        api.of("other").get("/runs", fresh=True, once=True).expect(503)
         as_of = {name: api.of(name).get("/runs").json["as_of"] for name in ("acme", "other", "-")}
         assert as_of["acme"] > as_of["other"] == as_of["-"]
 

@@ -116,7 +116,9 @@ def test_a_live_tenant_moves_with_its_attempts_and_its_workers(cells, receiver):
     results = api.post("/reports", {"reports": reports}).expect(200)["results"]
     assert [each["result"] for each in results] == ["recorded"] * 2
     for job in ("slow", "told", "work"):
-        wait_until(lambda job=job: api.get(f"/jobs/{job}").json.get("outcome") == "succeeded")
+        wait_until(
+            lambda job=job: api.get(f"/jobs/{job}").json_or_problem.get("outcome") == "succeeded"
+        )
     so_far = len(requests("/tick"))
     wait_until(lambda: len(requests("/tick")) > so_far + 1)
     api.delete("/jobs/tick").expect(204)

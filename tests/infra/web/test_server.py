@@ -11,7 +11,7 @@ from infra.settings import Settings
 from infra.web.server import _Server
 
 
-def answers_counted(node, route):
+def responses_counted(node, route):
     families = text_string_to_metric_families(node.api.get("/metrics").body.decode())
     samples = [sample for family in families for sample in family.samples]
     return sum(sample.value for sample in samples if sample.labels.get("route") == route)
@@ -22,7 +22,7 @@ def test_metrics_cover_every_process_and_name_no_tenant(web_cluster, tenant):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(node.api.of(tenant).get, ["/jobs/a"] * 100))
     for _ in range(5):
-        assert answers_counted(node, "/v1/tenants/{tenant}/jobs/{job_id}") == 100
+        assert responses_counted(node, "/v1/tenants/{tenant}/jobs/{job_id}") == 100
     assert tenant.encode() not in node.api.get("/metrics").body
     node.kill()
 
@@ -48,13 +48,13 @@ def test_sigterm_fails_readiness_and_answers_waiting_workers(web_cluster, tenant
     assert "Traceback" not in node.log
 
 
-def test_a_node_whose_postgres_is_away_is_alive_but_not_ready(web_cluster):
+def test_a_node_whose_postgres_is_unavailable_is_alive_but_not_ready(web_cluster):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
-        away = {
+        unavailable = {
             "TICKWELL_POSTGRES_URL": f"postgresql://u:pw@127.0.0.1:{refusing.getsockname()[1]}/d"
         }
-        node = web_cluster.launch("commands", away).wait("/healthz")
+        node = web_cluster.launch("commands", unavailable).wait("/healthz")
         with ThreadPoolExecutor() as pool:
             paths = ["/readyz", "/readyz?role=any", "/v1/tenants/t/jobs/a"]
             ready, either, job = pool.map(node.api.get, paths)
@@ -75,8 +75,11 @@ def test_a_node_keeps_a_connection_longer_than_a_load_balancer_does():
 def test_a_relay_is_not_ready_without_its_stores(web_cluster):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
-        away = f"127.0.0.1:{refusing.getsockname()[1]}"
-        env = {"TICKWELL_POSTGRES_URL": f"postgresql://{away}/d", "TICKWELL_KAFKA_SERVERS": away}
+        unavailable = f"127.0.0.1:{refusing.getsockname()[1]}"
+        env = {
+            "TICKWELL_POSTGRES_URL": f"postgresql://{unavailable}/d",
+            "TICKWELL_KAFKA_SERVERS": unavailable,
+        }
         node = web_cluster.launch("relay", env).wait("/healthz")
         detail = node.api.get("/readyz").expect(503)["detail"]
         node.kill()
@@ -84,7 +87,7 @@ def test_a_relay_is_not_ready_without_its_stores(web_cluster):
     assert "Kafka" in detail
 
 
-def test_past_the_nodes_files_the_longest_idle_connection_makes_room(web_cluster):
+def test_past_the_nodes_files_the_longest_idle_connection_is_closed(web_cluster):
     node = web_cluster.start("commands", prefix=["sh", "-c", 'ulimit -n 160; exec "$@"', "sh"])
     with ExitStack() as stack:
         address = ("127.0.0.1", node.port)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from marshmallow import ValidationError
 
 from domain.run.attempt import Result
+from infra.web.schemas import worker_bodies
 from infra.web.schemas import workers as schemas
 from tests.support.waiting import wait_until
 
@@ -62,8 +63,8 @@ def test_a_lease_request_records_its_reports_before_it_leases(api):
         {"token": first["token"], "result": "recorded"},
     ]
     # The limit lets the second run start only once the first has ended.
-    answer = api.post("/queues/q/leases", {"reports": reports, "lease_seconds": 300}).expect(200)
-    assert ([run["job_id"] for run in answer["runs"]], answer["results"]) == (["b"], results)
+    response = api.post("/queues/q/leases", {"reports": reports, "lease_seconds": 300}).expect(200)
+    assert ([run["job_id"] for run in response["runs"]], response["results"]) == (["b"], results)
     repeat = api.post("/queues/q/leases", {"reports": reports, "wait_seconds": 0}).expect(200)
     assert repeat == {"runs": [], "results": results}
     none = api.post("/queues/q/leases", {"reports": [], "wait_seconds": 0}).expect(200)
@@ -103,8 +104,8 @@ def test_raw_output_does_not_fail_a_lease_request_or_spoil_the_workers_name(api)
     output = b"nul \x00, broken \xff, " + b"x" * 2_000_000
     report = b'{"token": "%s", "outcome": "succeeded", "output": "%s"}'
     body = b'{"worker": "\\ud83d", "reports": [%s]}' % (report % (run["token"].encode(), output))
-    answer = api.post("/queues/q/leases", body=body).expect(200)
-    assert (answer["results"][0]["result"], answer["runs"][0]["job_id"]) == ("recorded", "b")
+    response = api.post("/queues/q/leases", body=body).expect(200)
+    assert (response["results"][0]["result"], response["runs"][0]["job_id"]) == ("recorded", "b")
     api.post("/queues/q/leases", body=b'{"worker": "\xff"}').expect(400)
     api.post("/queues/q/leases", body=b'{"wait_seconds": NaN, "reports": []}').expect(422)
 
@@ -118,7 +119,7 @@ def test_a_worker_learns_its_limits_and_reports_work_that_it_stopped(api, ending
     assert 200 < run["seconds_left"] <= 300
     report = {"token": run["token"], "outcome": ending, "output": "é\0" * 3000 + "last line"}
     api.post("/reports", {"reports": [report]}).expect(200)
-    shown = api.get(f"/runs/{run['run_id']}?fresh=true").json
+    shown = api.get(f"/runs/{run['run_id']}", fresh=True).json
     [attempt] = shown["attempts"]
     assert (shown["status"], attempt["outcome"]) == ("failed", ending)
     assert attempt["output"].startswith("[earlier output is left out]\n")
@@ -138,9 +139,11 @@ def test_the_fast_reader_of_lease_requests_agrees_with_the_published_schema(name
     numbers = [-1, 0, 1e-9, 1, 1.1, 1.999, 2, 3.0, 60, 60.001, 1000, 1001, 3600, 3601, 10**30]
     others = [None, True, [], "", "5", "a\0", "a\n", "é" * 128, "é" * 129]
     for body in [{}, *({name: value} for value in numbers + others)]:
-        fast = outcome(lambda body=body: schemas.read_lease_request(json.dumps(body).encode()))
+        fast = outcome(
+            lambda body=body: worker_bodies.parse_lease_request(json.dumps(body).encode())
+        )
         loaded = outcome(lambda body=body: schemas.LeaseRequestSchema().load(body))
-        assert fast == (schemas.LeaseRequest(**loaded) if "wait" in loaded else loaded), body
+        assert fast == (worker_bodies.LeaseRequest(**loaded) if "wait" in loaded else loaded), body
 
 
 _odd = st.sampled_from([None, 1, 0, True, [], "Failed", "lost", "\0", "é" * 5000])
@@ -164,5 +167,5 @@ def test_the_fast_reader_of_reports_agrees_with_the_published_schema(report, odd
         ]
 
     text = json.dumps(body).encode()
-    assert outcome(lambda: schemas.read_reports(text)) == outcome(by_schema)
-    assert outcome(lambda: schemas.read_lease_request(text).reports) == outcome(by_schema)
+    assert outcome(lambda: worker_bodies.parse_reports(text)) == outcome(by_schema)
+    assert outcome(lambda: worker_bodies.parse_lease_request(text).reports) == outcome(by_schema)

@@ -53,7 +53,7 @@ class Scene:
         self.prepare()
 
     def prepare(self):
-        """Also undoes what the request did, so that doing it again would show."""
+        """Sets up the state. After a request this undoes it, so that a second effect would show."""
         api, name = self.api, name_of(self.route)
         assert api.put("/jobs/a", JOB).status in (200, 201)
         api.post("/jobs/a/pause" if name.startswith("resume") else "/jobs/a/resume").expect(200)
@@ -106,14 +106,14 @@ def test_an_unknown_field_or_parameter_is_refused(scene):
 
 @each_of([route for route in COMMANDS if not route.body])
 def test_an_empty_object_is_no_body(scene):
-    assert scene.send({}).status in scene.route.answers
+    assert scene.send({}).status in scene.route.responses
 
 
 @each_of(WRITES)
 def test_a_dry_run_changes_nothing(scene):
     before = scene.events
     takes_it = scene.route.query and "dry_run" in scene.route.query().fields
-    assert scene.send(dry_run=True).status in (scene.route.answers if takes_it else [422])
+    assert scene.send(dry_run=True).status in (scene.route.responses if takes_it else [422])
     assert scene.events == before
 
 
@@ -122,9 +122,9 @@ def test_paused_is_taken_only_where_a_job_can_be_made(scene):
     makes_jobs = name_of(scene.route) in ("create_job", "put_job", "write_jobs")
     if makes_jobs:
         scene.api.delete("/jobs/a").expect(204)
-    answer = scene.send(paused=True)
-    assert (answer.status == 422) != makes_jobs
-    for job in answer.json.get("results", [answer.json]) if makes_jobs else ():
+    response = scene.send(paused=True)
+    assert (response.status == 422) != makes_jobs
+    for job in response.json.get("results", [response.json]) if makes_jobs else ():
         assert scene.api.get(f"/jobs/{job['id']}").json["status"] == "paused"
 
 
@@ -145,19 +145,20 @@ def test_a_repeat_with_its_key_changes_nothing_even_after_other_changes(scene):
     if "If-Match" in scene.route.headers:
         headers["If-Match"] = scene.api.get("/jobs/a").headers["ETag"]
     first = scene.send(headers=headers)
-    assert first.status in scene.route.answers
+    assert first.status in scene.route.responses
     assert scene.events != before
     second = scene.send(headers=headers)
-    assert second.status in scene.route.answers
+    assert second.status in scene.route.responses
     # Only a batch's statuses tell a repeat from the first try.
     assert second.body == first.body.replace(b'"status":201', b'"status":200')
 
     scene.prepare()
     before = scene.events
-    assert scene.send(headers=headers).status in scene.route.answers
+    assert scene.send(headers=headers).status in scene.route.responses
     if scene.other_body:
-        answer = scene.send(scene.other_body, headers=headers)
-        statuses = [each["status"] for each in answer.json.get("results", [answer.json])]
+        response = scene.send(scene.other_body, headers=headers)
+        body = response.json_or_problem
+        statuses = [each["status"] for each in body.get("results", [body])]
         assert set(statuses) == {409}
     assert scene.events == before
 

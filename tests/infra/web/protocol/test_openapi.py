@@ -8,12 +8,12 @@ import schemathesis
 
 from infra.settings import Settings
 from infra.web.app import application
-from infra.web.node import Node
+from infra.web.backends import Backends
 from infra.web.routes.table import ROUTES
 from infra.web.schemas.jobs import JobDefinitionSchema
 from tests.support.command import environment
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[4]
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_schema_conformance"
@@ -26,7 +26,7 @@ def test_the_document_is_valid_and_has_every_route(node):
     schemathesis.openapi.from_dict(document).validate()
     served = {
         (route.path, method.method.lower())
-        for route in falcon.inspect.inspect_routes(application(Node(Settings()), 100))
+        for route in falcon.inspect.inspect_routes(application(Backends(Settings()), 100))
         for method in route.methods
         if not method.internal and method.method != "HEAD"
     }
@@ -50,7 +50,7 @@ def test_the_docs_page_needs_no_other_site(node):
     assert [node.api.get(path).status for path in files] == [200, 200, 200]
 
 
-def test_schemathesis_finds_no_500_and_no_answer_off_its_schema(cluster, tmp_path):
+def test_schemathesis_finds_no_500_and_no_response_off_its_schema(cluster, tmp_path):
     # No scheduler ever works on these stores, so none of the URLs that it makes up is called.
     node = cluster.start("commands,queries,relay,projector")
     api = node.api.of("acme")

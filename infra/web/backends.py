@@ -1,4 +1,4 @@
-"""The parts of a node that one web process holds. Each is imported only if a role needs it."""
+"""What a web process uses to serve its routes: the write side, the read side and the probes."""
 
 import asyncio
 from typing import TYPE_CHECKING, Protocol
@@ -13,18 +13,23 @@ if TYPE_CHECKING:
 WRITE_SIDE_ROLES = frozenset({"commands", "scheduler"})
 
 
-class Part(Protocol):
+class Backend(Protocol):
+    """Something that a web process starts and closes, and that `/readyz` depends on."""
+
     async def start(self) -> None:
-        """Must succeed while the store is away, so that the node can say that it is not ready."""
+        """Must succeed even if the store is unavailable, so that `/readyz` can report that."""
 
     async def ready(self) -> str | None:
-        """Why it cannot work now, or None."""
+        """Returns the reason why the backend cannot work now, or None if it is ready."""
 
     async def close(self) -> None: ...
 
 
-class Node:
-    """A part is there whenever a route that names its role is served."""
+class Backends:
+    """The backends of one web process. Each is imported and started only if a role needs it.
+
+    A route is served only on a node with its role, so a handler always finds the one that it uses.
+    """
 
     writes: "WriteSide"
     reads: "Reads"
@@ -32,7 +37,7 @@ class Node:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._draining = False
-        self._parts: list[Part] = []
+        self._all: list[Backend] = []
 
     async def start(self) -> None:
         roles = self.settings.roles
@@ -40,25 +45,28 @@ class Node:
             from infra.routing.write_side import WriteSide
 
             self.writes = WriteSide(self.settings)
-            self._parts += [self.writes, PassesProbe(self.settings)]
+            self._all += [self.writes, PassesProbe(self.settings)]
         elif self.settings.needs_postgres:
-            self._parts.append(CellsProbe(self.settings))
+            self._all.append(CellsProbe(self.settings))
         if self.settings.kafka_servers and roles & {"relay", "projector"}:
-            self._parts.append(KafkaProbe(self.settings))
+            self._all.append(KafkaProbe(self.settings))
         if self.settings.needs_clickhouse:
             from infra.clickhouse.reads import Reads
 
             self.reads = Reads(self.settings)
-            self._parts.append(self.reads)
-        for part in self._parts:
-            await part.start()
+            self._all.append(self.reads)
+        for backend in self._all:
+            await backend.start()
 
     async def why_not_ready(self, role: str | None = None) -> list[str]:
-        """For all of its roles, or only to serve the routes of "commands", "queries" or "any"."""
+        """Returns the reasons why the node is not ready, or an empty list if it is.
+
+        With `role`, only the routes of "commands", of "queries" or of "any" of the two count.
+        """
         if self._draining:
             return ["the node is shutting down"]
         if role is None:
-            reasons = await asyncio.gather(*(part.ready() for part in self._parts))
+            reasons = await asyncio.gather(*(backend.ready() for backend in self._all))
             return [reason for reason in reasons if reason]
         wanted = ("commands", "queries") if role == "any" else (role,)
         served = [each for each in wanted if each in self.settings.roles]
@@ -69,25 +77,29 @@ class Node:
         )
 
     def begin_drain(self) -> None:
+        """Makes `/readyz` fail and ends the waits of lease requests, ahead of a shutdown."""
         self._draining = True
         if self.settings.roles & WRITE_SIDE_ROLES:
             self.writes.begin_drain()
 
     async def close(self) -> None:
-        for part in self._parts:
-            await part.close()
+        for backend in self._all:
+            await backend.close()
 
 
-async def _why_none_is_ready(parts: list[Part]) -> list[str]:
-    """Returns as soon as one is ready, since another's store may hang."""
-    asked = [asyncio.ensure_future(part.ready()) for part in parts]
+async def _why_none_is_ready(backends: list[Backend]) -> list[str]:
+    """Returns every backend's reason for not being ready, or an empty list if any one is ready.
+
+    It does not wait for the others once one is ready, because their stores may hang.
+    """
+    checks = [asyncio.ensure_future(backend.ready()) for backend in backends]
     reasons = []
     try:
-        for answer in asyncio.as_completed(asked):
-            if not (reason := await answer):
+        for check in asyncio.as_completed(checks):
+            if not (reason := await check):
                 return []
             reasons.append(reason)
         return reasons
     finally:
-        for each in asked:
+        for each in checks:
             each.cancel()

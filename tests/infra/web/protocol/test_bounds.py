@@ -13,7 +13,7 @@ from domain.job.definition import Definition
 from infra.postgres.store import PostgresStore
 from infra.routing.write_side import WriteSide
 from infra.settings import Settings
-from infra.web.access.admission import Admission
+from infra.web.protocol.admission import Admission
 from tests.support.stepped import HOOK, every
 from tests.support.waiting import wait_until
 

@@ -1,4 +1,4 @@
-"""Which tokens hold, and what they allow. These need no node."""
+"""Tests which access tokens are valid and what they allow, without a node."""
 
 import asyncio
 import time

@@ -32,8 +32,8 @@ def guarded(web_cluster, key_server):
     node.kill()
 
 
-def call(node, route, tenant, headers, job_id="none", run_id=None, token="none"):
-    """The route, with a valid body that names the given things wherever it can."""
+def send(node, route, tenant, headers, job_id="none", run_id=None, token="none"):
+    """Requests the route, with a valid body that names the given job, run and attempt token."""
     run_id = run_id or "00000000-0000-0000-0000-000000000000"
     bodies = {
         "JobDefinitionSchema": JOB,
@@ -72,7 +72,7 @@ def test_only_these_routes_need_no_token():
 )
 def test_every_route_needs_its_tenants_token_and_its_scope(guarded, route, tenant):
     def status(path_tenant, headers):
-        return call(guarded, route, path_tenant, headers).status
+        return send(guarded, route, path_tenant, headers).status
 
     other_scopes = " ".join({"read", "write", "work", "openid"} - {route.scope})
     assert status(tenant, {}) == 401
@@ -80,9 +80,9 @@ def test_every_route_needs_its_tenants_token_and_its_scope(guarded, route, tenan
     assert status("-", bearer(tenant)) == status("-", bearer("-")) == 403
     assert status(tenant, bearer("*", scope=other_scopes)) == 403
     assert (status(tenant, bearer(tenant, scope=route.scope)) == 403) is route.operator_only
-    assert status(tenant, bearer("*", scope=[route.scope])) in (*route.answers, 404)
+    assert status(tenant, bearer("*", scope=[route.scope])) in (*route.responses, 404)
     if "{tenant}" in route.path:
-        expected = route.answers if route.all_tenants else [422]
+        expected = route.responses if route.all_tenants else [422]
         assert status("-", bearer("*")) in expected
 
 
@@ -109,10 +109,10 @@ def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
     for route in TENANT_ROUTES:
         run_id = (dead if route.path.endswith("retry") else running)["run_id"]
         stranger, innocent = fresh_name(), fresh_name()
-        theirs = call(
+        theirs = send(
             guarded, route, stranger, bearer(stranger), "theirs", run_id, running["token"]
         )
-        absent = call(guarded, route, innocent, bearer(innocent))
+        absent = send(guarded, route, innocent, bearer(innocent))
         assert theirs.status == absent.status != 422, route.path
         assert tenant.encode() not in theirs.body, route.path
         if theirs.status < 300 and route.handler.__name__ not in ("put_job", "write_jobs"):
@@ -180,7 +180,9 @@ def test_a_new_key_is_fetched_but_unknown_names_cause_no_flood(guarded, key_serv
     wait_until(lambda: status(new, "ES256", "second") == 200)
 
 
-def test_the_last_keys_stand_while_the_key_server_is_away(web_cluster, key_server, wait_until):
+def test_the_last_keys_stand_while_the_key_server_is_unavailable(
+    web_cluster, key_server, wait_until
+):
     def status(kid="first", **claims):
         headers = bearer("t", RSA_KEY, "RS256", kid, scope="read", **claims)
         return node.api.of("t", **headers).get("/limits").status
@@ -269,5 +271,5 @@ def test_no_route_serves_another_site_with_a_visitors_login(
     by_cookie = {**other, **bearer("*"), "Cookie": "session=1"}
     for route in TENANT_ROUTES:
         for asked, headers in ((node, other), (behind_a_gateway, other), (guarded, by_cookie)):
-            assert "other sites" in call(asked, route, tenant, headers).expect(403)["detail"]
+            assert "other sites" in send(asked, route, tenant, headers).expect(403)["detail"]
     guarded.api.of(tenant, **other, **bearer(tenant)).get("/limits").expect(200)

@@ -142,7 +142,7 @@ def test_a_write_honours_if_match_and_dry_run(api, method, path, body, status):
     api.request(method, path, body, dry_run=True).expect(status)
     assert api.get("/jobs/a").json == before
     api.request(method, path, body, headers={"If-Match": '"7", W/"1"'}).expect(status)
-    assert api.get("/jobs/a").json != before
+    assert api.get("/jobs/a").json_or_problem != before
 
 
 def test_if_none_match_creates_only_and_spares_a_read(api):
@@ -206,7 +206,7 @@ def test_each_job_of_a_batch_succeeds_or_fails_alone(api):
 
 
 def spoiled(value, odd):
-    """Copies of `value`, each with one part of it replaced."""
+    """Yields copies of `value`, each with one part of it replaced by `odd`."""
     yield odd
     if isinstance(value, dict):
         for name, inner in value.items():

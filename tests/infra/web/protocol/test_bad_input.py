@@ -12,7 +12,7 @@ def with_payload(payload):
     return json.dumps(JOB).encode()[:-1] + b', "payload": ' + payload + b"}"
 
 
-def refusal(response, status):
+def problem_in(response, status):
     problem = response.expect(status)
     assert response.headers["Content-Type"] == "application/problem+json"
     assert problem["status"] == status
@@ -47,8 +47,8 @@ def refusal(response, status):
         ({"labels": {"a:b": "c"}}, "labels.a:b", "colon"),
     ],
 )
-def test_a_refusal_names_the_field_and_what_to_write(api, change, field, advice):
-    [fault] = refusal(api.post("/jobs", JOB | change), 422)["errors"]
+def test_an_error_names_the_field_and_what_to_write(api, change, field, advice):
+    [fault] = problem_in(api.post("/jobs", JOB | change), 422)["errors"]
     assert fault["field"] == field
     assert advice in fault["message"]
 
@@ -75,7 +75,7 @@ BODIES = {
 @pytest.mark.parametrize("case", BODIES)
 def test_a_body_that_cannot_be_taken_is_refused_with_the_reason(api, case):
     body, status, reason = BODIES[case]
-    assert reason in refusal(api.post("/jobs", body=body), status)["detail"]
+    assert reason in problem_in(api.post("/jobs", body=body), status)["detail"]
 
 
 @pytest.mark.parametrize(
@@ -117,8 +117,8 @@ def test_ordinary_spellings_are_taken(api):
         ("/queues/q/leases", {"reports": [{"token": "t", "outcome": "failed"}] * 1001}),
     ],
 )
-def test_a_call_holds_a_thousand_items_at_most(api, path, body):
-    assert "1,000" in refusal(api.post(path, body), 422)["detail"]
+def test_a_request_holds_a_thousand_items_at_most(api, path, body):
+    assert "1,000" in problem_in(api.post(path, body), 422)["detail"]
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_call_holds_a_thousand_items_at_most(api, path, body):
 )
 def test_millions_of_small_items_are_refused(api, path, name, status):
     body = b'{"%s": [%s{}]}' % (name, b"{}," * 3_000_000)
-    assert "1,000" in refusal(api.post(path, body=body), status)["detail"]
+    assert "1,000" in problem_in(api.post(path, body=body), status)["detail"]
 
 
 @pytest.mark.parametrize(
@@ -139,28 +139,28 @@ def test_millions_of_small_items_are_refused(api, path, name, status):
     [({"job": [JOB]}, '"jobs"?'), ({}, "required"), ([JOB], "object"), ({"jobs": JOB}, "list")],
 )
 def test_a_batch_of_the_wrong_shape_says_so(api, body, reason):
-    assert reason in refusal(api.post("/batch/jobs", body), 422)["detail"]
+    assert reason in problem_in(api.post("/batch/jobs", body), 422)["detail"]
 
 
 def test_a_mistyped_dry_run_stores_nothing(api):
-    assert '"dry_run"?' in refusal(api.put("/jobs/a", JOB, dryrun=True), 422)["detail"]
-    refusal(api.put("/jobs/a", JOB, dry_run="yes please"), 422)
-    refusal(api.put("/jobs/a", JOB, dry_run=["true", "false"]), 422)
-    refusal(api.post("/jobs/a/trigger", dry_run=True), 422)
-    refusal(api.get("/jobs/a"), 404)
+    assert '"dry_run"?' in problem_in(api.put("/jobs/a", JOB, dryrun=True), 422)["detail"]
+    problem_in(api.put("/jobs/a", JOB, dry_run="yes please"), 422)
+    problem_in(api.put("/jobs/a", JOB, dry_run=["true", "false"]), 422)
+    problem_in(api.post("/jobs/a/trigger", dry_run=True), 422)
+    problem_in(api.get("/jobs/a"), 404)
 
 
 def test_a_wrong_path_or_method_is_a_problem_too(node, api):
-    assert "/v1/tenants/" in refusal(node.api.get("/jobs"), 404)["detail"]
-    assert "PUT" in refusal(api.delete("/limits"), 405)["detail"]
-    assert refusal(api.put("/jobs/a%00b", JOB), 422)["errors"][0]["field"] == "job_id"
+    assert "/v1/tenants/" in problem_in(node.api.get("/jobs"), 404)["detail"]
+    assert "PUT" in problem_in(api.delete("/limits"), 405)["detail"]
+    assert problem_in(api.put("/jobs/a%00b", JOB), 422)["errors"][0]["field"] == "job_id"
     for tenant in ("-", "a.b", "%ff"):
-        assert refusal(api.of(tenant).post("/jobs", JOB), 422)["errors"][0]["field"] == "tenant"
+        assert problem_in(api.of(tenant).post("/jobs", JOB), 422)["errors"][0]["field"] == "tenant"
 
 
 def test_a_long_url_or_header_is_refused_with_the_limit(api):
-    assert "8,190" in refusal(api.get("/jobs", q="x" * 9000), 414)["detail"]
-    assert "16,384" in refusal(api.get("/limits", headers={"X": "x" * 17_000}), 431)["detail"]
+    assert "8,190" in problem_in(api.get("/jobs", q="x" * 9000), 414)["detail"]
+    assert "16,384" in problem_in(api.get("/limits", headers={"X": "x" * 17_000}), 431)["detail"]
 
 
 @pytest.mark.parametrize("target", [b"/jobs/a?x=\xff\xfe", b"/jobs/\xff", b"/jobs/a?%ff=%"])
