@@ -14,6 +14,7 @@ _TIME = re.compile(
     r" ?(?P<offset>Z|(?P<sign>[+-])(?P<hours>[01]\d|2[0-3])(?::?(?P<minutes>[0-5]\d))?)?",
     re.ASCII | re.IGNORECASE,
 )
+_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _VALID_INSTANTS = range(day_of(date.min) * DAY, (day_of(date.max) + 1) * DAY)
 
 
@@ -41,6 +42,16 @@ def parse_instant(text: str, field: str, zone: str | None = None) -> Instant:
     if instant not in _VALID_INSTANTS:
         raise Invalid(field, f"{quote(text)} is outside the years 1 to 9999 in UTC")
     return instant
+
+
+def is_date(text: str) -> bool:
+    """Returns whether the text is a date that exists, written like `2027-12-25`."""
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return False
+    # fromisoformat also takes week dates and dates with no hyphens.
+    return bool(_DATE.fullmatch(text))
 
 
 def _wall_time(parts: re.Match[str]) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from domain.schedule.calendar import Calendar
 from domain.schedule.cron.expression import parse_cron
 from domain.schedule.cron.zoned import zoned_cron
 from domain.schedule.schedule import Schedule
@@ -11,12 +12,14 @@ from domain.schedule.wall_clock import LAST_OCCURRENCE, clock_around, offset_at
 from domain.times import DAY, MINUTE, Instant
 
 
-def preview(schedule: Schedule, after: Instant, count: int) -> list[Instant]:
+def preview(
+    schedule: Schedule, after: Instant, count: int, calendar: Calendar | None = None
+) -> list[Instant]:
     """Returns up to `count` nominal times strictly after `after`, for a schedule set at `after`.
 
     Raises Invalid for a cron expression that never fires from then on.
     """
-    timetable = Timetable(schedule, set_at=after, offset=0)
+    timetable = Timetable(schedule, set_at=after, offset=0, calendar=calendar)
     timetable.require_live_cron(after)
     return list(islice(timetable.between(after, LAST_OCCURRENCE), count))
 

@@ -1,14 +1,12 @@
 """Validates the schedule that a tenant wrote, and builds a `Schedule` in canonical form."""
 
-import re
 from collections.abc import Sequence
-from datetime import date
 from math import ceil
 
 from domain.errors import Invalid
 from domain.schedule.cron.expression import read_cron
-from domain.schedule.instants import parse_instant
-from domain.schedule.schedule import Schedule
+from domain.schedule.instants import is_date, parse_instant
+from domain.schedule.schedule import OnClosedDay, Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE
 from domain.schedule.wording.quoting import quote
 from domain.schedule.zones import read_zone, same_zone
@@ -17,8 +15,6 @@ from domain.times import DAY, SECOND, Duration, Instant, format_instant
 MAX_EXCEPTIONS = 1000
 MAX_INTERVAL: Duration = 36_525 * DAY
 MAX_JITTER: Duration = 31 * DAY
-
-_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 
 
 def read_schedule(
@@ -32,6 +28,8 @@ def read_schedule(
     ends_at: str | None = None,
     exceptions: Sequence[str] | None = None,
     jitter: float | None = None,
+    calendar: str | None = None,
+    on_closed_day: OnClosedDay | None = None,
 ) -> Schedule:
     """Returns the schedule with these fields, or raises Invalid for the field at fault.
 
@@ -50,6 +48,8 @@ def read_schedule(
             f"{format_instant(end)} is before starts_at, {format_instant(start)}; "
             "write a later time",
         )
+    if calendar is None and on_closed_day not in (None, "skip"):
+        raise Invalid("schedule.on_closed_day", "needs a calendar that says which days are closed")
     except_dates, except_instants = _exceptions(exceptions or (), zone)
     return Schedule(
         cron=cron,
@@ -62,6 +62,8 @@ def read_schedule(
         except_dates=except_dates,
         except_instants=except_instants,
         jitter=_duration(jitter, "schedule.jitter_seconds", 0, MAX_JITTER) or 0,
+        calendar=calendar,
+        on_closed_day=on_closed_day or "skip",
     )
 
 
@@ -112,17 +114,8 @@ def _exceptions(
     for text in map(str.strip, texts):
         if len(text) > len("2027-12-25"):
             instants.add(parse_instant(text, field, zone))
-        elif _is_date(text):
+        elif is_date(text):
             dates.add(text)
         else:
             raise Invalid(field, f"{quote(text)} is not a date; write one like '2027-12-25'")
     return tuple(sorted(dates)), tuple(sorted(instants))
-
-
-def _is_date(text: str) -> bool:
-    try:
-        date.fromisoformat(text)
-    except ValueError:
-        return False
-    # fromisoformat also takes week dates and dates with no hyphens.
-    return bool(_DATE.fullmatch(text))

@@ -1,8 +1,12 @@
 """The stored form of a schedule. `reading.py` builds it, and `timetable.py` evaluates it."""
 
+from typing import Literal, TypeAlias
+
 from msgspec import Struct
 
 from domain.times import Duration, Instant
+
+OnClosedDay: TypeAlias = Literal["skip", "previous", "next"]
 
 
 class Schedule(Struct, frozen=True, array_like=True, gc=False):
@@ -18,6 +22,9 @@ class Schedule(Struct, frozen=True, array_like=True, gc=False):
     except_dates: tuple[str, ...] = ()
     except_instants: tuple[Instant, ...] = ()
     jitter: Duration = 0
+    # The name of one of the tenant's calendars. Its days are given to the `Timetable`.
+    calendar: str | None = None
+    on_closed_day: OnClosedDay = "skip"
 
     @property
     def is_one_off(self) -> bool:

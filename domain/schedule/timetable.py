@@ -7,6 +7,8 @@ from hashlib import sha256
 from msgspec import Struct
 
 from domain.errors import Invalid
+from domain.schedule.calendar import Calendar
+from domain.schedule.closed_days import OnOpenDays
 from domain.schedule.cron.zoned import zoned_cron
 from domain.schedule.recurrence import FixedRate, Once, Recurrence
 from domain.schedule.schedule import Schedule
@@ -26,6 +28,8 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     schedule: Schedule
     set_at: Instant
     offset: Duration
+    # The calendar that the schedule names. Occurrences cannot be computed without it.
+    calendar: Calendar | None = None
 
     def next_after(self, after: Instant) -> Instant | None:
         """Returns the first occurrence strictly after `after`."""
@@ -33,7 +37,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
         counts_from_set_at = schedule.delay is not None or (
             schedule.every and not schedule.starts_at
         )
-        return _next_after(schedule, self.set_at if counts_from_set_at else 0, after)
+        return _next_after(schedule, self.set_at if counts_from_set_at else 0, self.calendar, after)
 
     def between(self, after: Instant, until: Instant) -> Iterator[Instant]:
         """Yields the occurrences in (after, until], oldest first."""
@@ -99,6 +103,15 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     @property
     def _recurrence(self) -> Recurrence:
         schedule = self.schedule
+        if schedule.calendar is None:
+            return self._plain_recurrence
+        if self.calendar is None:
+            raise LookupError(f"the calendar '{schedule.calendar}' was not loaded")
+        return OnOpenDays(self._plain_recurrence, schedule, self.calendar)
+
+    @property
+    def _plain_recurrence(self) -> Recurrence:
+        schedule = self.schedule
         if schedule.cron is not None:
             return zoned_cron(schedule.cron, schedule.timezone)
         if schedule.every is not None:
@@ -109,20 +122,26 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
 # The next two functions are cached because jobs that share a schedule repeat the same calls.
 @lru_cache(maxsize=4096)
-def _next_after(schedule: Schedule, set_at: Instant, after: Instant) -> Instant | None:
-    recurrence = Timetable(schedule, set_at, 0)._recurrence
+def _next_after(
+    schedule: Schedule, set_at: Instant, calendar: Calendar | None, after: Instant
+) -> Instant | None:
+    recurrence = Timetable(schedule, set_at, 0, calendar)._recurrence
     return recurrence.first_in(windows(schedule, after, LAST_OCCURRENCE))
 
 
 @lru_cache(maxsize=1024)
 def _spacing(schedule: Schedule) -> Duration | None:
-    return Timetable(schedule, 0, 0)._recurrence.spacing
+    return Timetable(schedule, 0, 0)._plain_recurrence.spacing
 
 
-def timetable_of(schedule: Schedule, set_at: Instant, tenant: str, job_id: str) -> Timetable:
+def timetable_of(
+    schedule: Schedule, set_at: Instant, tenant: str, job_id: str, calendar: Calendar | None = None
+) -> Timetable:
     """Returns a job's timetable, with a jitter offset derived from its tenant and id."""
     if not schedule.jitter:
-        return Timetable(schedule, set_at, 0)
+        return Timetable(schedule, set_at, 0, calendar)
     # This formula must not change, or each job's due times would move at its next edit.
     digest = sha256(f"{tenant}/{job_id}".encode()).digest()
-    return Timetable(schedule, set_at, int.from_bytes(digest[:8], "big") % schedule.jitter)
+    return Timetable(
+        schedule, set_at, int.from_bytes(digest[:8], "big") % schedule.jitter, calendar
+    )

@@ -13,6 +13,8 @@ from zoneinfo import ZoneInfo
 from domain.schedule.zones import load_zone
 from domain.times import DAY, EPOCH, SECOND, Duration, Instant
 
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
 _EPOCH_ORDINAL = EPOCH.toordinal()
 _DAY_SECONDS = DAY // SECOND
 
@@ -25,6 +27,11 @@ def day_of(local_date: date) -> int:
 def date_of(day: int) -> date:
     """Returns the date that is `day` days after 1970-01-01."""
     return date.fromordinal(day + _EPOCH_ORDINAL)
+
+
+def weekday_of(day: int) -> int:
+    """Returns the day's index in `WEEKDAYS`."""
+    return (day + EPOCH.weekday()) % 7
 
 
 # Occurrences end a year before Python's last date, so that adding an offset or jitter is safe.
