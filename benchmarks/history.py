@@ -38,7 +38,9 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         LocalClickHouse(Path(scratch) / "clickhouse") as server,
-        closing(ClickHouse(Settings(clickhouse_url=server.url), patience=3600)) as clickhouse,
+        closing(
+            ClickHouse(Settings(clickhouse_url=server.url), timeout_seconds=3600)
+        ) as clickhouse,
         Cluster(Path(scratch), {"TICKWELL_CLICKHOUSE_URL": server.url}) as cluster,
     ):
         migrations.migrate(Settings(clickhouse_url=server.url))

@@ -2,10 +2,10 @@
 
 from domain.times import Instant
 from projections import expressions
-from queries.reading import Source
+from queries.context import RowSource
 
 
-def freshness(source: Source) -> tuple[Instant, Instant]:
+def freshness(source: RowSource) -> tuple[Instant, Instant]:
     """`as_of`, and the time by ClickHouse's clock: a node's own may be minutes off."""
     (row,) = source.rows(
         f"SELECT instant, toUnixTimestamp64Milli({expressions.NOW}) AS now"
@@ -14,7 +14,7 @@ def freshness(source: Source) -> tuple[Instant, Instant]:
     return row["instant"], row["now"]
 
 
-def as_of_tenant(source: Source, tenant: str) -> Instant:
+def as_of_tenant(source: RowSource, tenant: str) -> Instant:
     """The least mark of the cells that hold the tenant, or 0 if none is known to."""
     # The marks first: a move that they have passed is then among the homes.
     marks = source.rows(

@@ -7,8 +7,10 @@ from domain.job.job import Job
 from domain.times import format_instant
 from projections import expressions
 from projections.published import job_of
+from queries.context import QueryContext, Row
+from queries.labels import Label, has_labels
 from queries.last_runs import last_runs
-from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
+from queries.paging import CursorInstant, Page, decode_cursor, page
 
 
 @dataclass(frozen=True)
@@ -32,21 +34,21 @@ class JobVersion:
 
 
 def list_jobs(
-    reading: Reading, wanted: JobFilter, limit: int, cursor: str | None
+    context: QueryContext, wanted: JobFilter, limit: int, cursor: str | None
 ) -> Page[ListedJob]:
     """In order of tenant and id."""
-    where = [reading.scope, expressions.job_is_kept(reading.history), labelled(wanted.labels)]
+    where = [context.scope, expressions.job_is_kept(context.retention), has_labels(wanted.labels)]
     where.append("j.status IN %(statuses)s" if wanted.statuses else "j.status != 'deleted'")
     if wanted.text:
         where.append(
             "(positionCaseInsensitive(j.job_id, %(text)s)"
             " OR positionCaseInsensitiveUTF8(j.description, %(text)s))"
         )
-    last_tenant, last_id = key_in(cursor, tuple[str, str]) if cursor else ("", "")
+    last_tenant, last_id = decode_cursor(cursor, tuple[str, str]) if cursor else ("", "")
     where.append(
         "(j.tenant > %(last_tenant)s OR j.tenant = %(last_tenant)s AND j.job_id > %(last_id)s)"
     )
-    rows = reading.rows(
+    rows = context.rows(
         f"SELECT state FROM job_states AS j FINAL WHERE {' AND '.join(where)}"
         f" ORDER BY tenant, job_id LIMIT {limit + 1}",
         statuses=list(wanted.statuses),
@@ -56,21 +58,21 @@ def list_jobs(
         last_id=last_id,
     )
     jobs = page([job_of(row["state"]) for row in rows], limit, lambda job: (job.tenant, job.id))
-    runs = last_runs(reading, [(job.tenant, job.id) for job in jobs.items])
+    runs = last_runs(context, [(job.tenant, job.id) for job in jobs.items])
     listed = [ListedJob(job, _own(job, runs.get((job.tenant, job.id)))) for job in jobs.items]
     return Page(listed, jobs.next_cursor)
 
 
 def list_versions(
-    reading: Reading, job_id: str, limit: int, cursor: str | None
+    context: QueryContext, job_id: str, limit: int, cursor: str | None
 ) -> Page[JobVersion]:
     """Newest first, through every life that the id has had."""
     older = "true"
     if cursor:
-        created_at, version = key_in(cursor, tuple[CursorInstant, CursorInstant])
+        created_at, version = decode_cursor(cursor, tuple[CursorInstant, CursorInstant])
         older = f"(toUnixTimestamp64Milli(created_at), version) < ({created_at}, {version})"
-    rows = reading.rows(
-        f"SELECT state FROM job_versions FINAL WHERE {reading.scope} AND job_id = %(job_id)s"
+    rows = context.rows(
+        f"SELECT state FROM job_versions FINAL WHERE {context.scope} AND job_id = %(job_id)s"
         f" AND {older} ORDER BY rank DESC LIMIT {limit + 1}",
         job_id=job_id,
     )
@@ -80,9 +82,9 @@ def list_versions(
     return page(versions, limit, lambda found: (found.job.created_at, found.job.version))
 
 
-def jobs_by_key(reading: Reading, keys: Sequence[tuple[str, str]]) -> list[Job]:
+def jobs_by_key(context: QueryContext, keys: Sequence[tuple[str, str]]) -> list[Job]:
     """Those of these tenants' jobs that are active."""
-    rows = reading.rows(
+    rows = context.rows(
         "SELECT state FROM job_states FINAL"
         " WHERE (tenant, job_id) IN %(keys)s AND status = 'active'",
         keys=list(keys),

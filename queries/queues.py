@@ -3,13 +3,14 @@
 from domain.times import format_instant
 from projections import expressions
 from queries import unstaged
-from queries.reading import Page, Reading, Row, key_in, page
+from queries.context import QueryContext, Row
+from queries.paging import Page, decode_cursor, page
 
 
-def list_queues(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
+def list_queues(context: QueryContext, limit: int, cursor: str | None) -> Page[Row]:
     """The queues that have open runs or due occurrences, in order of tenant and name."""
-    last = key_in(cursor, tuple[str, str]) if cursor else ("", "")
-    rows = reading.rows(
+    last = decode_cursor(cursor, tuple[str, str]) if cursor else ("", "")
+    rows = context.rows(
         f"""SELECT tenant, queue, countIf(ready) AS waiting, countIf(state = 'running') AS running,
             countIf(state = 'retrying' AND NOT ready) AS retrying,
             minOrNullIf(ready_at, ready) AS oldest_waiting_at
@@ -20,14 +21,14 @@ def list_queues(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
                     AS ready_at,
                 state != 'running' AND ready_at <= {expressions.NOW} AS ready
             FROM runs_by_time AS r FINAL
-            WHERE {reading.scope} AND {expressions.RUN_IS_OPEN} AND r.queue IS NOT NULL
-                AND {expressions.run_is_history(reading.history)})
+            WHERE {context.scope} AND {expressions.RUN_IS_OPEN} AND r.queue IS NOT NULL
+                AND {expressions.run_is_history(context.retention)})
         WHERE (toString(tenant), toString(queue)) > %(last)s
         GROUP BY tenant, queue ORDER BY tenant, queue LIMIT {limit + 1}""",
         last=last,
     )
     queues = {(row["tenant"], row["queue"]): row for row in rows}
-    for tenant, queue, count, due_at in unstaged.of_queue_jobs(reading):
+    for tenant, queue, count, due_at in unstaged.of_queue_jobs(context):
         if (tenant, queue) > last:
             empty = {"waiting": 0, "running": 0, "retrying": 0, "oldest_waiting_at": None}
             row = queues.setdefault((tenant, queue), {"tenant": tenant, "queue": queue, **empty})

@@ -8,7 +8,7 @@ from domain.run.run import ENDED
 from domain.run.timing import is_claimed_ahead, unclaimed_status
 from domain.times import SECOND, format_instant
 from projections import expressions
-from queries.reading import Row
+from queries.context import Row
 
 _AS_STORED = ("tenant", "id", "job_id", "job_version", "target_type", "trigger")
 _STORED = (

@@ -8,7 +8,9 @@ from domain.ids import time_of
 from domain.times import DAY, HOUR, MINUTE, SECOND, Instant
 from projections import expressions
 from projections.expressions import since, time
-from queries.reading import CursorInstant, Label, Page, Reading, Row, key_in, labelled, page
+from queries.context import QueryContext, Row
+from queries.labels import Label, has_labels
+from queries.paging import CursorInstant, Page, decode_cursor, page
 from queries.run_serializer import RUN_COLUMNS, run_form
 
 NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
@@ -28,16 +30,18 @@ class RunFilter:
     end: Instant | None = None
 
 
-def list_runs(reading: Reading, wanted: RunFilter, limit: int, cursor: str | None) -> Page[Row]:
-    where = conditions(reading, wanted)
-    newest = min(reading.now, reading.now if wanted.end is None else wanted.end)
+def list_runs(
+    context: QueryContext, wanted: RunFilter, limit: int, cursor: str | None
+) -> Page[Row]:
+    where = conditions(context, wanted)
+    newest = min(context.now, context.now if wanted.end is None else wanted.end)
     if cursor:
-        scheduled_at, run = key_in(cursor, tuple[CursorInstant, UUID])
+        scheduled_at, run = decode_cursor(cursor, tuple[CursorInstant, UUID])
         where += f" AND {_after(scheduled_at, str(run))}"
         newest = min(newest, scheduled_at)
     found: list[Row] = []
-    for window in _windows(newest, wanted.start, () if reading.tenant else _STEPS_OVER_ALL):
-        found += reading.rows(
+    for window in _windows(newest, wanted.start, () if context.tenant else _STEPS_OVER_ALL):
+        found += context.rows(
             f"SELECT {RUN_COLUMNS} FROM {table_for(wanted)} AS r FINAL WHERE {where} AND {window}"
             f" ORDER BY {NEWEST_FIRST} LIMIT {limit + 1 - len(found)} {_SMALL_BLOCKS}",
             **parameters(wanted),
@@ -48,12 +52,12 @@ def list_runs(reading: Reading, wanted: RunFilter, limit: int, cursor: str | Non
     return Page([run_form(row) for row in runs.items], runs.next_cursor)
 
 
-def get_run(reading: Reading, run_id: str) -> Row | None:
+def get_run(context: QueryContext, run_id: str) -> Row | None:
     """The run with its attempts, unless it is not history."""
     # An id's time goes beyond what ClickHouse's do.
-    if time_of(run_id) > reading.now + DAY:
+    if time_of(run_id) > context.now + DAY:
         return None
-    this, filed = f"{reading.scope} AND r.id = %(id)s", time(time_of(run_id))
+    this, filed = f"{context.scope} AND r.id = %(id)s", time(time_of(run_id))
     for place in (
         # Most runs are scheduled for the time in their id, and then the whole key is known.
         f"r.filed_at = {filed} AND r.scheduled_at = {filed}",
@@ -61,15 +65,15 @@ def get_run(reading: Reading, run_id: str) -> Row | None:
         # A stretch that was cancelled after some of it had been made into runs.
         f"r.filed_at > {filed} AND r.status = 'cancelled'",
     ):
-        runs = reading.rows(
+        runs = context.rows(
             f"SELECT {RUN_COLUMNS},"
             f" tuple({', '.join(expressions.ATTEMPT.values())}) AS latest"
             " FROM runs_by_time AS r FINAL"
-            f" WHERE {this} AND {place} AND {expressions.run_is_history(reading.history)}",
+            f" WHERE {this} AND {place} AND {expressions.run_is_history(context.retention)}",
             id=run_id,
         )
         if runs:
-            return _with_attempts(reading, runs[0], f"{this} AND r.filed_at = {filed}")
+            return _with_attempts(context, runs[0], f"{this} AND r.filed_at = {filed}")
     return None
 
 
@@ -77,9 +81,9 @@ def table_for(wanted: RunFilter) -> str:
     return "runs_by_job" if wanted.job_id else "runs_by_time"
 
 
-def conditions(reading: Reading, wanted: RunFilter) -> str:
+def conditions(context: QueryContext, wanted: RunFilter) -> str:
     """On the runs `r`. They refer to `parameters`."""
-    where = [reading.scope, expressions.run_is_history(reading.history)]
+    where = [context.scope, expressions.run_is_history(context.retention)]
     if wanted.job_id:
         where.append("r.job_id = %(job_id)s")
     if wanted.statuses:
@@ -89,7 +93,7 @@ def conditions(reading: Reading, wanted: RunFilter) -> str:
     if wanted.labels:
         where.append(
             "(r.tenant, r.job_id) GLOBAL IN (SELECT tenant, job_id FROM job_states AS j FINAL"
-            f" WHERE {reading.scope} AND {labelled(wanted.labels)})"
+            f" WHERE {context.scope} AND {has_labels(wanted.labels)})"
         )
     if wanted.start is not None:
         where.append(since(wanted.start))
@@ -106,13 +110,13 @@ def parameters(wanted: RunFilter) -> dict[str, object]:
     }
 
 
-def _with_attempts(reading: Reading, row: Row, this: str) -> Row:
+def _with_attempts(context: QueryContext, row: Row, this: str) -> Row:
     run = run_form(row)
     latest = dict(zip(expressions.ATTEMPT, row["latest"], strict=True))
     # Any other attempt is among the setbacks.
     attempts = [latest] if run["status"] in ("running", "succeeded") else []
     if run["attempt_count"] > len(attempts):
-        attempts[:0] = reading.rows(
+        attempts[:0] = context.rows(
             f"SELECT {expressions.selected(expressions.ATTEMPT)} FROM setbacks AS r FINAL"
             f" WHERE {this} AND r.attempt <= {run['attempt_count'] - len(attempts)}"
             " ORDER BY r.attempt",

@@ -10,8 +10,9 @@ from domain.job.job import Job
 from domain.schedule.wall_clock import LAST_OCCURRENCE
 from domain.times import Instant, format_instant
 from projections import expressions
+from queries.context import QueryContext, Row
 from queries.jobs import jobs_by_key
-from queries.reading import CursorInstant, Page, Reading, Row, key_in, page
+from queries.paging import CursorInstant, Page, decode_cursor, page
 
 # When it is due, the tenant and the job: the order of the list.
 Place: TypeAlias = tuple[Instant, str, str]
@@ -25,21 +26,21 @@ _JOBS_AT_ONCE = 5_000
 
 
 def list_upcoming(
-    reading: Reading, job_id: str | None, until: Instant | None, limit: int, cursor: str | None
+    context: QueryContext, job_id: str | None, until: Instant | None, limit: int, cursor: str | None
 ) -> Page[Row]:
     """Of one job, or of all. `until` is the latest nominal time."""
     until = LAST_OCCURRENCE if until is None else min(until, LAST_OCCURRENCE)
-    after: Place = (reading.now, _AFTER_ANY_NAME, "")
+    after: Place = (context.now, _AFTER_ANY_NAME, "")
     if cursor:
-        after = max(after, key_in(cursor, tuple[CursorInstant, str, str]))
-    if job_id and reading.tenant:
-        keys = [(reading.tenant, job_id)]
+        after = max(after, decode_cursor(cursor, tuple[CursorInstant, str, str]))
+    if job_id and context.tenant:
+        keys = [(context.tenant, job_id)]
     else:
-        keys = _soonest_jobs(reading, after, until, limit + 1 + _SPARE)
+        keys = _soonest_jobs(context, after, until, limit + 1 + _SPARE)
     jobs = {
         (job.tenant, job.id): job
         for start in range(0, len(keys), _JOBS_AT_ONCE)
-        for job in jobs_by_key(reading, keys[start : start + _JOBS_AT_ONCE])
+        for job in jobs_by_key(context, keys[start : start + _JOBS_AT_ONCE])
     }
     places = merge(*(_places(job, after, until) for job in jobs.values()))
     found = page(list(islice(places, limit + 1)), limit, lambda place: place)
@@ -48,12 +49,12 @@ def list_upcoming(
 
 
 def _soonest_jobs(
-    reading: Reading, after: Place, until: Instant, count: int
+    context: QueryContext, after: Place, until: Instant, count: int
 ) -> list[tuple[str, str]]:
     """The first `count` whose next occurrence is after `after`, and any that may recur sooner."""
     for most_behind in _BEHIND:
-        rows = reading.rows(
-            f"SELECT due, tenant, job_id FROM ({expressions.next_occurrences(reading.scope)})"
+        rows = context.rows(
+            f"SELECT due, tenant, job_id FROM ({expressions.next_occurrences(context.scope)})"
             f" WHERE occurrence <= {until} ORDER BY due, tenant, job_id LIMIT {most_behind + count}"
         )
         behind = sum((row["due"], row["tenant"], row["job_id"]) <= after for row in rows)

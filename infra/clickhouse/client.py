@@ -78,10 +78,10 @@ class OldSchema(Unavailable):
 class ClickHouse:
     """It connects at its first use, and raises Unavailable while the server is away."""
 
-    def __init__(self, settings: Settings, patience: int = 30) -> None:
-        """`patience` is how many seconds an answer may take."""
+    def __init__(self, settings: Settings, timeout_seconds: int = 30) -> None:
+        """`timeout_seconds` is how many seconds an answer may take."""
         self._url = urlsplit(settings.clickhouse_url or "")
-        self._patience = patience
+        self._timeout_seconds = timeout_seconds
         self._pool = get_pool_manager(ca_cert=settings.clickhouse_ca_file, maxsize=16, num_pools=1)
         self._sources: dict[str, str] = {}
         self.layout = Layout(self._url.path.strip("/") or "tickwell", settings.clickhouse_cluster)
@@ -171,7 +171,7 @@ class ClickHouse:
             pool_mgr=self._pool,
             compress=False,
             connect_timeout=2,
-            send_receive_timeout=self._patience,
+            send_receive_timeout=self._timeout_seconds,
             query_retries=0,
             # A session serves one query at a time.
             autogenerate_session_id=False,

@@ -15,12 +15,12 @@ from projections.layout import Table
 from projections.views import create_views
 
 _TRIES = 5
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 def migrate(settings: Settings) -> None:
     """Every step is safe to repeat, so two may run at once, and one may be interrupted."""
-    with closing(ClickHouse(settings, _PATIENCE_SECONDS)) as clickhouse:
+    with closing(ClickHouse(settings, _TIMEOUT_SECONDS)) as clickhouse:
         require_fitting_cluster(clickhouse)
         for tries_left in reversed(range(_TRIES)):
             try:

@@ -16,8 +16,8 @@ from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.lag import LagGauge
 from infra.clickhouse.migrations import require_schema
 from infra.settings import Settings
+from queries.context import QueryContext
 from queries.freshness import as_of_tenant, freshness
-from queries.reading import Reading
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,7 @@ _SCHEMA_SECONDS = 2
 # With `as_of` further behind than this, a cell may be away that is not the tenant's.
 _USUAL_LAG: Duration = 2 * SECOND
 _TENANT_LOOK_SECONDS = 0.25
-_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _Look:
 
 class Reads:
     def __init__(self, settings: Settings) -> None:
-        self._clickhouse = ClickHouse(settings, _PATIENCE_SECONDS)
+        self._clickhouse = ClickHouse(settings, _TIMEOUT_SECONDS)
         self._threads = ThreadPoolExecutor(_THREADS, "query")
         self._turns = Shares("queries", _THREADS, _THREADS_PER_TENANT)
         self._looking: asyncio.Future[_Look] | None = None
@@ -94,7 +94,7 @@ class Reads:
         self._clickhouse.close()
 
     async def ask(
-        self, tenant: str | None, query: Callable[[Reading], Result], *, fresh: bool
+        self, tenant: str | None, query: Callable[[QueryContext], Result], *, fresh: bool
     ) -> Answered[Result]:
         """With `fresh`, the answer holds all that was committed before this call."""
         arrival = time.monotonic()
@@ -111,8 +111,8 @@ class Reads:
             await asyncio.sleep(pause)
             look = await self._look(deadline + 1)
             as_of = await self._as_of(tenant, look)
-        reading = Reading(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
-        return Answered(await self._in_turn(tenant, partial(query, reading)), as_of, reading.now)
+        context = QueryContext(self._clickhouse, tenant, look.now(time.monotonic()), look.history)
+        return Answered(await self._in_turn(tenant, partial(query, context)), as_of, context.now)
 
     async def _as_of(self, tenant: str | None, look: _Look) -> Instant:
         if tenant is None or look.is_recent:

@@ -12,7 +12,7 @@ from queries.freshness import freshness
 
 log = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 1800
+TIMEOUT_SECONDS = 1800
 
 # ClickHouse holds some kilobytes for each tenant in each of them, and cannot put those on disk.
 _HOURS_AT_ONCE = 6

@@ -60,7 +60,7 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
     if settings.needs_clickhouse:
         yield _Loop("The gauge of the read lag", LagGauge(ClickHouse(settings)).step)
     if ("projector" if settings.kafka_servers else "relay") in settings.roles:
-        clickhouse = ClickHouse(settings, summing.PATIENCE_SECONDS)
+        clickhouse = ClickHouse(settings, summing.TIMEOUT_SECONDS)
         yield _Loop("The summing of hours", lambda: summing.step(clickhouse))
 
 

@@ -11,8 +11,8 @@ from domain.run import attempting, lifecycle
 from domain.run.public import public_form
 from domain.times import DAY, HOUR
 from projections.batch import Batch, Mark, decode, encode
+from queries.context import QueryContext
 from queries.freshness import freshness
-from queries.reading import Reading
 from queries.runs import RunFilter, list_runs
 from tests.support.history import History, a_job, batch_of, claimed, ended, finished, now, staged
 
@@ -78,7 +78,7 @@ def test_events_repeated_and_reordered_give_the_same_rows(history, lives, random
     assert rows(f"{RUNS} WHERE tenant = %(t)s ORDER BY scheduled_at") == [
         public_form(run[-1]) for run in runs if run[-1].status != "withdrawn"
     ]
-    listed = list_runs(Reading(history, tenant, now(), DAY), RunFilter(), 10, None).items
+    listed = list_runs(QueryContext(history, tenant, now(), DAY), RunFilter(), 10, None).items
     assert listed == rows(f"{RUNS} WHERE tenant = %(t)s ORDER BY scheduled_at DESC")
     attempts = {
         (state.id, state.attempt.number, state.attempt.outcome, state.attempt.error)
@@ -125,6 +125,6 @@ def test_the_api_and_the_view_agree_on_attempts_that_are_claimed_ahead(history):
     failed = ended(job, claimed(job, staged(job, now() - HOUR)), "failed", error="no")
     first = staged(job, now() - 2 * HOUR)
     history.add(*(claimed(job, run, now() + HOUR) for run in (failed, first)))
-    listed = list_runs(Reading(history, "ahead", now(), DAY), RunFilter(), 10, None).items
+    listed = list_runs(QueryContext(history, "ahead", now(), DAY), RunFilter(), 10, None).items
     assert [run["status"] for run in listed] == ["retrying", "waiting"]
     assert listed == history.rows(f"{RUNS} WHERE tenant = 'ahead' ORDER BY status")

@@ -6,7 +6,7 @@ from domain.times import DAY, HOUR, format_instant
 from infra.clickhouse import summing
 from projections import hourly
 from projections.rewinding import forget_since
-from queries.reading import Reading
+from queries.context import QueryContext
 from queries.stats import list_stats
 from tests.support.history import History, a_job, claimed, ended, finished, now, staged
 
@@ -105,8 +105,8 @@ def test_sums_do_not_keep_runs_that_a_restore_has_undone(stores):
         assert summing.sum_some_hours(clickhouse, margin=0) == 0
         for statement in forget_since(clickhouse.layout, hour + 10_000):
             clickhouse.execute(statement)
-        reading = Reading(clickhouse, "acme", now(), 90 * DAY)
-        (bucket,) = list_stats(reading, None, None, None, HOUR, 10, None).items
+        context = QueryContext(clickhouse, "acme", now(), 90 * DAY)
+        (bucket,) = list_stats(context, None, None, None, HOUR, 10, None).items
         assert bucket["occurrences"] == 10
 
 

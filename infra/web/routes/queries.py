@@ -12,7 +12,8 @@ from infra.web.schemas.parameters import FreshQuery, PageQuery
 from infra.web.serializers.changes import serialize_change
 from infra.web.serializers.jobs import serialize_job_without_payload
 from queries import jobs, queues, runs, stats, upcoming
-from queries.reading import Page, Reading, Row
+from queries.context import QueryContext, Row
+from queries.paging import Page
 
 # A run that is not found may still be on its way to ClickHouse if its id's time is this recent.
 _RECENT = 5 * SECOND
@@ -34,10 +35,10 @@ async def list_jobs(request: ApiRequest) -> ApiResponse:
     """List jobs in order of their ids, each with its newest run."""
     wanted = jobs.JobFilter(**_filters(request))
 
-    def ask(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
-        found = jobs.list_jobs(reading, wanted, limit, cursor)
+    def ask(context: QueryContext, limit: int, cursor: str | None) -> Page[Row]:
+        found = jobs.list_jobs(context, wanted, limit, cursor)
         items = [
-            serialize_job_without_payload(each.job, each.job.next_run_at(reading.now))
+            serialize_job_without_payload(each.job, each.job.next_run_at(context.now))
             | {"last_run": each.last_run}
             for each in found.items
         ]
@@ -50,14 +51,14 @@ async def list_jobs(request: ApiRequest) -> ApiResponse:
 async def list_runs(request: ApiRequest) -> ApiResponse:
     """List runs whose time has come, newest first."""
     wanted = runs.RunFilter(**_filters(request))
-    return await _list(request, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
+    return await _list(request, lambda context, *paging: runs.list_runs(context, wanted, *paging))
 
 
 @_get("/jobs/{job_id}/runs", schemas.JobRunsQuery, schemas.RUN_LIST)
 async def list_job_runs(request: ApiRequest) -> ApiResponse:
     """List a job's runs, newest first. They stay when the job is deleted."""
     wanted = runs.RunFilter(request.path["job_id"], **_filters(request))
-    return await _list(request, lambda reading, *paging: runs.list_runs(reading, wanted, *paging))
+    return await _list(request, lambda context, *paging: runs.list_runs(context, wanted, *paging))
 
 
 @_get("/runs/{run_id}", FreshQuery, schemas.RunWithAttemptsSchema)
@@ -65,8 +66,8 @@ async def get_run(request: ApiRequest) -> ApiResponse:
     """Get a run with its attempts. One from the last few seconds is waited for."""
     run_id, fresh = request.path["run_id"], request.query.get("fresh", False)
 
-    def ask(reading: Reading) -> Row | None:
-        return runs.get_run(reading, run_id)
+    def ask(context: QueryContext) -> Row | None:
+        return runs.get_run(context, run_id)
 
     found = await request.backends.reads.ask(request.tenant, ask, fresh=fresh)
     on_its_way = found.as_of - _RECENT < time_of(run_id) < found.now + _RECENT
@@ -93,8 +94,8 @@ async def list_job_upcoming(request: ApiRequest) -> ApiResponse:
 async def list_changes(request: ApiRequest) -> ApiResponse:
     """List a job's versions, newest first, each with what changed."""
 
-    def ask(reading: Reading, limit: int, cursor: str | None) -> Page[Row]:
-        found = jobs.list_versions(reading, request.path["job_id"], limit, cursor)
+    def ask(context: QueryContext, limit: int, cursor: str | None) -> Page[Row]:
+        found = jobs.list_versions(context, request.path["job_id"], limit, cursor)
         return Page([serialize_change(version) for version in found.items], found.next_cursor)
 
     return await _list(request, ask)
@@ -110,7 +111,7 @@ async def list_stats(request: ApiRequest) -> ApiResponse:
     bucket = request.query.get("bucket", HOUR)
     return await _list(
         request,
-        lambda reading, *paging: stats.list_stats(reading, job_id, start, end, bucket, *paging),
+        lambda context, *paging: stats.list_stats(context, job_id, start, end, bucket, *paging),
     )
 
 
@@ -123,17 +124,17 @@ async def list_queues(request: ApiRequest) -> ApiResponse:
 async def _upcoming(request: ApiRequest, job_id: str | None) -> ApiResponse:
     until = request.query.get("until")
     return await _list(
-        request, lambda reading, *paging: upcoming.list_upcoming(reading, job_id, until, *paging)
+        request, lambda context, *paging: upcoming.list_upcoming(context, job_id, until, *paging)
     )
 
 
 async def _list(
-    request: ApiRequest, query: Callable[[Reading, int, str | None], Page[Row]]
+    request: ApiRequest, query: Callable[[QueryContext, int, str | None], Page[Row]]
 ) -> ApiResponse:
     """Runs a paged query with the request's `limit`, `cursor` and `fresh`, and returns the page."""
     found = await request.backends.reads.ask(
         request.tenant_or_all,
-        lambda reading: query(reading, request.query["limit"], request.query.get("cursor")),
+        lambda context: query(context, request.query["limit"], request.query.get("cursor")),
         fresh=request.query.get("fresh", False),
     )
     page = found.result

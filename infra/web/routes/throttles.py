@@ -13,7 +13,7 @@ from infra.web.protocol.headers import IDEMPOTENCY_KEY, request_key
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
 from infra.web.schemas.parameters import DryRunQuery, PageQuery
 from infra.web.schemas.tenants import THROTTLE_LIST, ThrottleLimitsSchema, ThrottleSchema
-from queries.reading import key_in, page
+from queries.paging import decode_cursor, page
 
 routes = Routes("Throttles", roles={"commands"})
 
@@ -60,7 +60,7 @@ async def list_throttles(request: ApiRequest) -> ApiResponse:
     The response is always fresh.
     """
     limit, cursor = request.query["limit"], request.query.get("cursor")
-    after = key_in(cursor, _CursorName) if cursor else ""
+    after = decode_cursor(cursor, _CursorName) if cursor else ""
     as_of = await request.backends.writes.now()
     found = await request.backends.writes.list_throttles(request.tenant, after, limit + 1)
     listed = page(found, limit, lambda throttle: throttle.name)
