@@ -1,15 +1,5 @@
 """The Python client of Tickwell. Only the names here are public."""
 
-from tickwell_client._answers import (
-    Attempt,
-    Job,
-    ListedJob,
-    Occurrence,
-    Run,
-    RunWithAttempts,
-    Throttle,
-)
-from tickwell_client._arguments import JobDefinition
 from tickwell_client._client import Client
 from tickwell_client._errors import (
     ApiError,
@@ -20,9 +10,11 @@ from tickwell_client._errors import (
     TickwellError,
     Unavailable,
 )
-from tickwell_client._leased_run import LeasedRun
+from tickwell_client._jobs import Job, JobDefinition, ListedJob
+from tickwell_client._responses import Attempt, Occurrence, Run, RunWithAttempts, Throttle
 from tickwell_client._webhooks import verify_webhook
-from tickwell_client._worker import Worker
+from tickwell_client._worker.leased_run import LeasedRun
+from tickwell_client._worker.worker import Worker
 
 __all__ = [
     "ApiError",

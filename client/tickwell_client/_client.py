@@ -13,14 +13,15 @@ from uuid import uuid4
 
 from msgspec import Struct
 
-from tickwell_client._answers import Job, ListedJob, Occurrence, Run, RunWithAttempts, Throttle
-from tickwell_client._arguments import JobDefinition, JobFilter, RunFilter
-from tickwell_client._reports import report_form
+from tickwell_client._filters import JobFilter, RunFilter
+from tickwell_client._jobs import Job, JobDefinition, ListedJob
+from tickwell_client._reports import serialize_report
+from tickwell_client._responses import Occurrence, Run, RunWithAttempts, Throttle
 from tickwell_client._transport import Transport
 
 T = TypeVar("T")
 
-_LARGEST_PAGE = 1000
+_MAX_PAGE = 1000
 _POLL_SECONDS = 0.5
 _LEASES = re.compile(r"/queues/[^/]+/leases/?$")
 
@@ -72,7 +73,7 @@ class Client:
         """Create a job with a generated id. A key of its own makes the call safe to retry."""
         definition["idempotency_key"] = definition.get("idempotency_key") or str(uuid4())
         query = {"paused": paused, "dry_run": dry_run}
-        return self._call("POST", ["jobs"], Job, definition, query)
+        return self._send("POST", ["jobs"], Job, definition, query)
 
     def put_job(
         self,
@@ -85,8 +86,8 @@ class Client:
     ) -> Job:
         """Create or replace a job. With `if_version=0`, it must not exist yet."""
         query = {"paused": paused, "dry_run": dry_run}
-        headers = _only_if(if_version) | _key()
-        return self._call("PUT", ["jobs", job_id], Job, definition, query, headers=headers)
+        headers = _precondition(if_version) | _idempotency_header()
+        return self._send("PUT", ["jobs", job_id], Job, definition, query, headers=headers)
 
     def patch_job(
         self,
@@ -98,25 +99,27 @@ class Client:
     ) -> Job:
         """Change some fields, as a JSON Merge Patch does."""
         query = {"dry_run": dry_run}
-        headers = _only_if(if_version) | _key()
-        return self._call("PATCH", ["jobs", job_id], Job, changes, query, headers=headers)
+        headers = _precondition(if_version) | _idempotency_header()
+        return self._send("PATCH", ["jobs", job_id], Job, changes, query, headers=headers)
 
     def get_job(self, job_id: str) -> Job:
-        return self._call("GET", ["jobs", job_id], Job)
+        return self._send("GET", ["jobs", job_id], Job)
 
     def delete_job(self, job_id: str) -> None:
         """Harmless if there is no such job."""
-        self._call("DELETE", ["jobs", job_id], object, headers=_key())
+        self._send("DELETE", ["jobs", job_id], object, headers=_idempotency_header())
 
     def pause_job(self, job_id: str) -> Job:
-        return self._call("POST", ["jobs", job_id, "pause"], Job, headers=_key())
+        return self._send("POST", ["jobs", job_id, "pause"], Job, headers=_idempotency_header())
 
     def resume_job(self, job_id: str) -> Job:
-        return self._call("POST", ["jobs", job_id, "resume"], Job, headers=_key())
+        return self._send("POST", ["jobs", job_id, "resume"], Job, headers=_idempotency_header())
 
     def trigger_job(self, job_id: str, *, idempotency_key: str | None = None) -> Run:
         """Add one run now, even to a paused job."""
-        return self._call("POST", ["jobs", job_id, "trigger"], Run, headers=_key(idempotency_key))
+        return self._send(
+            "POST", ["jobs", job_id, "trigger"], Run, headers=_idempotency_header(idempotency_key)
+        )
 
     def backfill_job(
         self,
@@ -129,16 +132,16 @@ class Client:
     ) -> int:
         """Add a run for each past occurrence in the range. Gives how many."""
         path, span = ["jobs", job_id, "backfill"], {"from": from_, "to": to}
-        return self._count(path, span, dry_run, idempotency_key)["runs"]
+        return self._bulk_action(path, span, dry_run, idempotency_key)["runs"]
 
     def pause_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
-        return self._count(["batch", "jobs", "pause"], matching, dry_run)["jobs"]
+        return self._bulk_action(["batch", "jobs", "pause"], matching, dry_run)["jobs"]
 
     def resume_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
-        return self._count(["batch", "jobs", "resume"], matching, dry_run)["jobs"]
+        return self._bulk_action(["batch", "jobs", "resume"], matching, dry_run)["jobs"]
 
     def delete_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
-        return self._count(["batch", "jobs", "delete"], matching, dry_run)["jobs"]
+        return self._bulk_action(["batch", "jobs", "delete"], matching, dry_run)["jobs"]
 
     def list_jobs(
         self,
@@ -182,7 +185,7 @@ class Client:
         return self._list(["runs"], _Page[Run], {**query, "from": from_, "to": to}, limit, fresh)
 
     def get_run(self, run_id: str, *, fresh: bool = False) -> RunWithAttempts:
-        return self._call("GET", ["runs", run_id], RunWithAttempts, query={"fresh": fresh})
+        return self._send("GET", ["runs", run_id], RunWithAttempts, query={"fresh": fresh})
 
     def wait_for_run(self, run_id: str, *, timeout_seconds: float | None = None) -> RunWithAttempts:
         """The run once it has ended, however it ended. Raises TimeoutError."""
@@ -197,17 +200,17 @@ class Client:
         return run
 
     def cancel_run(self, run_id: str) -> Run:
-        return self._call("POST", ["runs", run_id, "cancel"], Run, headers=_key())
+        return self._send("POST", ["runs", run_id, "cancel"], Run, headers=_idempotency_header())
 
     def retry_run(self, run_id: str) -> Run:
         """A failed or cancelled run goes again, under the same id."""
-        return self._call("POST", ["runs", run_id, "retry"], Run, headers=_key())
+        return self._send("POST", ["runs", run_id, "retry"], Run, headers=_idempotency_header())
 
     def cancel_runs(self, *, dry_run: bool = False, **matching: Unpack[RunFilter]) -> int:
-        return self._count(["batch", "runs", "cancel"], matching, dry_run)["runs"]
+        return self._bulk_action(["batch", "runs", "cancel"], matching, dry_run)["runs"]
 
     def retry_runs(self, *, dry_run: bool = False, **matching: Unpack[RunFilter]) -> int:
-        return self._count(["batch", "runs", "retry"], matching, dry_run)["runs"]
+        return self._bulk_action(["batch", "runs", "retry"], matching, dry_run)["runs"]
 
     def put_throttle(
         self,
@@ -220,10 +223,12 @@ class Client:
         """Create or replace a throttle. None is no limit, and 0 holds every run."""
         body = {"max_in_flight": max_in_flight, "max_starts_per_second": max_starts_per_second}
         query = {"dry_run": dry_run}
-        return self._call("PUT", ["throttles", name], Throttle, body, query, headers=_key())
+        return self._send(
+            "PUT", ["throttles", name], Throttle, body, query, headers=_idempotency_header()
+        )
 
     def get_throttle(self, name: str) -> Throttle:
-        return self._call("GET", ["throttles", name], Throttle)
+        return self._send("GET", ["throttles", name], Throttle)
 
     def list_throttles(self, *, limit: int | None = None) -> Iterator[Throttle]:
         """By name."""
@@ -232,7 +237,9 @@ class Client:
     def delete_throttle(self, name: str, *, dry_run: bool = False) -> None:
         """Refused while a job names it. Harmless if there is no such throttle."""
         query = {"dry_run": dry_run}
-        self._call("DELETE", ["throttles", name], object, query=query, headers=_key())
+        self._send(
+            "DELETE", ["throttles", name], object, query=query, headers=_idempotency_header()
+        )
 
     def report(
         self,
@@ -244,9 +251,9 @@ class Client:
         retry: bool = True,
     ) -> bool:
         """End an attempt of a target with `await_report`. False if the token is stale."""
-        body = {"reports": [report_form(token, outcome, error, output, retry)]}
-        answer = self._call("POST", ["reports"], dict[str, Any], body)
-        return bool(answer["results"][0]["result"] == "recorded")
+        body = {"reports": [serialize_report(token, outcome, error, output, retry)]}
+        response = self._send("POST", ["reports"], dict[str, Any], body)
+        return bool(response["results"][0]["result"] == "recorded")
 
     def request(
         self,
@@ -269,21 +276,23 @@ class Client:
         # A lease request takes no key: runs in a lost answer go again when their lease ends.
         takes_key = method.upper() not in ("GET", "HEAD") and not _LEASES.search(path)
         has_key = isinstance(body, Mapping) and body.get("idempotency_key")
-        headers = _key() if repeatable and takes_key and not has_key else {}
-        return self._transport.call(
+        headers = _idempotency_header() if repeatable and takes_key and not has_key else {}
+        return self._transport.request(
             method.upper(), path, object, body, query, headers, repeatable=repeatable
         )
 
-    def _call(
+    def _send(
         self,
         method: str,
         path: Sequence[str],
-        answer: type[T],
+        response_type: type[T],
         body: object = None,
         query: Mapping[str, object] | None = None,
         **options: Any,
     ) -> T:
-        return self._transport.call(method, self._path(path), answer, body, query, **options)
+        return self._transport.request(
+            method, self._path(path), response_type, body, query, **options
+        )
 
     def _path(self, parts: Sequence[str]) -> str:
         for part in (self.tenant, *parts):
@@ -292,13 +301,15 @@ class Client:
                 raise ValueError(f"{part!r} is not an id or a name: it has a slash, or no letter")
         return "/v1/tenants/" + "/".join(quote(part, safe="") for part in [self.tenant, *parts])
 
-    def _count(
+    def _bulk_action(
         self, path: list[str], given: Mapping[str, object], dry_run: bool, key: str | None = None
     ) -> dict[str, int]:
         # None is sent, and refused: a filter that is unset by mistake must not match more.
         body = {name.rstrip("_"): value for name, value in given.items()}
         query = {"dry_run": dry_run}
-        return self._call("POST", path, dict[str, Any], body, query, headers=_key(key))
+        return self._send(
+            "POST", path, dict[str, Any], body, query, headers=_idempotency_header(key)
+        )
 
     def _list(
         self,
@@ -310,22 +321,22 @@ class Client:
     ) -> Iterator[T]:
         cursor, given = None, 0
         while limit is None or given < limit:
-            size = _LARGEST_PAGE if limit is None else min(limit - given, _LARGEST_PAGE)
+            size = _MAX_PAGE if limit is None else min(limit - given, _MAX_PAGE)
             paging = {"limit": size, "cursor": cursor, "fresh": fresh and cursor is None}
-            page = self._call("GET", path, page_type, query={**filters, **paging})
+            page = self._send("GET", path, page_type, query={**filters, **paging})
             yield from page.items
             cursor, given = page.next_cursor, given + len(page.items)
             if cursor is None:
                 return
 
 
-def _only_if(version: int | None) -> dict[str, str]:
+def _precondition(version: int | None) -> dict[str, str]:
     if version is None:
         return {}
     return {"If-Match": f'"{version}"'} if version else {"If-None-Match": "*"}
 
 
-def _key(given: str | None = None) -> dict[str, str]:
+def _idempotency_header(given: str | None = None) -> dict[str, str]:
     """The header that makes every try of one call count as the same request."""
     # Nodes read it as UTF-8, and http.client writes Latin-1.
     return {"Idempotency-Key": (given or str(uuid4())).encode().decode("latin-1")}

@@ -26,10 +26,10 @@ class Connections:
             raise ValueError("a node's URL cannot hold a password; give a token instead")
         try:
             parts = urlsplit(self.url)
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
-            sound = False
-        if not sound:
+            is_valid = False
+        if not is_valid:
             raise ValueError(f"{url!r} is not a node's URL; write one like http://localhost:8420")
         self.prefix = parts.path.rstrip("/")
         self._address = parts.netloc
@@ -41,7 +41,7 @@ class Connections:
         connection.sock.settimeout(timeout)
         return connection
 
-    def give_back(self, connection: HTTPConnection) -> None:
+    def release(self, connection: HTTPConnection) -> None:
         if connection.sock:
             self._idle.append((connection, time.monotonic(), os.getpid()))
 
@@ -56,7 +56,7 @@ class Connections:
                 connection, since, process = self._idle.pop()
                 # After a fork, two processes would read each other's answers.
                 ours = process == os.getpid() and time.monotonic() - since < _IDLE_SECONDS
-                if ours and not _has_ended(connection.sock):
+                if ours and not _is_closed_by_peer(connection.sock):
                     return connection
                 connection.close()
         return None
@@ -72,29 +72,29 @@ class Connections:
         return connection
 
 
-class HangUp:
+class PollCanceller:
     """Lets another thread end a long poll, and those after it."""
 
     def __init__(self) -> None:
-        self.requested = False
+        self.is_cancelled = False
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
 
-    def watch(self, sock: socket.socket | None) -> None:
+    def watch(self, connection: HTTPConnection | None) -> None:
         with self._lock:
-            self._socket = sock
-        if self.requested:
-            self.request()
+            self._socket = connection.sock if connection else None
+        if self.is_cancelled:
+            self.cancel()
 
-    def request(self) -> None:
+    def cancel(self) -> None:
         with self._lock, suppress(OSError):
-            self.requested = True
+            self.is_cancelled = True
             if self._socket:
                 # Only our half, and below TLS: runs that are already on their way still arrive.
                 socket.socket.shutdown(self._socket, socket.SHUT_WR)
 
 
-def _has_ended(sock: socket.socket) -> bool:
+def _is_closed_by_peer(sock: socket.socket) -> bool:
     with DefaultSelector() as selector:
         selector.register(sock, EVENT_READ)
         return bool(selector.select(0))

@@ -3,11 +3,11 @@
 from typing import Any
 
 # Nodes keep 4 KiB, so more would only swell the batch.
-_LONGEST_TEXT = 4096
-_CUT_MARK = "[earlier output is left out]\n"
+_MAX_TEXT = 4096
+_TRUNCATION_NOTICE = "[earlier output is left out]\n"
 
 
-def report_form(
+def serialize_report(
     token: str,
     outcome: str,
     error: str | None = None,
@@ -18,16 +18,16 @@ def report_form(
         "token": token,
         "outcome": outcome,
         "retry": bool(retry),
-        "error": None if error is None else _sendable(str(error)[:_LONGEST_TEXT]).decode(),
-        "output": None if output is None else _end_of(str(output)),
+        "error": None if error is None else _sendable(str(error)[:_MAX_TEXT]).decode(),
+        "output": None if output is None else _tail_of(str(output)),
     }
 
 
-def _end_of(output: str) -> str:
-    end = _sendable(output[-_LONGEST_TEXT - 1 :])
-    if len(end) <= _LONGEST_TEXT:
+def _tail_of(output: str) -> str:
+    end = _sendable(output[-_MAX_TEXT - 1 :])
+    if len(end) <= _MAX_TEXT:
         return end.decode()
-    return _CUT_MARK + end[len(_CUT_MARK) - _LONGEST_TEXT :].decode(errors="ignore")
+    return _TRUNCATION_NOTICE + end[len(_TRUNCATION_NOTICE) - _MAX_TEXT :].decode(errors="ignore")
 
 
 def _sendable(text: str) -> bytes:

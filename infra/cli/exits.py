@@ -9,7 +9,7 @@ from infra.cli.terminal import block
 
 
 class Exit(IntEnum):
-    REFUSED = 1
+    ERROR = 1
     NOT_FOUND = 3  # 2 is click's, for a wrong command line.
     UNAVAILABLE = 4
     RUN_UNSUCCESSFUL = 5
@@ -18,7 +18,7 @@ class Exit(IntEnum):
 
 
 class Failure(click.ClickException):
-    def __init__(self, message: str, code: Exit = Exit.REFUSED) -> None:
+    def __init__(self, message: str, code: Exit = Exit.ERROR) -> None:
         super().__init__(message)
         self.exit_code = code  # type: ignore[misc]
 

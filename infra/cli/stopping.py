@@ -30,8 +30,8 @@ def stoppable() -> Iterator[None]:
         yield
 
 
-def keep(*tending: Callable[[], None]) -> NoReturn:
+def run_forever(*checks: Callable[[], None]) -> NoReturn:
     while True:
-        for tend in tending:
-            tend()
+        for check in checks:
+            check()
         time.sleep(_TICK_SECONDS)

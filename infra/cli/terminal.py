@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 
 import click
 import msgspec
@@ -17,7 +18,10 @@ _COLOURS = {
 _COLOURED_COLUMNS = ("STATUS", "LAST RUN")
 # Not printable by Python's rule, yet ordinary spelling in Persian, Hindi and emoji.
 _JOINERS = "\u200c\u200d"
-_LONGEST_REMARK = 60
+_MAX_CELL_LENGTH = 60
+
+# Cached, because msgspec evaluates a class's annotations on every call.
+_fields_of = cache(msgspec.structs.fields)
 
 
 def line(text: str) -> str:
@@ -42,12 +46,12 @@ def note(text: str) -> None:
     click.echo(line(text), err=True)
 
 
-def remark(text: str | None) -> str:
+def shorten(text: str | None) -> str:
     text = " ".join((text or "").split())
-    return text if len(text) <= _LONGEST_REMARK else text[: _LONGEST_REMARK - 1] + "…"
+    return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"
 
 
-def moment(at: datetime | None) -> str:
+def format_time(at: datetime | None) -> str:
     return "-" if at is None else f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
 
 
@@ -74,7 +78,7 @@ def details(values: Mapping[str, object]) -> None:
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
-    text = msgspec.json.format(msgspec.json.encode(api_form(value)), indent=0 if one_line else 2)
+    text = msgspec.json.format(msgspec.json.encode(as_api_json(value)), indent=0 if one_line else 2)
     # Only a string can hold what is not printable, and there an escape means the same.
     click.echo(
         "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text.decode())
@@ -85,16 +89,16 @@ def compact(value: object) -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
-def api_form(value: object) -> object:
+def as_api_json(value: object) -> object:
     """The client's answers as the API writes them."""
     match value:
         case msgspec.Struct():
-            names = zip(value.__struct_encode_fields__, value.__struct_fields__, strict=True)
-            return {public: api_form(getattr(value, name)) for public, name in names}
+            fields = _fields_of(type(value))
+            return {each.encode_name: as_api_json(getattr(value, each.name)) for each in fields}
         case dict():
-            return {name: api_form(each) for name, each in value.items()}
+            return {name: as_api_json(each) for name, each in value.items()}
         case list():
-            return [api_form(each) for each in value]
+            return [as_api_json(each) for each in value]
         case datetime():
             return value.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return value

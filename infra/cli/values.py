@@ -26,7 +26,7 @@ def read_duration(text: str) -> float | None:
     return int(total) if total == int(total) else float(total)
 
 
-def duration_words(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds * 1000:.0f}ms" if 0 < seconds < 1 else f"{seconds:.3g}s"
     left, words = round(seconds), ""

@@ -46,8 +46,8 @@ _SETTINGS = {
     "load_balancing": "in_order",
     "prefer_localhost_replica": 0,
     "max_query_size": 4 * 2**20,
-    "wait_end_of_query": 1,
 }
+_KNOWN_SETTINGS = "SELECT name FROM system.settings WHERE name IN %(names)s"
 # ClickHouse Cloud sends each request to any of its replicas, which may have yet to see an insert.
 # A single server pays nothing for this.
 _BEHIND_ONE_ADDRESS = {"select_sequential_consistency": 1}
@@ -175,11 +175,12 @@ class ClickHouse:
             query_retries=0,
             # A session serves one query at a time.
             autogenerate_session_id=False,
+            settings={"wait_end_of_query": 1},
         )
         settings = _SETTINGS if self.layout.cluster else _SETTINGS | _BEHIND_ONE_ADDRESS
-        for name, value in settings.items():
-            if name in client.server_settings or name in client.valid_transport_settings:
-                client.set_client_setting(name, value)
+        known = client.query(_KNOWN_SETTINGS, {"names": list(settings)}).result_rows
+        for (name,) in known:
+            client.set_client_setting(name, settings[name])
         return client
 
     @contextmanager

@@ -67,7 +67,7 @@ def test_a_refusal_names_its_fields(client):
 
 
 def test_lists_page_by_themselves(client, monkeypatch):
-    monkeypatch.setattr("tickwell_client._client._LARGEST_PAGE", 2)
+    monkeypatch.setattr("tickwell_client._client._MAX_PAGE", 2)
     for name in "abcde":
         client.put_job(name, labels={"vowel": str(name in "ae")}, **YEARLY)
     assert [job.id for job in client.list_jobs(fresh=True)] == list("abcde")

@@ -8,7 +8,7 @@ from domain.errors import Invalid
 from domain.schedule.cron.expression import read_cron
 from domain.schedule.zones import read_zone
 from infra.cli.files import crontab_checks as checks
-from infra.cli.files.source import Fault
+from infra.cli.files.source import LineError
 
 _VARIABLE = re.compile(
     r"""(?P<quote>["']?)(?P<name>[A-Za-z_][\w.-]*)(?P=quote)\s*=\s*(?P<value>.*)"""
@@ -39,8 +39,8 @@ class Entry:
 @dataclass
 class Crontab:
     entries: list[Entry] = field(default_factory=list)
-    left_out: list[Fault] = field(default_factory=list)
-    remarks: list[Fault] = field(default_factory=list)
+    left_out: list[LineError] = field(default_factory=list)
+    remarks: list[LineError] = field(default_factory=list)
     # What the lines that were left out would run. An earlier import may have made jobs of them.
     left_out_payloads: list[dict[str, Any]] = field(default_factory=list)
     # Set if one of those lines is too garbled to tell what it would run.
@@ -65,12 +65,12 @@ def read_crontab(text: str, *, system: bool) -> Crontab:
             except Invalid as error:
                 broken[name] = f"its variable {name}, on line {number}: {error}"
             if name in _WITHOUT_EFFECT and variables[name]:
-                crontab.remarks.append(Fault(number, f"{name}: {_WITHOUT_EFFECT[name]}"))
+                crontab.remarks.append(LineError(number, f"{name}: {_WITHOUT_EFFECT[name]}"))
             continue
         try:
             _add_line(crontab, number, line, variables, broken, system)
         except Invalid as error:
-            crontab.left_out.append(Fault(number, str(error)))
+            crontab.left_out.append(LineError(number, str(error)))
             crontab.is_garbled |= not _is_reboot(seen)
     return crontab
 
@@ -108,13 +108,13 @@ def _add_line(
             raise Invalid("", next(iter(broken.values())))
         crontab.entries.append(Entry(number, cron, _zone(zone), payload))
     except Invalid as error:
-        crontab.left_out.append(Fault(number, str(error)))
+        crontab.left_out.append(LineError(number, str(error)))
         crontab.left_out_payloads.append(payload)
         return
     remarks = list(checks.remarks(cron, user, command))
     if stdin:
         remarks.append(r"as in cron, what follows % is the command's input; \% is a percent sign")
-    crontab.remarks += [Fault(number, remark) for remark in remarks]
+    crontab.remarks += [LineError(number, remark) for remark in remarks]
 
 
 def _is_reboot(line: str) -> bool:

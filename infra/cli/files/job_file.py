@@ -3,32 +3,36 @@
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 from msgspec import Raw
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from infra.cli.files.source import TOO_DEEP, Fault, Source
+from infra.cli.files.source import TOO_DEEP, LineError, Source
 from infra.cli.files.syntax import BARE, LIST, LITERAL, MAPPING, TEXT, line_of, read_tree
+from infra.cli.target_types import TARGET_TYPES
+from tickwell_client import JobDefinition
 
-_WORDS = {
+_KEYWORDS = {
     spelling: value
     for word, value in {"null": None, "true": True, "false": False, "~": None, "": None}.items()
     for spelling in (word, word.title(), word.upper())
 }
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?P<fraction>\.[0-9]+)?(?P<exponent>[eE][-+]?[0-9]+)?")
+_TEXT_NAMES = [name for name, kind in get_type_hints(JobDefinition).items() if kind == str | None]
+_ADDRESS_NAMES = [each.address_field for each in TARGET_TYPES.values()]
 # These fields take only text, so `version: 1.10` there is the text "1.10".
 _TEXT_FIELD = re.compile(
-    r"id|name|throttle|description|idempotency_key|labels\..*"
-    r"|(target|on_failure\.notify)\.(queue|topic|headers\..*)"
+    rf"id|name|{'|'.join(_TEXT_NAMES)}|labels\..*"
+    rf"|(target|on_failure\.notify)\.({'|'.join(_ADDRESS_NAMES)}|headers\..*)"
 )
 # In these, a key is the user's own, and null is a value and not a field that was left empty.
 _DATA = re.compile(r"payload(\..*)?|labels\..*|(target|on_failure\.notify)\.headers\..*", re.DOTALL)
 # A payload of the largest size has fewer. Aliases of aliases could make billions.
-_MOST_VALUES = 200_000
+_MAX_VALUES = 200_000
 
 
-class _Kind(NamedTuple):
+class _Section(NamedTuple):
     """What a section holds, in the words of its errors."""
 
     noun: str
@@ -41,13 +45,13 @@ class _Kind(NamedTuple):
         return f"write `{self.noun}s:`, and under it each {self.noun}'s {self.key} with its fields"
 
 
-_JOB = _Kind("job", "id", "an `id`", "`schedule` and `target`")
-_THROTTLE = _Kind("throttle", "name", "a `name`", "`max_in_flight` or `max_starts_per_second`")
+_JOB = _Section("job", "id", "an `id`", "`schedule` and `target`")
+_THROTTLE = _Section("throttle", "name", "a `name`", "`max_in_flight` or `max_starts_per_second`")
 _SECTIONS = {"jobs": _JOB, "throttles": _THROTTLE}
 
 
 @dataclass
-class Wanted:
+class Declaration:
     """A job or a throttle, as a file has it."""
 
     id: str
@@ -63,50 +67,54 @@ class Wanted:
         return self.lines.get(path, self.line)
 
 
-class _Wrong(Exception):
+class _NodeError(Exception):
     def __init__(self, node: Node, message: str) -> None:
-        self.fault = Fault(line_of(node), message)
+        self.line_error = LineError(line_of(node), message)
 
 
 @dataclass
 class JobFile:
     """A section that the file does not have is None."""
 
-    jobs: list[Wanted] | None
-    throttles: list[Wanted] | None
+    jobs: list[Declaration] | None
+    throttles: list[Declaration] | None
 
 
 def read_file(source: Source) -> JobFile:
     try:
         sections = _sections(read_tree(source), source)
         entries = {kind: _entries(node, kind) for kind, node in sections.items()}
-    except _Wrong as wrong:
-        raise source.refusal(wrong.fault) from None
+    except _NodeError as error:
+        raise source.failure(error.line_error) from None
     except RecursionError:
-        raise source.refusal(Fault(1, TOO_DEEP)) from None
-    found: dict[_Kind, list[Wanted]] = {}
-    faults = []
+        raise source.failure(LineError(1, TOO_DEEP)) from None
+    found: dict[_Section, list[Declaration]] = {}
+    errors = []
     for kind, own in entries.items():
-        by_id: dict[str, Wanted] = {}
+        by_id: dict[str, Declaration] = {}
         for name, node in own:
             try:
-                wanted = _wanted(name, node, kind)
-                if (first := by_id.setdefault(wanted.id, wanted)) is not wanted:
-                    message = f"the {kind.key} {wanted.id!r} is also on line {first.line}; keep one"
-                    raise _Wrong(node, message)
-            except _Wrong as wrong:
-                faults.append(wrong.fault)
+                declared = _declaration(name, node, kind)
+                if (first := by_id.setdefault(declared.id, declared)) is not declared:
+                    message = (
+                        f"the {kind.key} {declared.id!r} is also on line {first.line}; keep one"
+                    )
+                    raise _NodeError(node, message)
+            except _NodeError as error:
+                errors.append(error.line_error)
             except RecursionError:
-                faults.append(Fault(line_of(node), TOO_DEEP))
+                errors.append(LineError(line_of(node), TOO_DEEP))
         found[kind] = list(by_id.values())
-    if faults:
-        raise source.refusal(*set(faults))
+    if errors:
+        raise source.failure(*set(errors))
     return JobFile(found.get(_JOB), found.get(_THROTTLE))
 
 
-def _sections(root: Node | None, source: Source) -> dict[_Kind, Node]:
+def _sections(root: Node | None, source: Source) -> dict[_Section, Node]:
     if root is None:
-        raise source.refusal(Fault(1, f"the file is empty; {_JOB.shape}, or `jobs: []` for none"))
+        raise source.failure(
+            LineError(1, f"the file is empty; {_JOB.shape}, or `jobs: []` for none")
+        )
     if not isinstance(root, MappingNode):
         return {_JOB: root}
     sections = {}
@@ -114,31 +122,39 @@ def _sections(root: Node | None, source: Source) -> dict[_Kind, Node]:
         if name in _SECTIONS:
             sections[_SECTIONS[name]] = node
         elif not name.startswith("x-"):
-            raise _Wrong(key, f"{name!r} is not known here; {_JOB.shape}")
+            raise _NodeError(key, f"{name!r} is not known here; {_JOB.shape}")
     if not sections:
-        raise _Wrong(root, f"there are no jobs; {_JOB.shape}")
+        raise _NodeError(root, f"there are no jobs; {_JOB.shape}")
     return sections
 
 
-def _entries(node: Node, kind: _Kind) -> list[tuple[Node | None, Node]]:
+def _entries(node: Node, kind: _Section) -> list[tuple[Node | None, Node]]:
     if isinstance(node, MappingNode):
         return list(_members(node).values())
     if isinstance(node, SequenceNode):
         return [(None, item) for item in node.value]
-    raise _Wrong(node, f"there are no {kind.noun}s; {kind.shape}, or `{kind.noun}s: []` for none")
+    raise _NodeError(
+        node, f"there are no {kind.noun}s; {kind.shape}, or `{kind.noun}s: []` for none"
+    )
 
 
-def _wanted(name: Node | None, node: Node, kind: _Kind) -> Wanted:
+def _declaration(name: Node | None, node: Node, kind: _Section) -> Declaration:
     if not isinstance(node, MappingNode):
-        raise _Wrong(name or node, f"this is not a {kind.noun}; write its {kind.fields} under it")
+        raise _NodeError(
+            name or node, f"this is not a {kind.noun}; write its {kind.fields} under it"
+        )
     lines: dict[str, int] = {}
     definition = _value(node, "", lines)
     id = definition.pop(kind.key, name and name.value)
     if not isinstance(id, str) or not id.strip(".") or "/" in id:
-        raise _Wrong(name or node, f"this {kind.noun} needs {kind.a_key}, as text with no slash")
+        raise _NodeError(
+            name or node, f"this {kind.noun} needs {kind.a_key}, as text with no slash"
+        )
     if name and id != name.value:
-        raise _Wrong(node, f"this {kind.noun} is named both {name.value!r} and {id!r}; keep one")
-    return Wanted(id, line_of(name or node), definition, lines)
+        raise _NodeError(
+            node, f"this {kind.noun} is named both {name.value!r} and {id!r}; keep one"
+        )
+    return Declaration(id, line_of(name or node), definition, lines)
 
 
 def _members(node: MappingNode) -> dict[str, tuple[Node, Node]]:
@@ -147,14 +163,16 @@ def _members(node: MappingNode) -> dict[str, tuple[Node, Node]]:
     merged: dict[str, tuple[Node, Node]] = {}
     for key, value in node.value:
         if not isinstance(key, ScalarNode):
-            raise _Wrong(key, "a key must be text; put a value that starts with { or [ in quotes")
+            raise _NodeError(
+                key, "a key must be text; put a value that starts with { or [ in quotes"
+            )
         if (key.tag, key.value) == (BARE, "<<"):
             for base in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(base, MappingNode):
-                    raise _Wrong(key, "<< takes the alias of a mapping, such as *defaults")
+                    raise _NodeError(key, "<< takes the alias of a mapping, such as *defaults")
                 merged = merged | {k: v for k, v in _members(base).items() if k not in merged}
         elif key.value in own:
-            raise _Wrong(
+            raise _NodeError(
                 key, f"{key.value!r} is also on line {line_of(own[key.value][0])}; keep one"
             )
         else:
@@ -163,12 +181,12 @@ def _members(node: MappingNode) -> dict[str, tuple[Node, Node]]:
 
 
 def _value(node: Node, path: str, lines: dict[str, int]) -> Any:
-    if len(lines) > _MOST_VALUES:
-        raise _Wrong(node, "this job is too large; store the data elsewhere")
+    if len(lines) > _MAX_VALUES:
+        raise _NodeError(node, "this job is too large; store the data elsewhere")
     if isinstance(node, ScalarNode):
         return _scalar(node, path)
     if node.tag not in (LIST, MAPPING):
-        raise _Wrong(node, f"the tag {node.tag!r} is not known; remove it")
+        raise _NodeError(node, f"the tag {node.tag!r} is not known; remove it")
 
     def child(name: object, place: Node, value: Node) -> Any:
         inner = f"{path}.{name}" if path else str(name)
@@ -186,20 +204,20 @@ def _scalar(node: ScalarNode, path: str) -> Any:
     word: str = node.value
     if node.tag == "!env":
         if not os.environ.get(word):
-            raise _Wrong(node, f"the environment variable {word} is not set")
+            raise _NodeError(node, f"the environment variable {word} is not set")
         return _text(node, os.environ[word])
     if node.tag not in (BARE, LITERAL, TEXT):
-        raise _Wrong(node, f"the tag {node.tag!r} is not known; for text, use quotes")
+        raise _NodeError(node, f"the tag {node.tag!r} is not known; for text, use quotes")
     only_text = node.tag == BARE and _TEXT_FIELD.fullmatch(path) and word not in ("", "~", "null")
     if node.tag == TEXT or only_text:
         return _text(node, word)
-    if word in _WORDS:
-        return _WORDS[word]
+    if word in _KEYWORDS:
+        return _KEYWORDS[word]
     if not (number := _NUMBER.fullmatch(word)):
         return word
     if node.tag == BARE and number["exponent"] and not number["fraction"]:
         as_number = re.sub("[eE]", ".0e", word)
-        raise _Wrong(node, f'{word} could be text or a number; write "{word}" or {as_number}')
+        raise _NodeError(node, f'{word} could be text or a number; write "{word}" or {as_number}')
     return Raw(word.encode())
 
 
@@ -208,4 +226,4 @@ def _text(node: Node, text: str) -> str:
         # YAML leaves the two escapes of an emoji apart.
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
-        raise _Wrong(node, "this text has half of a character; write it again") from None
+        raise _NodeError(node, "this text has half of a character; write it again") from None

@@ -12,7 +12,7 @@ NOT_UTF8 = "this is not UTF-8; save the file in that encoding"
 TOO_DEEP = "this is nested too deep; flatten it"
 
 
-class Fault(NamedTuple):
+class LineError(NamedTuple):
     line: int
     message: str
 
@@ -22,11 +22,11 @@ class Source:
     name: str
     text: str
 
-    def cite(self, fault: Fault) -> str:
-        return f"{self.name}:{fault.line}: {fault.message}"
+    def cite(self, line_error: LineError) -> str:
+        return f"{self.name}:{line_error.line}: {line_error.message}"
 
-    def refusal(self, *faults: Fault) -> Failure:
-        return Failure("\n".join(map(self.cite, sorted(faults))))
+    def failure(self, *errors: LineError) -> Failure:
+        return Failure("\n".join(map(self.cite, sorted(errors))))
 
 
 def read_source(path: str, *, errors: str = "strict") -> Source:
@@ -39,20 +39,22 @@ def read_source(path: str, *, errors: str = "strict") -> Source:
         raise Failure(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Source(name, "").refusal(Fault(line, NOT_UTF8)) from None
+        raise Source(name, "").failure(LineError(line, NOT_UTF8)) from None
     return Source(name, text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def check_json(source: Source) -> None:
     def refuse(word: str) -> None:
         line = source.text.count("\n", 0, source.text.find(word)) + 1
-        raise source.refusal(Fault(line, f"{word} is not JSON; write null, or put it in quotes"))
+        raise source.failure(
+            LineError(line, f"{word} is not JSON; write null, or put it in quotes")
+        )
 
     try:
         json.loads(source.text, parse_constant=refuse, parse_int=str)
     except json.JSONDecodeError as error:
         advice = "JSON has text in double quotes, no comments, and no comma after a last item"
         message = f"this is not JSON ({error.msg}, at column {error.colno}); {advice}"
-        raise source.refusal(Fault(error.lineno, message)) from None
+        raise source.failure(LineError(error.lineno, message)) from None
     except RecursionError:
-        raise source.refusal(Fault(1, TOO_DEEP)) from None
+        raise source.failure(LineError(1, TOO_DEEP)) from None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import yaml
 from yaml import MappingNode, Mark, Node, ScalarNode, SequenceNode
 
-from infra.cli.files.source import TOO_DEEP, Fault, Source, check_json
+from infra.cli.files.source import TOO_DEEP, LineError, Source, check_json
 
 # The tag of an unquoted YAML word, whose meaning depends on where it stands.
 BARE = "bare"
@@ -40,7 +40,7 @@ def read_tree(source: Source) -> Node | None:
             return _json_node(*next(tokens), tokens)
         return _yaml_node(source)
     except RecursionError:
-        raise source.refusal(Fault(1, TOO_DEEP)) from None
+        raise source.failure(LineError(1, TOO_DEEP)) from None
 
 
 def line_of(node: Node) -> int:
@@ -60,23 +60,23 @@ def _yaml_node(source: Source) -> Node | None:
     for number, text in enumerate(lines, 1):
         if found := _FALSE_SPACE.match(text):
             message = f"U+{ord(found[0][-1]):04X} only looks like a space; type a plain one"
-            raise source.refusal(Fault(number, message))
+            raise source.failure(LineError(number, message))
     try:
         documents: list[Node] = list(yaml.compose_all(source.text, _Loader))
     except yaml.MarkedYAMLError as error:
-        raise source.refusal(_yaml_fault(error, lines)) from None
+        raise source.failure(_yaml_fault(error, lines)) from None
     except yaml.reader.ReaderError as error:
         line = source.text.count("\n", 0, error.position) + 1
         message = f"the character U+{error.character:04X} cannot stand in YAML; remove it"
-        raise source.refusal(Fault(line, message)) from None
+        raise source.failure(LineError(line, message)) from None
     filled = [document for document in documents if document.value != ""]
     if len(filled) > 1:
         message = "a second document starts here; put all jobs under one `jobs:`"
-        raise source.refusal(Fault(line_of(filled[1]), message))
+        raise source.failure(LineError(line_of(filled[1]), message))
     return filled[0] if filled else None
 
 
-def _yaml_fault(error: yaml.MarkedYAMLError, lines: list[str]) -> Fault:
+def _yaml_fault(error: yaml.MarkedYAMLError, lines: list[str]) -> LineError:
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     message = f"this is not YAML ({error.problem})"
     if error.context_mark and error.context_mark.line != index:
@@ -85,7 +85,7 @@ def _yaml_fault(error: yaml.MarkedYAMLError, lines: list[str]) -> Fault:
         message += "; put a value that starts with * or @ in quotes"
     elif "\t" in lines[index]:
         message += "; write spaces instead of tabs"
-    return Fault(index + 1, message)
+    return LineError(index + 1, message)
 
 
 def _json_tokens(text: str) -> Iterator[tuple[str, Mark]]:

@@ -12,7 +12,7 @@ import click
 from infra import logs
 from infra.cli.operator_commands.serve import port_option, require_free_port
 from infra.cli.operator_commands.services import data_option, kafka_option
-from infra.cli.stopping import keep, stoppable
+from infra.cli.stopping import run_forever, stoppable
 from infra.lifetime import python_module, spawn
 from infra.local.services import Services, claimed, require_local_servers, running_in
 from infra.node.supervisor import running_node
@@ -58,8 +58,8 @@ def dev(data: Path, port: int, kafka: bool) -> None:
                     local.tend()
                     node.tend()
                     time.sleep(0.1)
-                click.echo(_welcome(local, data, port))
-                keep(local.tend, node.tend)
+                click.echo(_ready_message(local, data, port))
+                run_forever(local.tend, node.tend)
 
 
 def _migrate(env: dict[str, str]) -> None:
@@ -82,7 +82,7 @@ def _is_ready(port: int) -> bool:
         return False
 
 
-def _welcome(local: Services, data: Path, port: int) -> str:
+def _ready_message(local: Services, data: Path, port: int) -> str:
     node, clickhouse = f"http://{DEFAULT_HOST}:{port}", local.clickhouse
     return f"""
 Tickwell is ready. Ctrl-C stops it.

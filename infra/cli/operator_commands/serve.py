@@ -9,7 +9,7 @@ import time
 import click
 
 from infra import logs
-from infra.cli.stopping import keep, stoppable
+from infra.cli.stopping import run_forever, stoppable
 from infra.node.supervisor import running_node
 from infra.settings import DEFAULT_HOST, DEFAULT_PORT, ROLES, Settings, SettingsError, is_loopback
 
@@ -45,7 +45,7 @@ def serve(roles: str, host: str, port: int) -> None:
     logs.configure(settings)
     with stoppable(), running_node(settings) as node:
         _log.info("Starting on %s port %d as %s", host, port, ",".join(names))
-        keep(node.tend)
+        run_forever(node.tend)
 
 
 def require_free_port(host: str, port: int) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from infra import logs
-from infra.cli.stopping import keep, stoppable
+from infra.cli.stopping import run_forever, stoppable
 from infra.local.services import running_services
 from infra.settings import Settings
 
@@ -33,4 +33,4 @@ def services(data: Path, kafka: bool) -> None:
         for server in local.servers:
             click.echo(f"{server.name:<11} 127.0.0.1:{server.port}")
         click.echo(f"Ready. Their settings are in {data / 'env'}. Ctrl-C stops them.")
-        keep(local.tend)
+        run_forever(local.tend)

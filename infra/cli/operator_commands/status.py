@@ -7,8 +7,9 @@ import click
 
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
-from infra.cli.remote.session import json_option, with_client
-from infra.cli.values import duration_words
+from infra.cli.options.flags import json_option
+from infra.cli.options.node import with_client
+from infra.cli.values import format_duration
 from tickwell_client import Client, Unavailable
 
 
@@ -30,11 +31,11 @@ def status(client: Client, as_json: bool) -> None:
     else:
         _print_cells([cell for cell in cells if not cell["error"]])
         if not queries["error"]:
-            terminal.say(f"Queries lag by {duration_words(queries['lag_seconds'])}.")
-    troubles = [f"cell {cell['name']}: {why}" for cell in cells if (why := _trouble(cell))]
-    troubles += [f"queries: {queries['error']}"] if queries["error"] else []
-    if troubles:
-        raise Failure("\n".join(troubles), Exit.UNAVAILABLE)
+            terminal.say(f"Queries lag by {format_duration(queries['lag_seconds'])}.")
+    problems = [f"cell {cell['name']}: {why}" for cell in cells if (why := _problem(cell))]
+    problems += [f"queries: {queries['error']}"] if queries["error"] else []
+    if problems:
+        raise Failure("\n".join(problems), Exit.UNAVAILABLE)
 
 
 def _queries(client: Client) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def _queries(client: Client) -> dict[str, Any]:
     return {"error": None, "as_of": as_of, "lag_seconds": _seconds_since(as_of)}
 
 
-def _trouble(cell: dict[str, Any]) -> str | None:
+def _problem(cell: dict[str, Any]) -> str | None:
     if cell["error"]:
         return str(cell["error"])
     return None if any(lease["scheduler"] for lease in cell["leases"]) else "no scheduler is up"
@@ -59,7 +60,7 @@ def _print_cells(cells: list[dict[str, Any]]) -> None:
                 cell["name"],
                 f"{cell['running_runs']:,}",
                 f"{cell['backlog_runs']:,}",
-                duration_words(cell["backlog_seconds"]) if cell["backlog_runs"] else "-",
+                format_duration(cell["backlog_seconds"]) if cell["backlog_runs"] else "-",
                 f"{cell['unrelayed_events']:,}",
             )
             for cell in cells
@@ -77,7 +78,7 @@ def _holders(cell: dict[str, Any]) -> list[tuple[str, ...]]:
         (
             lease["holder"],
             "a scheduler's lease" if lease["scheduler"] else "a lease, for workers",
-            f"{duration_words(_seconds_since(lease['renewed_at']))} ago",
+            f"{format_duration(_seconds_since(lease['renewed_at']))} ago",
         )
         for lease in cell["leases"]
     ]

@@ -12,7 +12,7 @@ from typing import Any, cast
 from domain.schedule.cron.fields import MINUTES
 from infra.cli import terminal
 from infra.cli.files.crontab import Crontab, Entry
-from infra.cli.files.job_file import Wanted
+from infra.cli.files.job_file import Declaration
 from tickwell_client import Client, Job, JobDefinition, NotFound
 
 _HOUR = 3600
@@ -46,24 +46,24 @@ def stored_jobs(client: Client, name: str) -> list[Job]:
     return jobs
 
 
-def wanted_jobs(
+def declared_jobs(
     entries: Sequence[Entry], stored: Sequence[Job], queue: str, name: str, zone: str
-) -> list[Wanted]:
+) -> list[Declaration]:
     owned = _jobs_by_line(entries, stored, zone)
     taken = {job.id for job in stored}
-    wanted = []
+    declared = []
     for entry in entries:
         job = owned.get(entry.line)
         job_id = job.id if job else _new_id(name, entry, taken)
         taken.add(job_id)
         definition = _definition(entry, job, queue, name, zone)
-        wanted.append(Wanted(job_id, entry.line, definition))
-    return wanted
+        declared.append(Declaration(job_id, entry.line, definition))
+    return declared
 
 
-def gone_ids(crontab: Crontab, wanted: Sequence[Wanted], stored: Sequence[Job]) -> list[str]:
+def gone_ids(crontab: Crontab, declared: Sequence[Declaration], stored: Sequence[Job]) -> list[str]:
     """The stored jobs that belong to no line, not even to one that was left out."""
-    kept = {job.id for job in wanted}
+    kept = {job.id for job in declared}
     spared = set(map(_digest, crontab.left_out_payloads))
     return [job.id for job in stored if job.id not in kept and _id_end(job)[0] not in spared]
 
@@ -133,7 +133,7 @@ def _definition(entry: Entry, job: Job | None, queue: str, name: str, zone: str)
     """What a crontab cannot say, such as `on_failure`, stays as it is in the stored job."""
     definition: dict[str, Any] = {**_LIKE_CRON, "schedule": {}, "labels": {}}
     if job:
-        form = cast(dict[str, Any], terminal.api_form(job))
+        form = cast(dict[str, Any], terminal.as_api_json(job))
         definition = {field: form[field] for field in JobDefinition.__annotations__}
     former_cron = definition["schedule"].get("cron")
     if definition.get("expires_after_seconds") in (None, former_cron and _expiry(former_cron)):

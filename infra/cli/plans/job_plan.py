@@ -11,16 +11,16 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from infra.cli import terminal
-from infra.cli.files.job_file import Wanted
-from infra.cli.files.source import Fault
-from infra.cli.views.job_views import schedule_words, target_words
+from infra.cli.files.job_file import Declaration
+from infra.cli.files.source import LineError
+from infra.cli.views.job_views import describe_schedule, describe_target
 from tickwell_client import ApiError, Client, Job, JobDefinition, NotFound
 
 _AT_ONCE = 8
 # So many of the largest jobs fit the body of one request.
 _BATCH = 100
-_LONGEST_VALUE = 200
-_MARKS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
+_MAX_VALUE_LENGTH = 200
+_SYMBOLS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
 _OPTIONS = {"job_id", "if_version", "paused", "dry_run", "self"}
 
 
@@ -28,7 +28,7 @@ _OPTIONS = {"job_id", "if_version", "paused", "dry_run", "self"}
 class Step:
     action: str
     id: str
-    wanted: Wanted | None = None
+    declared: Declaration | None = None
     summary: str = ""
     # A field's dotted path, and its value before and after.
     changes: dict[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -37,13 +37,15 @@ class Step:
 @dataclass
 class Plan:
     steps: list[Step]
-    faults: list[Fault]
+    errors: list[LineError]
 
-    def taking(self, *actions: str) -> list[Step]:
+    def steps_to(self, *actions: str) -> list[Step]:
         return [step for step in self.steps if step.action in actions]
 
 
-def make_plan(client: Client, jobs: Sequence[Wanted], new_throttles: Collection[str] = ()) -> Plan:
+def make_plan(
+    client: Client, jobs: Sequence[Declaration], new_throttles: Collection[str] = ()
+) -> Plan:
     """A node checks each job in a dry run, so its rules and defaults need no copy here.
 
     `new_throttles` do not exist yet, and will before the jobs are written.
@@ -53,8 +55,10 @@ def make_plan(client: Client, jobs: Sequence[Wanted], new_throttles: Collection[
         outcomes = list(threads.map(partial(_step, client, new_throttles), jobs))
     finally:
         threads.shutdown(cancel_futures=True)
-    faults = [fault for outcome in outcomes if isinstance(outcome, list) for fault in outcome]
-    return Plan([outcome for outcome in outcomes if isinstance(outcome, Step)], faults)
+    errors = [
+        line_error for outcome in outcomes if isinstance(outcome, list) for line_error in outcome
+    ]
+    return Plan([outcome for outcome in outcomes if isinstance(outcome, Step)], errors)
 
 
 def add_deletions(client: Client, plan: Plan, labels: Sequence[str]) -> None:
@@ -63,10 +67,10 @@ def add_deletions(client: Client, plan: Plan, labels: Sequence[str]) -> None:
     plan.steps += [Step("delete", job.id) for job in listed if job.id not in kept]
 
 
-def carry_out(client: Client, plan: Plan, *, paused: bool = False) -> list[Fault]:
+def execute(client: Client, plan: Plan, *, paused: bool = False) -> list[LineError]:
     """Gives what was refused after all, and in that case deletes nothing."""
-    faults = []
-    writes = [step.wanted for step in plan.taking("create", "update") if step.wanted]
+    errors = []
+    writes = [step.declared for step in plan.steps_to("create", "update") if step.declared]
     for start in range(0, len(writes), _BATCH):
         batch = writes[start : start + _BATCH]
         body = {"jobs": [{**job.definition, "id": job.id} for job in batch]}
@@ -75,26 +79,26 @@ def carry_out(client: Client, plan: Plan, *, paused: bool = False) -> list[Fault
         )
         for job, result in zip(batch, answer["results"], strict=True):
             if "problem" in result:
-                faults.append(Fault(job.line, f"{job.id}: {result['problem']['detail']}"))
-    doomed = [] if faults else [step.id for step in plan.taking("delete")]
-    for start in range(0, len(doomed), _BATCH):
-        client.delete_jobs(ids=doomed[start : start + _BATCH])
-    return faults
+                errors.append(LineError(job.line, f"{job.id}: {result['problem']['detail']}"))
+    to_delete = [] if errors else [step.id for step in plan.steps_to("delete")]
+    for start in range(0, len(to_delete), _BATCH):
+        client.delete_jobs(ids=to_delete[start : start + _BATCH])
+    return errors
 
 
 def print_plan(plan: Plan, prefix: str = "") -> None:
-    for step in plan.taking(*_MARKS):
-        mark, colour = _MARKS[step.action]
+    for step in plan.steps_to(*_SYMBOLS):
+        mark, colour = _SYMBOLS[step.action]
         terminal.say(f"{mark} {prefix}{step.id}  {step.summary}".rstrip(), colour)
         for path, (before, after) in step.changes.items():
-            terminal.say(f"    {path}: {_contrast(before, after)}")
+            terminal.say(f"    {path}: {_format_change(before, after)}")
 
 
-def plan_form(plan: Plan, dry_run: bool) -> dict[str, Any]:
-    return {"dry_run": dry_run, "jobs": step_forms(plan, "id")}
+def serialize_plan(plan: Plan, dry_run: bool) -> dict[str, Any]:
+    return {"dry_run": dry_run, "jobs": serialize_steps(plan, "id")}
 
 
-def step_forms(plan: Plan, key: str) -> list[dict[str, Any]]:
+def serialize_steps(plan: Plan, key: str) -> list[dict[str, Any]]:
     return [
         {
             key: step.id,
@@ -108,19 +112,19 @@ def step_forms(plan: Plan, key: str) -> list[dict[str, Any]]:
     ]
 
 
-def tally(plan: Plan, tenant: str, dry_run: bool, throttles: Plan | None = None) -> str:
+def summarize(plan: Plan, tenant: str, dry_run: bool, throttles: Plan | None = None) -> str:
     text = f"Tenant {tenant}: {_counts(plan, dry_run)}."
     if throttles and throttles.steps:
         text += f" Throttles: {_counts(throttles, dry_run)}."
     return f"{text} This was a dry run." if dry_run else text
 
 
-def faults_of(wanted: Wanted, error: ApiError) -> list[Fault]:
+def line_errors_of(declared: Declaration, error: ApiError) -> list[LineError]:
     """Raises an error that is not about what the file says."""
     if error.status not in (400, 404, 409, 413, 414, 422) or "tenant" in error.errors:
         raise error
     return [
-        Fault(wanted.line_of(path), ": ".join(filter(None, (wanted.id, path, message))))
+        LineError(declared.line_of(path), ": ".join(filter(None, (declared.id, path, message))))
         for path, message in (error.errors or {"": error.detail}).items()
     ]
 
@@ -128,43 +132,47 @@ def faults_of(wanted: Wanted, error: ApiError) -> list[Fault]:
 def _counts(plan: Plan, dry_run: bool) -> str:
     counts = [
         f"{count:,} {f'to {action}' if dry_run else f'{action}d'}"
-        for action in _MARKS
-        if (count := len(plan.taking(action)))
+        for action in _SYMBOLS
+        if (count := len(plan.steps_to(action)))
     ]
-    counts.append(f"{len(plan.taking('keep')):,} unchanged")
+    counts.append(f"{len(plan.steps_to('keep')):,} unchanged")
     return ", ".join(counts)
 
 
-def _step(client: Client, new_throttles: Collection[str], wanted: Wanted) -> Step | list[Fault]:
+def _step(
+    client: Client, new_throttles: Collection[str], declared: Declaration
+) -> Step | list[LineError]:
     # The client would take these for its own arguments.
-    if misplaced := _OPTIONS & wanted.definition.keys():
-        return [Fault(wanted.line_of(name), f"{name} is not a job's field") for name in misplaced]
-    definition = dict(wanted.definition)
+    if misplaced := _OPTIONS & declared.definition.keys():
+        return [
+            LineError(declared.line_of(name), f"{name} is not a job's field") for name in misplaced
+        ]
+    definition = dict(declared.definition)
     throttle = definition.get("throttle")
     if is_new := isinstance(throttle, str) and throttle in new_throttles:
         del definition["throttle"]
     try:
-        after = client.put_job(wanted.id, dry_run=True, **definition)
+        after = client.put_job(declared.id, dry_run=True, **definition)
     except ApiError as error:
-        return faults_of(wanted, error)
+        return line_errors_of(declared, error)
     if is_new:
         after = replace(after, throttle=throttle)
     try:
-        before = client.get_job(wanted.id)
+        before = client.get_job(declared.id)
     except NotFound:
-        summary = f"{schedule_words(after.schedule)} to {target_words(after.target)}"
-        return Step("create", wanted.id, wanted, summary)
+        summary = f"{describe_schedule(after.schedule)} to {describe_target(after.target)}"
+        return Step("create", declared.id, declared, summary)
     old, new = dict(_fields(before)), dict(_fields(after))
     changes = {
         path: (old.get(path), new.get(path)) for path in old | new if old.get(path) != new.get(path)
     }
     if not changes and before.version == after.version:
-        return Step("keep", wanted.id, wanted)
-    return Step("update", wanted.id, wanted, "" if changes else "(a header's value)", changes)
+        return Step("keep", declared.id, declared)
+    return Step("update", declared.id, declared, "" if changes else "(a header's value)", changes)
 
 
 def _fields(job: Job) -> Iterator[tuple[str, Any]]:
-    form = cast(dict[str, Any], terminal.api_form(job))
+    form = cast(dict[str, Any], terminal.as_api_json(job))
     for name in JobDefinition.__annotations__:
         yield from _flattened(name, form[name])
 
@@ -177,13 +185,13 @@ def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield path, value
 
 
-def _contrast(*values: Any) -> str:
+def _format_change(*values: Any) -> str:
     """Long values are cut, around the place where they part."""
     texts = [bytes(v).decode() if isinstance(v, Raw) else terminal.compact(v) for v in values]
-    long = max(map(len, texts)) > _LONGEST_VALUE
+    long = max(map(len, texts)) > _MAX_VALUE_LENGTH
     shared = len(commonprefix(texts))  # noqa: RUF071 (these are not paths)
-    start = max(shared - _LONGEST_VALUE // 4, 0) if long else 0
-    end = start + _LONGEST_VALUE
+    start = max(shared - _MAX_VALUE_LENGTH // 4, 0) if long else 0
+    end = start + _MAX_VALUE_LENGTH
     return " -> ".join(
         f"{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}" for text in texts
     )

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from infra.cli.programs.running import run_program
-from infra.cli.terminal import api_form
+from infra.cli.terminal import as_api_json
 from tickwell_client import LeasedRun, RunFailed
 
 # What another user's program inherits, beside LC_*. The rest may hold the worker's secrets.
@@ -75,5 +75,5 @@ def _environment(
         "TICKWELL_JOB_ID": run.job_id,
         "TICKWELL_RUN_ID": run.run_id,
         "TICKWELL_ATTEMPT": str(run.attempt),
-        "TICKWELL_SCHEDULED_AT": str(api_form(run.scheduled_at)),
+        "TICKWELL_SCHEDULED_AT": str(as_api_json(run.scheduled_at)),
     }

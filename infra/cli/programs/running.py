@@ -11,8 +11,8 @@ from tempfile import TemporaryFile
 from typing import Any
 from uuid import uuid4
 
-from infra.cli.programs.family import Family
 from infra.cli.programs.output import Output
+from infra.cli.programs.process_tree import ProcessTree
 from infra.cli.programs.watchdog import KILL_AFTER_SECONDS, TICK_SECONDS, Watchdog
 from tickwell_client import LeasedRun, RunCancelled, RunFailed
 
@@ -90,13 +90,13 @@ class _Program:
         _watchdog.forget(self._key)
 
     def _stop(self, process: "subprocess.Popen[bytes]", output: Output) -> None:
-        family = Family(process.pid)
-        family.terminate()
+        tree = ProcessTree(process.pid)
+        tree.terminate()
         kill_at = time.monotonic() + KILL_AFTER_SECONDS
-        while process.poll() is None or family.is_alive():
+        while process.poll() is None or tree.is_alive():
             left = min(kill_at - time.monotonic(), self._run.seconds_left())
             if left <= 0:
-                family.kill()
+                tree.kill()
             self._tick(process, output, min(left, TICK_SECONDS) if left > 0 else TICK_SECONDS)
 
     def _tick(

@@ -13,7 +13,7 @@ import threading
 import time
 from contextlib import suppress
 
-from infra.cli.programs.family import Family
+from infra.cli.programs.process_tree import ProcessTree
 from infra.lifetime import python_module
 
 KILL_AFTER_SECONDS = 3
@@ -59,18 +59,18 @@ def _main() -> None:
     # A service manager signals all of the worker's processes, and this one must end last.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    programs: dict[bytes, tuple[Family, float]] = {}
+    programs: dict[bytes, tuple[ProcessTree, float]] = {}
     _follow_worker(programs)
     last_kill_at = time.monotonic() + KILL_AFTER_SECONDS
-    for key, (family, kill_at) in programs.items():
-        family.terminate()
-        programs[key] = family, min(kill_at, last_kill_at)
+    for key, (tree, kill_at) in programs.items():
+        tree.terminate()
+        programs[key] = tree, min(kill_at, last_kill_at)
     while programs := {key: each for key, each in programs.items() if each[0].is_alive()}:
         _kill_overdue(programs)
         time.sleep(TICK_SECONDS)
 
 
-def _follow_worker(programs: dict[bytes, tuple[Family, float]]) -> None:
+def _follow_worker(programs: dict[bytes, tuple[ProcessTree, float]]) -> None:
     """Keeps `programs` up to date until the worker has ended."""
     unfinished = b""
     while True:
@@ -81,17 +81,17 @@ def _follow_worker(programs: dict[bytes, tuple[Family, float]]) -> None:
             *lines, unfinished = (unfinished + chunk).split(b"\n")
             for key, *rest in map(bytes.split, lines):
                 if rest:
-                    programs[key] = Family(int(rest[0])), float(rest[1])
+                    programs[key] = ProcessTree(int(rest[0])), float(rest[1])
                 else:
                     programs.pop(key, None)
         _kill_overdue(programs)
 
 
-def _kill_overdue(programs: dict[bytes, tuple[Family, float]]) -> None:
-    for key, (family, kill_at) in list(programs.items()):
+def _kill_overdue(programs: dict[bytes, tuple[ProcessTree, float]]) -> None:
+    for key, (tree, kill_at) in list(programs.items()):
         if time.monotonic() >= kill_at:
-            family.kill()
-            if not family.is_alive():
+            tree.kill()
+            if not tree.is_alive():
                 del programs[key]
 
 

@@ -4,11 +4,12 @@ import click
 
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
-from infra.cli.files.job_file import Wanted, read_file
-from infra.cli.files.source import Fault, Source, read_source
+from infra.cli.files.job_file import Declaration, read_file
+from infra.cli.files.source import LineError, Source, read_source
+from infra.cli.options.flags import dry_run_option, json_option
+from infra.cli.options.node import with_client
 from infra.cli.plans import job_plan as plans
 from infra.cli.plans import throttle_plan
-from infra.cli.remote.session import dry_run_option, json_option, with_client
 from infra.cli.values import Label
 from tickwell_client import Client
 
@@ -44,51 +45,51 @@ def apply(
     if client.tenant == "-":
         raise click.UsageError("A file is applied to one tenant; give --tenant.")
     source = read_source(file)
-    wanted = read_file(source)
-    jobs = wanted.jobs or []
-    throttles = throttle_plan.make_plan(client, wanted.throttles or [])
+    declared = read_file(source)
+    jobs = declared.jobs or []
+    throttles = throttle_plan.make_plan(client, declared.throttles or [])
     # A faulty one counts as new, so that its jobs are not blamed too.
-    stored = {step.id for step in throttles.taking("keep", "update")}
-    plan = plans.make_plan(client, jobs, {each.id for each in wanted.throttles or []} - stored)
-    faults = throttles.faults + plan.faults
-    for each in [*jobs, *(wanted.throttles or [])]:
-        faults += _unheeded(each, client.tenant)
-    if faults:
-        raise Failure(f"{source.refusal(*faults).message}\nNothing was changed.")
-    if prune and wanted.jobs is not None:
+    stored = {step.id for step in throttles.steps_to("keep", "update")}
+    plan = plans.make_plan(client, jobs, {each.id for each in declared.throttles or []} - stored)
+    errors = throttles.errors + plan.errors
+    for each in [*jobs, *(declared.throttles or [])]:
+        errors += _ignored_fields(each, client.tenant)
+    if errors:
+        raise Failure(f"{source.failure(*errors).message}\nNothing was changed.")
+    if prune and declared.jobs is not None:
         plans.add_deletions(client, plan, label)
-    if prune and wanted.throttles is not None and not label:
+    if prune and declared.throttles is not None and not label:
         throttle_plan.add_deletions(client, throttles, jobs)
     if not as_json:
         plans.print_plan(throttles, "throttle ")
         plans.print_plan(plan)
     if not dry_run:
-        _carry_out(client, source, plan, throttles)
+        _execute(client, source, plan, throttles)
     if as_json:
-        form = plans.plan_form(plan, dry_run)
-        terminal.print_json(form | {"throttles": plans.step_forms(throttles, "name")})
+        form = plans.serialize_plan(plan, dry_run)
+        terminal.print_json(form | {"throttles": plans.serialize_steps(throttles, "name")})
     else:
-        terminal.say(plans.tally(plan, client.tenant, dry_run, throttles))
+        terminal.say(plans.summarize(plan, client.tenant, dry_run, throttles))
 
 
-def _carry_out(client: Client, source: Source, jobs: plans.Plan, throttles: plans.Plan) -> None:
-    if faults := throttle_plan.write(client, throttles):
-        message = f"{source.refusal(*faults).message}\nThe other throttles are saved, but no job."
+def _execute(client: Client, source: Source, jobs: plans.Plan, throttles: plans.Plan) -> None:
+    if errors := throttle_plan.write(client, throttles):
+        message = f"{source.failure(*errors).message}\nThe other throttles are saved, but no job."
         raise Failure(message, Exit.DONE_IN_PART)
-    if faults := plans.carry_out(client, jobs):
-        message = f"{source.refusal(*faults).message}\nThe rest is saved, and nothing is deleted."
+    if errors := plans.execute(client, jobs):
+        message = f"{source.failure(*errors).message}\nThe rest is saved, and nothing is deleted."
         raise Failure(message, Exit.DONE_IN_PART)
     if reasons := throttle_plan.delete(client, throttles):
         raise Failure("\n".join([*reasons, "The rest is done."]), Exit.DONE_IN_PART)
 
 
-def _unheeded(job: Wanted, tenant: str) -> list[Fault]:
+def _ignored_fields(job: Declaration, tenant: str) -> list[LineError]:
     """The API ignores these read-only fields, but whoever wrote them expects otherwise."""
-    faults = []
+    errors = []
     if job.definition.get("status", "active") != "active":
         message = "a file cannot set status; remove it, and use `tickwell jobs pause`"
-        faults.append(Fault(job.line_of("status"), f"{job.id}: {message}"))
+        errors.append(LineError(job.line_of("status"), f"{job.id}: {message}"))
     if job.definition.get("tenant", tenant) != tenant:
         message = f"this is being applied to the tenant {tenant}; remove it, or give --tenant"
-        faults.append(Fault(job.line_of("tenant"), f"{job.id}: {message}"))
-    return faults
+        errors.append(LineError(job.line_of("tenant"), f"{job.id}: {message}"))
+    return errors

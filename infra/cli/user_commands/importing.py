@@ -13,9 +13,10 @@ from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
 from infra.cli.files.crontab import read_crontab
 from infra.cli.files.source import read_source
+from infra.cli.options.flags import dry_run_option, json_option
+from infra.cli.options.node import with_client
 from infra.cli.plans import crontab_jobs
 from infra.cli.plans import job_plan as plans
-from infra.cli.remote.session import dry_run_option, json_option, with_client
 from tickwell_client import Client
 
 
@@ -70,33 +71,38 @@ def crontab(
     if not (found.entries or found.left_out):
         raise Failure(f"{source.name} has no line with a schedule and a command")
     stored = crontab_jobs.stored_jobs(client, name)
-    wanted = crontab_jobs.wanted_jobs(found.entries, stored, queue, name, zone)
-    plan = plans.make_plan(client, wanted)
-    left_out = found.left_out + plan.faults
+    declared = crontab_jobs.declared_jobs(found.entries, stored, queue, name, zone)
+    plan = plans.make_plan(client, declared)
+    left_out = found.left_out + plan.errors
     # A garbled line, or one whose changed command is refused, may be that of any stored job.
-    may_prune = not (found.is_garbled or plan.faults)
+    may_prune = not (found.is_garbled or plan.errors)
     if prune and may_prune:
-        gone = crontab_jobs.gone_ids(found, wanted, stored)
+        gone = crontab_jobs.gone_ids(found, declared, stored)
         plan.steps += [plans.Step("delete", job_id) for job_id in gone]
-    if not dry_run and (refused := plans.carry_out(client, plan, paused=paused)):
+    if not dry_run and (refused := plans.execute(client, plan, paused=paused)):
         left_out, may_prune = left_out + refused, False
     if as_json:
-        lines = [{"line": fault.line, "message": fault.message} for fault in sorted(left_out)]
-        terminal.print_json({**plans.plan_form(plan, dry_run), "timezone": zone, "left_out": lines})
+        lines = [
+            {"line": line_error.line, "message": line_error.message}
+            for line_error in sorted(left_out)
+        ]
+        terminal.print_json(
+            {**plans.serialize_plan(plan, dry_run), "timezone": zone, "left_out": lines}
+        )
     else:
         plans.print_plan(plan)
-        terminal.say(plans.tally(plan, client.tenant, dry_run))
+        terminal.say(plans.summarize(plan, client.tenant, dry_run))
     if not timezone and any(entry.timezone is None for entry in found.entries):
         terminal.note(f"Assumed the zone {zone}; if cron ran in another, give --timezone.")
-    if plan.taking("create"):
+    if plan.steps_to("create"):
         terminal.note("A command is stopped after an hour, and is not tried again.")
     for remark in found.remarks:
         terminal.note(source.cite(remark))
     if left_out:
         unpruned = ", so nothing was pruned" if prune and not may_prune else ""
         heading = f"{counted(len(left_out), 'line')} could not be carried over{unpruned}"
-        code = Exit.DONE_IN_PART if plan.steps else Exit.REFUSED
-        raise Failure(f"{heading}:\n{source.refusal(*left_out).message}", code)
+        code = Exit.DONE_IN_PART if plan.steps else Exit.ERROR
+        raise Failure(f"{heading}:\n{source.failure(*left_out).message}", code)
 
 
 def _machine_zone() -> str:

@@ -10,9 +10,10 @@ from msgspec import Struct
 from domain.job.job import LIVE_STATUSES, PausedReason
 from infra.cli import terminal
 from infra.cli.exits import Failure
-from infra.cli.remote import selection
-from infra.cli.remote.job_options import definition_of, definition_options
-from infra.cli.remote.session import dry_run_option, job_ids, json_option, with_client
+from infra.cli.options import selection
+from infra.cli.options.flags import dry_run_option, json_option
+from infra.cli.options.job_definition import definition_of, definition_options
+from infra.cli.options.node import job_ids, with_client
 from infra.cli.views import job_views
 from infra.cli.views.listing import limit_option, print_list
 from infra.cli.views.run_views import follow_run
@@ -238,7 +239,7 @@ def _act(
         if verb == "delete":
             terminal.say(f"{done} {job.id}.")
         else:
-            job_views.print_outlook(done, job)
+            job_views.print_next_run(done, job)
     raise SystemExit(code)
 
 
@@ -246,4 +247,4 @@ def _print_written(job: Job, done: str, as_json: bool) -> None:
     if as_json:
         terminal.print_json(job)
     else:
-        job_views.print_outlook(done, job)
+        job_views.print_next_run(done, job)

@@ -15,6 +15,7 @@ from domain.schedule.wording.description import describe
 from domain.schedule.zones import load_zone
 from domain.times import DAY, EPOCH, HOUR, SECOND, Instant, format_instant
 from infra.cli import terminal
+from infra.cli.options.flags import json_option
 from infra.cli.values import read_time
 
 # Enough to cross a repeated hour for all but the busiest schedules.
@@ -26,7 +27,7 @@ _AROUND_A_CHANGE = 500
 @click.option("--timezone", metavar="ZONE", help="An IANA name.  [default: UTC]")
 @click.option("--after", metavar="TIME", help="A date or time, in that zone.  [default: now]")
 @click.option("--limit", "-n", type=click.IntRange(1, 1000), default=5, show_default=True)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+@json_option
 def preview(
     expression: str, timezone: str | None, after: str | None, limit: int, as_json: bool
 ) -> None:
@@ -54,7 +55,9 @@ def preview(
         return
     terminal.say(f"{describe(schedule)} ({schedule.timezone})")
     terminal.say()
-    rows = ((_local(schedule, at), terminal.moment(_utc(at)), remarks.get(at, "")) for at in times)
+    rows = (
+        (_local(schedule, at), terminal.format_time(_utc(at)), remarks.get(at, "")) for at in times
+    )
     terminal.table(("LOCAL TIME", "UTC", "CLOCK CHANGE" if remarks else ""), rows)
     if later:
         terminal.say()

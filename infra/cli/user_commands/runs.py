@@ -8,11 +8,12 @@ import click
 
 from domain.run.run import PUBLIC_STATUSES, Trigger
 from infra.cli import terminal
-from infra.cli.remote import selection
-from infra.cli.remote.session import catch_up, job_ids, json_option, with_client
+from infra.cli.options import selection
+from infra.cli.options.flags import json_option
+from infra.cli.options.node import job_ids, with_client
 from infra.cli.values import Time
 from infra.cli.views import run_views
-from infra.cli.views.listing import limit_option, print_list
+from infra.cli.views.listing import limit_option, print_list, wait_for_history
 from tickwell_client import Client, Run
 
 _WATCHED = 1000
@@ -86,7 +87,7 @@ def show(client: Client, run_id: str, follow: bool, as_json: bool) -> None:
     """
     if follow:
         run_views.follow_run(client, run_id, as_json)
-    catch_up(client)
+    wait_for_history(client)
     run_views.print_run(client.get_run(run_id), as_json)
 
 
@@ -131,7 +132,7 @@ def _act(
     on_one: Callable[[str], Run],
     on_matching: Callable[..., int],
     words: tuple[str, str, str],
-    hoped: str,
+    expected_status: str,
     ids: tuple[str, ...],
     follow: bool,
     dry_run: bool,
@@ -148,7 +149,7 @@ def _act(
         return
     changed, code = selection.act_on_each(on_one, ids)
     if follow:
-        run_views.follow_run(client, changed[0].id, as_json, hoped)
+        run_views.follow_run(client, changed[0].id, as_json, expected_status)
     if as_json:
         terminal.print_json(changed)
     for run in () if as_json else changed:

@@ -3,8 +3,9 @@
 import click
 
 from infra.cli import terminal
-from infra.cli.remote.session import dry_run_option, json_option, with_client
-from infra.cli.views.throttle_views import limits_words, print_throttles
+from infra.cli.options.flags import dry_run_option, json_option
+from infra.cli.options.node import with_client
+from infra.cli.views.throttle_views import describe_limits, print_throttles
 from tickwell_client import Client
 
 
@@ -47,7 +48,7 @@ def set_throttle(
     if as_json:
         terminal.print_json(throttle)
     else:
-        terminal.say(f"{'Would save' if dry_run else 'Saved'} {name}: {limits_words(throttle)}.")
+        terminal.say(f"{'Would save' if dry_run else 'Saved'} {name}: {describe_limits(throttle)}.")
 
 
 @throttles.command("list")

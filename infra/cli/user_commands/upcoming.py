@@ -7,8 +7,9 @@ from functools import partial
 import click
 
 from infra.cli import terminal
-from infra.cli.remote.session import job_ids, json_option, with_client
-from infra.cli.values import Time, duration_words
+from infra.cli.options.flags import json_option
+from infra.cli.options.node import job_ids, with_client
+from infra.cli.values import Time, format_duration
 from infra.cli.views.listing import limit_option, print_list
 from tickwell_client import Client, Occurrence
 
@@ -38,8 +39,8 @@ def _print_occurrences(occurrences: Sequence[Occurrence], *, with_tenant: bool) 
         (
             each.tenant,
             each.job_id,
-            terminal.moment(each.due_at),
-            duration_words(max(round((each.due_at - now).total_seconds()), 0)),
+            terminal.format_time(each.due_at),
+            format_duration(max(round((each.due_at - now).total_seconds()), 0)),
             f"{each.local_time:%a %H:%M:%S %z}",
         )[first:]
         for each in occurrences

@@ -7,8 +7,8 @@ from functools import partial
 import click
 
 from infra.cli import terminal
+from infra.cli.options.node import with_client
 from infra.cli.programs.handlers import run_command, run_shell
-from infra.cli.remote.session import with_client
 from infra.cli.values import Duration
 from tickwell_client import Client, Worker
 

@@ -6,8 +6,7 @@ from typing import TypeVar
 import click
 
 from infra.cli import terminal
-from infra.cli.remote.session import catch_up
-from tickwell_client import Client
+from tickwell_client import Client, Unavailable
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ def print_list(
     limit: int | None,
     as_json: bool,
 ) -> None:
-    catch_up(client)
+    wait_for_history(client)
     found = list(fetch(limit=limit and limit + 1))
     if as_json:
         terminal.print_json(found[:limit])
@@ -41,3 +40,12 @@ def print_list(
         terminal.note(f"No {nouns} found for tenant {client.tenant}.")
     if limit and len(found) > limit:
         terminal.note("There are more; raise --limit to see them.")
+
+
+def wait_for_history(client: Client) -> None:
+    """Waits until queries show what was just done. In an outage, old answers beat none."""
+    try:
+        client.request("GET", "/jobs", query={"limit": 1, "fresh": True}, repeatable=False)
+    except Unavailable:
+        as_of = client.request("GET", "/jobs", query={"limit": 1})["as_of"]
+        terminal.note(f"Queries are behind: this is complete only up to {as_of}.")

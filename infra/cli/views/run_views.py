@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from infra.cli import terminal
 from infra.cli.exits import Exit
-from infra.cli.terminal import moment
-from infra.cli.values import duration_words
+from infra.cli.terminal import format_time
+from infra.cli.values import format_duration
 from tickwell_client import Attempt, Client, Run, RunWithAttempts, Unavailable
 
 _POLL_SECONDS = 1
@@ -22,10 +22,10 @@ def print_runs(runs: Sequence[Run], *, with_tenant: bool) -> None:
             run.id,
             run.job_id,
             run.status,
-            moment(run.scheduled_at),
+            format_time(run.scheduled_at),
             run.attempt_count,
-            "-" if run.duration_seconds is None else duration_words(run.duration_seconds),
-            terminal.remark(_reason(run)),
+            "-" if run.duration_seconds is None else format_duration(run.duration_seconds),
+            terminal.shorten(_reason(run)),
         )[first:]
         for run in runs
     )
@@ -46,11 +46,11 @@ def print_run(run: RunWithAttempts, as_json: bool) -> None:
             "Status": f"{run.status}, asked to stop" if stopping else run.status,
             "Reason": None if run.attempts else _reason(run),
             "Trigger": run.trigger,
-            "Scheduled": moment(run.scheduled_at),
+            "Scheduled": format_time(run.scheduled_at),
             "Started": run.started_at
-            and f"{moment(run.started_at)}, {duration_words(late or 0)} after it was due",
-            "Ended": moment(run.ended_at),
-            "Next attempt": moment(run.next_attempt_at),
+            and f"{format_time(run.started_at)}, {format_duration(late or 0)} after it was due",
+            "Ended": format_time(run.ended_at),
+            "Next attempt": format_time(run.next_attempt_at),
         }
     )
     for attempt in run.attempts:
@@ -59,7 +59,7 @@ def print_run(run: RunWithAttempts, as_json: bool) -> None:
             {
                 "Attempt": f"{attempt.number}, by {attempt.holder}",
                 "Outcome": attempt.outcome or "running",
-                "Started": moment(attempt.started_at),
+                "Started": format_time(attempt.started_at),
                 "Took": _took(attempt),
                 "HTTP status": attempt.http_status,
                 "Error": attempt.error,
@@ -68,33 +68,35 @@ def print_run(run: RunWithAttempts, as_json: bool) -> None:
         )
 
 
-def follow_run(client: Client, run_id: str, as_json: bool, hoped: str = "succeeded") -> NoReturn:
+def follow_run(
+    client: Client, run_id: str, as_json: bool, expected_status: str = "succeeded"
+) -> NoReturn:
     """Tells of each change, prints the ended run, and exits by how it ended."""
     run, told = client.get_run(run_id, fresh=True), None
     while run.ended_at is None:
-        if _stage(run) != told:
-            told = _stage(run)
-            terminal.note(_news(run))
+        if _progress(run) != told:
+            told = _progress(run)
+            terminal.note(_status_line(run))
         time.sleep(_POLL_SECONDS)
         with suppress(Unavailable):  # A run outlasts a node's restart, so this does too.
             run = client.get_run(run_id)
     print_run(run, as_json)
-    raise SystemExit(0 if run.status == hoped else Exit.RUN_UNSUCCESSFUL)
+    raise SystemExit(0 if run.status == expected_status else Exit.RUN_UNSUCCESSFUL)
 
 
 def follow_runs(newest: Callable[[], Iterable[Run]], backlog: int, as_json: bool) -> NoReturn:
     """The last `backlog` runs, oldest first, and then a line for each change."""
     runs = list(newest())
-    told = {run.id: _stage(run) for run in runs[backlog:]}
+    told = {run.id: _progress(run) for run in runs[backlog:]}
     while True:
         for run in reversed(runs):
-            if told.get(run.id) == _stage(run):
+            if told.get(run.id) == _progress(run):
                 continue
             if as_json:
                 terminal.print_json(run, one_line=True)
             else:
-                terminal.say(_news(run))
-        told = {run.id: _stage(run) for run in runs}
+                terminal.say(_status_line(run))
+        told = {run.id: _progress(run) for run in runs}
         time.sleep(_POLL_SECONDS)
         try:
             runs = list(newest())
@@ -102,15 +104,15 @@ def follow_runs(newest: Callable[[], Iterable[Run]], backlog: int, as_json: bool
             terminal.note(f"Trying again: {error}")
 
 
-def _stage(run: Run) -> tuple[str, int]:
+def _progress(run: Run) -> tuple[str, int]:
     return run.status, run.attempt_count
 
 
-def _news(run: Run) -> str:
+def _status_line(run: Run) -> str:
     attempt = f"attempt {run.attempt_count}" if run.attempt_count > 1 else None
-    again = f"again at {moment(run.next_attempt_at)}" if run.next_attempt_at else None
-    reason = terminal.remark(_reason(run))
-    parts = (moment(run.scheduled_at), run.id, run.job_id, run.status, attempt, reason, again)
+    again = f"again at {format_time(run.next_attempt_at)}" if run.next_attempt_at else None
+    reason = terminal.shorten(_reason(run))
+    parts = (format_time(run.scheduled_at), run.id, run.job_id, run.status, attempt, reason, again)
     return "  ".join(filter(None, parts))
 
 
@@ -122,5 +124,5 @@ def _reason(run: Run) -> str | None:
 
 def _took(attempt: Attempt) -> str:
     if attempt.ended_at:
-        return duration_words(max((attempt.ended_at - attempt.started_at).total_seconds(), 0))
+        return format_duration(max((attempt.ended_at - attempt.started_at).total_seconds(), 0))
     return "-"

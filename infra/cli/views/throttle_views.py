@@ -14,7 +14,7 @@ def print_throttles(throttles: Sequence[Throttle]) -> None:
     terminal.table(("NAME", "IN FLIGHT", "STARTS A SECOND"), rows)
 
 
-def limits_words(throttle: Throttle) -> str:
+def describe_limits(throttle: Throttle) -> str:
     limits = {"a second": throttle.max_starts_per_second, "at once": throttle.max_in_flight}
     words = [f"{_number(limit)} {unit}" for unit, limit in limits.items() if limit is not None]
     return ", ".join(words) or "no limit"

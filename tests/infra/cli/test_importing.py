@@ -35,7 +35,7 @@ def test_lines_that_cannot_be_carried_over_are_named_and_keep_their_jobs(cli):
     cli(IMPORT, input="@yearly one\n@yearly two\n@yearly three\n@yearly gone")
     lines = "@yaerly one\n0~9 0 1 1 * two\n@yearly -n three\n@yearly new\n@reboot gone"
     plan = cli.json(f"{IMPORT} --prune", 6, lines)
-    assert [fault["line"] for fault in plan["left_out"]] == [1, 2, 3, 5]
+    assert [error["line"] for error in plan["left_out"]] == [1, 2, 3, 5]
     assert [(job["action"], job["id"].split("-")[1]) for job in plan["jobs"]] == [
         ("create", "new"),
         ("delete", "gone"),

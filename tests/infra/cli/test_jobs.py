@@ -94,7 +94,7 @@ def test_status_shows_leases_backlog_and_lag(cli):
 
 
 def test_a_node_that_is_away_has_its_own_exit_code(offline, monkeypatch):
-    monkeypatch.setattr("infra.cli.remote.session._RETRY_SECONDS", 0)
+    monkeypatch.setattr("infra.cli.options.node._RETRY_SECONDS", 0)
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         result = offline(f"jobs list --node 127.0.0.1:{held.getsockname()[1]}", 4)

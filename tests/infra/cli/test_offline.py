@@ -1,10 +1,14 @@
 import asyncio
+from typing import get_args
 
 import click
 import pytest
 
+from domain.job.target import TargetType
+from infra.cli import terminal
 from infra.cli.main import main
-from infra.cli.values import duration_words, read_duration
+from infra.cli.target_types import TARGET_TYPES
+from infra.cli.values import format_duration, read_duration
 from infra.settings import Settings
 from infra.web.access.tokens import Tokens
 
@@ -18,6 +22,15 @@ def test_preview_points_out_those_of_the_coming_year(offline):
     found = offline.json("preview '30 1 * * *' --timezone US/Central --after 2027-01-01 -n 1")
     assert found["times"] == ["2027-01-01T07:30:00.000Z"]
     assert [change["at"] for change in found["clock_changes"]] == ["2027-11-07T06:30:00.000Z"]
+
+
+def test_the_command_line_knows_every_type_of_target():
+    assert TARGET_TYPES.keys() == set(get_args(TargetType))
+
+
+def test_a_table_lines_up_wide_characters(capsys):
+    terminal.table(("A", "B"), [("日本", "x"), ("abc", "y")])
+    assert capsys.readouterr().out == "A     B\n日本  x\nabc   y\n"
 
 
 def test_preview_says_what_is_wrong(offline):
@@ -41,7 +54,7 @@ def test_a_node_accepts_the_token(offline):
     [("90", 90), ("5m", 300), ("1h30m", 5400), ("1.1h", 3960), ("250ms", 0.25), ("2d", 172_800)],
 )
 def test_durations_are_exact_and_read_back(text, seconds):
-    assert read_duration(text) == read_duration(duration_words(seconds)) == seconds
+    assert read_duration(text) == read_duration(format_duration(seconds)) == seconds
 
 
 @pytest.mark.parametrize("text", ["", "m", "-5m", "1M", "1h30", "5 minutes", "1,5h", "nan"])

@@ -68,9 +68,9 @@ def test_a_system_crontab_has_a_user():
 )
 def test_a_line_that_cannot_be_carried_over_is_named(text, why):
     crontab = read_crontab(f"@daily fine\n{text}", system=False)
-    (fault,) = crontab.left_out
-    assert (fault.line, len(crontab.entries)) == (text.count("\n") + 2, 1)
-    assert why in fault.message
+    (error,) = crontab.left_out
+    assert (error.line, len(crontab.entries)) == (text.count("\n") + 2, 1)
+    assert why in error.message
 
 
 def test_odd_characters_are_the_users_own_in_quotes_comments_and_input():
@@ -88,8 +88,8 @@ def test_odd_characters_are_the_users_own_in_quotes_comments_and_input():
     ],
 )
 def test_what_stands_in_place_of_the_user_is_named(rest, why):
-    (fault,) = read_crontab(f"0 3 * * * {rest}", system=True).left_out
-    assert why in fault.message
+    (error,) = read_crontab(f"0 3 * * * {rest}", system=True).left_out
+    assert why in error.message
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,14 @@ def test_keys_and_fields_that_take_only_text_are_text():
     assert as_sent(text) == '{"labels":{"no":"1.10","1":"true"}}'
 
 
+def test_fields_that_the_client_types_as_text_and_a_targets_address_are_text():
+    text = "jobs:\n a: {description: 1.10, throttle: 7, target: {topic: 8}, timeout_seconds: 9}"
+    assert (
+        as_sent(text)
+        == '{"description":"1.10","throttle":"7","target":{"topic":"8"},"timeout_seconds":9}'
+    )
+
+
 def test_merged_keys_yield_to_a_jobs_own():
     text = "x-d: &d {priority: low, overlap: skip}\njobs:\n a: {priority: high, <<: *d}\n---\n"
     assert as_sent(text) == '{"priority":"high","overlap":"skip"}'
@@ -39,7 +47,7 @@ def test_json_may_have_what_yaml_may_not():
     assert read_file(Source("f.json", text)).jobs[0].line_of("payload[1].deeper") == 4
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 def test_files_are_read_as_editors_save_them(tmp_path, encoding):
     (tmp_path / "f").write_bytes("jobs:\r\n a:\r\n  description: é".encode(encoding))
     assert read_file(read_source(str(tmp_path / "f"))).jobs[0].definition == {"description": "é"}

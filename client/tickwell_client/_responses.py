@@ -1,10 +1,8 @@
 """What nodes answer. Words are plain strings, because later releases may add some."""
 
-import json
 from datetime import datetime
-from typing import Any
 
-from msgspec import Raw, Struct, field
+from msgspec import Struct
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -59,50 +57,3 @@ class Throttle(Struct, frozen=True, kw_only=True):
     name: str
     max_in_flight: int | None
     max_starts_per_second: int | float | None
-
-
-class _JobFields(Struct, frozen=True, kw_only=True):
-    tenant: str
-    id: str
-    version: int
-    status: str
-    paused_reason: str | None
-    outcome: str | None
-    next_run_at: datetime | None
-    schedule: dict[str, Any]
-    target: dict[str, Any]
-    priority: str
-    timeout_seconds: int | float
-    retry: dict[str, Any]
-    catch_up: str
-    catch_up_grace_seconds: int | float
-    overlap: str
-    delivery: str
-    expires_after_seconds: int | float | None
-    # A node of the first release leaves it out.
-    throttle: str | None = None
-    on_failure: dict[str, Any] | None
-    description: str
-    labels: dict[str, str]
-    idempotency_key: str | None
-    created_at: datetime
-    updated_at: datetime
-
-
-class Job(_JobFields, frozen=True, kw_only=True):
-    _payload: Raw = field(name="payload")
-
-    @property
-    def payload_json(self) -> bytes:
-        """The payload, byte for byte as it was written."""
-        return bytes(self._payload)
-
-    @property
-    def payload(self) -> Any:
-        return json.loads(self.payload_json)
-
-
-class ListedJob(_JobFields, frozen=True, kw_only=True):
-    """A job in a list: without its payload, and with its newest run."""
-
-    last_run: Run | None

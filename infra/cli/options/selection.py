@@ -9,7 +9,7 @@ import click
 from domain.schedule.wording.phrases import counted
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
-from infra.cli.remote.session import dry_run_option
+from infra.cli.options.flags import dry_run_option
 from infra.cli.values import Label
 from tickwell_client import ApiError, NotFound
 
@@ -71,5 +71,5 @@ def act_on_each(action: Callable[[str], T], ids: Sequence[str]) -> tuple[list[T]
             if len(ids) == 1 or error.status in (401, 403):
                 raise
             Failure(f"{each}: {error}").show()
-            code = Exit.NOT_FOUND if isinstance(error, NotFound) else Exit.REFUSED
+            code = Exit.NOT_FOUND if isinstance(error, NotFound) else Exit.ERROR
     return results, Exit.DONE_IN_PART if code and results else code

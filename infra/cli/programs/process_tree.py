@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 
 
-class Family:
+class ProcessTree:
     """The processes in a program's session, and their descendants in other sessions.
 
     The process group would not do, since `timeout`, `sudo` and shells make groups of their own.

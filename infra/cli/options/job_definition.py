@@ -8,15 +8,16 @@ import msgspec
 
 from domain.job.definition import CatchUp, Delivery, Overlap, Priority
 from infra.cli.files.payload import read_payload
+from infra.cli.target_types import TARGET_TYPES
 from infra.cli.values import Duration, Label
 from tickwell_client import JobDefinition
 
-_TARGETS = {"queue": "queue", "url": "http", "topic": "kafka"}
+_TARGET_TYPE_BY_OPTION = {each.address_field: name for name, each in TARGET_TYPES.items()}
 _SCHEDULES = ("cron", "every", "at", "delay")
 
 
-def _words(words: Any) -> click.Choice[str]:
-    return click.Choice(get_args(words), case_sensitive=False)
+def _choice(literal: Any) -> click.Choice[str]:
+    return click.Choice(get_args(literal), case_sensitive=False)
 
 
 # The option, the field that it sets, its type or its placeholder, and its help.
@@ -29,17 +30,18 @@ _FIELDS: list[tuple[str, str, Any, str]] = [
     ("starts-at", "schedule.starts_at", "TIME", "No occurrence before this."),
     ("ends-at", "schedule.ends_at", "TIME", "No occurrence after this."),
     ("jitter", "schedule.jitter_seconds", Duration(), "Delay by a steady offset below this."),
-    ("queue", "target.queue", "NAME", "Hand runs to the workers of this queue."),
-    ("url", "target.url", "URL", "Call this URL."),
-    ("topic", "target.topic", "NAME", "Write to this Kafka topic."),
+    *(
+        (each.address_field, f"target.{each.address_field}", each.metavar, each.help)
+        for each in TARGET_TYPES.values()
+    ),
     ("method", "target.method", "METHOD", "For --url.  [default: POST]"),
-    ("priority", "priority", _words(Priority), "Among the tenant's due runs."),
+    ("priority", "priority", _choice(Priority), "Among the tenant's due runs."),
     ("timeout", "timeout_seconds", Duration(), "For each attempt."),
     ("max-attempts", "retry.max_attempts", int, "The first included."),
     ("retry-delay", "retry.initial_delay_seconds", Duration(), "After the first failure."),
-    ("overlap", "overlap", _words(Overlap), "If the previous run has not ended."),
-    ("catch-up", "catch_up", _words(CatchUp), "Which occurrences run after an outage."),
-    ("delivery", "delivery", _words(Delivery), "Whether an unknown outcome is retried."),
+    ("overlap", "overlap", _choice(Overlap), "If the previous run has not ended."),
+    ("catch-up", "catch_up", _choice(CatchUp), "Which occurrences run after an outage."),
+    ("delivery", "delivery", _choice(Delivery), "Whether an unknown outcome is retried."),
     ("expires-after", "expires_after_seconds", Duration(), "Start no attempt later than this."),
     ("throttle", "throttle", "NAME", "Hold its runs to this throttle's limits."),
     ("description", "description", "TEXT", "Your own words."),
@@ -60,10 +62,10 @@ _OTHERS = [
 
 def definition_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.option(f"--{name}", metavar=kind, help=meaning)
+        click.option(f"--{name}", metavar=kind, help=help_text)
         if isinstance(kind, str)
-        else click.option(f"--{name}", type=kind, help=meaning)
-        for name, _, kind, meaning in _FIELDS
+        else click.option(f"--{name}", type=kind, help=help_text)
+        for name, _, kind, help_text in _FIELDS
     ]
     for option in reversed(options + _OTHERS):
         command = option(command)
@@ -77,8 +79,8 @@ def definition_of(options: dict[str, Any], *, whole: bool) -> Any:
         if (value := options[name.replace("-", "_")]) is not None:
             _put(definition, field.split("."), value)
     _chosen(options, _SCHEDULES, "schedule", whole)
-    if target := _chosen(options, tuple(_TARGETS), "target", whole):
-        definition["target"]["type"] = _TARGETS[target]
+    if target := _chosen(options, tuple(_TARGET_TYPE_BY_OPTION), "target", whole):
+        definition["target"]["type"] = _TARGET_TYPE_BY_OPTION[target]
     for header in options["header"]:
         name, colon, value = header.partition(":")
         if not colon:

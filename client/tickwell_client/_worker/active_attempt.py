@@ -9,17 +9,17 @@ from typing import Literal, NamedTuple
 
 from msgspec import Raw, Struct
 
-from tickwell_client._leased_run import LeasedRun
+from tickwell_client._worker.leased_run import LeasedRun
 
 log = logging.getLogger("tickwell_client")
 
 # How long a handler gets to tidy up, unless its timeout or lease is too short for that.
-NOTICE_SECONDS = 3
+STOP_WARNING_SECONDS = 3
 # For the time that a node's answer took to arrive, and that a kill takes.
 _MARGIN_SECONDS = 0.25
 
 
-class Leased(Struct):
+class LeasedRunBody(Struct):
     """A run in a node's answer."""
 
     tenant: str
@@ -35,24 +35,24 @@ class Leased(Struct):
     overlap: str = "allow"
 
 
-class Stop(NamedTuple):
+class StopReason(NamedTuple):
     """Why a handler was asked to stop, as its report will say."""
 
     outcome: Literal["cancelled", "timed_out", "lost"]
     error: str | None = None
 
 
-CANCELLED = Stop("cancelled")
-DRAINED = Stop("lost", "the worker stopped before the work was done")
-_TIMED_OUT = Stop("timed_out", "the work was not done within the job's timeout")
-_LAPSED = Stop("lost", "no node renewed the worker's lease")
-_TAKEN_OVER = Stop("lost", "the worker's lease ran out")
+CANCELLED = StopReason("cancelled")
+DRAINED = StopReason("lost", "the worker stopped before the work was done")
+_TIMED_OUT = StopReason("timed_out", "the work was not done within the job's timeout")
+_LAPSED = StopReason("lost", "no node renewed the worker's lease")
+_TAKEN_OVER = StopReason("lost", "the worker's lease ran out")
 
 
-class Held:
+class ActiveAttempt:
     """Times are by the monotonic clock, so the machine's own date does not matter."""
 
-    def __init__(self, leased: Leased, lease_seconds: float) -> None:
+    def __init__(self, leased: LeasedRunBody, lease_seconds: float) -> None:
         self.token = leased.token
         self.run = LeasedRun(
             tenant=leased.tenant,
@@ -64,7 +64,7 @@ class Held:
             payload_json=bytes(leased.payload),
             seconds_left=self._seconds_left,
         )
-        self.stopped: Stop | None = None
+        self.stopped: StopReason | None = None
         self.interrupt: Callable[[], object] | None = None
         self.is_stale = False
         self._is_repeated = leased.delivery != "at_most_once"
@@ -72,7 +72,7 @@ class Held:
         self._lease_seconds = lease_seconds
         now, left = time.monotonic(), leased.seconds_left
         self._stop_by = now + left - min(_MARGIN_SECONDS, left / 30)
-        self._timeout_notice_at = self._stop_by - min(NOTICE_SECONDS, left / 15)
+        self._timeout_warning_at = self._stop_by - min(STOP_WARNING_SECONDS, left / 15)
         self.renew(now)
 
     def renew(self, sent_at: float) -> None:
@@ -81,9 +81,9 @@ class Held:
         # An attempt that no other worker will get goes on while the nodes are away.
         ends_at = sent_at + lease if self._is_repeated else math.inf
         self._lease_stop_by = ends_at - min(_MARGIN_SECONDS, lease / 30)
-        self._lease_notice_at = ends_at - min(NOTICE_SECONDS, lease / 5)
+        self._lease_warning_at = ends_at - min(STOP_WARNING_SECONDS, lease / 5)
 
-    def lose(self) -> None:
+    def mark_stale(self) -> None:
         """A node says that the attempt has ended. Work that another may now be doing stops."""
         self.is_stale = True
         if self._has_successor:
@@ -92,21 +92,21 @@ class Held:
     def stop_if_due(self) -> float:
         """Asks the handler to stop if its time is nearly up. Gives the seconds until it is."""
         now = time.monotonic()
-        if now >= self._timeout_notice_at:
+        if now >= self._timeout_warning_at:
             self.stop(_TIMED_OUT)
-        elif now >= self._lease_notice_at:
+        elif now >= self._lease_warning_at:
             self.stop(_LAPSED)
-        notice_at = min(self._timeout_notice_at, self._lease_notice_at)
-        return math.inf if self.stopped else notice_at - now
+        warning_at = min(self._timeout_warning_at, self._lease_warning_at)
+        return math.inf if self.stopped else warning_at - now
 
-    def stop(self, why: Stop, within: float = NOTICE_SECONDS) -> None:
+    def stop(self, reason: StopReason, within: float = STOP_WARNING_SECONDS) -> None:
         """The first reason and the earliest time stand."""
         self._stop_by = min(self._stop_by, time.monotonic() + within)
         if self.stopped:
             return
-        self.stopped = why
-        if why.error:
-            log.warning("Stopping run %s of %s: %s", self.run.run_id, self.run.job_id, why.error)
+        self.stopped = reason
+        if reason.error:
+            log.warning("Stopping run %s of %s: %s", self.run.run_id, self.run.job_id, reason.error)
         self.run.cancelled.set()
         if self.interrupt:
             self.interrupt()

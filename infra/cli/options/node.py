@@ -7,14 +7,10 @@ from typing import Any
 
 import click
 
-from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
 from tickwell_client import ApiError, Client, NotFound, TickwellError, Unavailable
 
 _RETRY_SECONDS = 3
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-dry_run_option = click.option("--dry-run", is_flag=True, help="Check and show; change nothing.")
 
 
 def with_client(command: Callable[..., None]) -> Callable[..., None]:
@@ -44,15 +40,6 @@ def with_client(command: Callable[..., None]) -> Callable[..., None]:
             raise Failure(str(error)) from None
 
     return run
-
-
-def catch_up(client: Client) -> None:
-    """Waits until queries show what was just done. In an outage, old answers beat none."""
-    try:
-        client.request("GET", "/jobs", query={"limit": 1, "fresh": True}, repeatable=False)
-    except Unavailable:
-        as_of = client.request("GET", "/jobs", query={"limit": 1})["as_of"]
-        terminal.note(f"Queries are behind: this is complete only up to {as_of}.")
 
 
 def job_ids(context: click.Context, _: click.Parameter, typed: str) -> list[str]:

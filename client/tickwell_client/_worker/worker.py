@@ -12,11 +12,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from tickwell_client._client import Client
-from tickwell_client._connections import HangUp
+from tickwell_client._connections import PollCanceller
 from tickwell_client._errors import ApiError, Unavailable
-from tickwell_client._handling import Handler, handle, handle_async, is_async
-from tickwell_client._held import DRAINED, NOTICE_SECONDS, Held
-from tickwell_client._holding import Holding
+from tickwell_client._worker.active_attempt import DRAINED, STOP_WARNING_SECONDS, ActiveAttempt
+from tickwell_client._worker.attempt_tracker import AttemptTracker
+from tickwell_client._worker.handlers import Handler, handle, handle_async, is_async
 
 log = logging.getLogger("tickwell_client")
 
@@ -24,7 +24,7 @@ _TICK_SECONDS = 0.2
 _PAUSE_SECONDS = 1
 # For handlers to stop and be reported once the drain is over. With the default drain it fits the
 # 30 s that container platforms allow.
-_GRACE_SECONDS = NOTICE_SECONDS + 1.5
+_GRACE_SECONDS = STOP_WARNING_SECONDS + 1.5
 
 
 class Worker:
@@ -114,13 +114,15 @@ class Worker:
                 signal.signal(number, handler or signal.SIG_DFL)
 
     def _work(self, loop: asyncio.AbstractEventLoop | None) -> None:
-        holding = Holding(self._client, self._concurrency, self._lease_seconds, self._changed)
-        hang_up = HangUp()
+        tracker = AttemptTracker(
+            self._client, self._concurrency, self._lease_seconds, self._changed
+        )
+        canceller = PollCanceller()
         leasing: Future[None] = Future()
 
         def lease() -> None:
             try:
-                self._lease(holding, hang_up, loop)
+                self._lease(tracker, canceller, loop)
                 leasing.set_result(None)
             except BaseException as error:
                 leasing.set_exception(error)
@@ -133,48 +135,58 @@ class Worker:
 
         def drained_or_past(grace: float) -> bool:
             waited = time.monotonic() - (self._stopped_at or 0)
-            return (leasing.done() and holding.is_empty) or waited > grace
+            return (leasing.done() and tracker.is_empty) or waited > grace
 
         threading.Thread(target=lease, name="tickwell-leases", daemon=True).start()
         wait_until(lambda: self._stopped_at)
-        hang_up.request()
-        if not holding.is_empty:
-            log.info("Finishing the runs in hand, for up to %g s", self._drain_seconds)
+        canceller.cancel()
+        if not tracker.is_empty:
+            log.info("Finishing the runs in progress, for up to %g s", self._drain_seconds)
         wait_until(lambda: drained_or_past(self._drain_seconds))
-        holding.stop_all(DRAINED)
+        tracker.stop_all(DRAINED)
         given_up_after = time.monotonic() - (self._stopped_at or 0)
         wait_until(lambda: drained_or_past(given_up_after + _GRACE_SECONDS))
-        holding.close()
+        tracker.close()
         if leasing.done():
             leasing.result()
 
     def _lease(
-        self, holding: Holding, hang_up: HangUp, loop: asyncio.AbstractEventLoop | None
+        self,
+        tracker: AttemptTracker,
+        canceller: PollCanceller,
+        loop: asyncio.AbstractEventLoop | None,
     ) -> None:
-        away = False
+        is_unavailable = False
         while True:
-            reports = holding.await_room(lambda: self._stopped_at, take_reports=not away)
+            reports = tracker.await_capacity(
+                lambda: self._stopped_at, take_reports=not is_unavailable
+            )
             if self._stopped_at and not reports:
                 return
             try:
-                for held in holding.lease(self._queue, self._name, reports, hang_up):
-                    self._start(holding, held, loop)
-                away = False
+                for attempt in tracker.lease(self._queue, self._name, reports, canceller):
+                    self._start(tracker, attempt, loop)
+                is_unavailable = False
             except (Unavailable, ApiError) as error:
                 if isinstance(error, ApiError) and error.status < 500:
                     raise
-                if not (away or self._stopped_at):
+                if not (is_unavailable or self._stopped_at):
                     log.warning("Cannot lease runs, and will keep trying: %s", error)
-                away = True
+                is_unavailable = True
                 with self._changed:
                     self._changed.wait_for(lambda: self._stopped_at, _PAUSE_SECONDS)
 
-    def _start(self, holding: Holding, held: Held, loop: asyncio.AbstractEventLoop | None) -> None:
+    def _start(
+        self,
+        tracker: AttemptTracker,
+        attempt: ActiveAttempt,
+        loop: asyncio.AbstractEventLoop | None,
+    ) -> None:
         async def in_loop() -> None:
-            holding.end(held, await handle_async(self._handler, held))
+            tracker.end(attempt, await handle_async(self._handler, attempt))
 
         def in_thread() -> None:
-            holding.end(held, handle(self._handler, held))
+            tracker.end(attempt, handle(self._handler, attempt))
 
         if loop:
             asyncio.run_coroutine_threadsafe(in_loop(), loop)
