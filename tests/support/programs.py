@@ -36,7 +36,10 @@ _SOURCES = {
     "chromium": Source("chromium", "usr/lib/chromium/chromium", system_wide=True),
     "docker-compose": Source(conda="docker-compose"),
     "nginx": Source("nginx", "usr/sbin/nginx", conda="nginx"),
+    # Debian's build looks for parts of itself under /usr/share, so it cannot just be unpacked.
+    "node": Source(conda="nodejs"),
     "pgbouncer": Source("pgbouncer", "usr/sbin/pgbouncer"),
+    "prometheus": Source("prometheus", "usr/bin/prometheus", conda="prometheus"),
     "promtool": Source("prometheus", "usr/bin/promtool", conda="prometheus"),
 }
 
@@ -51,9 +54,10 @@ def program(name):
             _install(source.debian)
             return shutil.which(name)
         if source.path:
-            return str(cached(f"debian-{name}", lambda folder: _unpack(folder, name)) / name)
+            unpack = partial(_unpack, package=source.debian)
+            return str(cached(f"debian-{source.debian}", unpack) / name)
     if source.conda:
-        return str(conda_forge(name, source.conda) / "bin" / name)
+        return str(conda_forge(source.conda, source.conda) / "bin" / name)
     raise LocalError(f"some tests need {name}: install it and put it on PATH")
 
 
@@ -85,17 +89,19 @@ def _extract(folder, package):
         raise LocalError(f"apt-get could not fetch {package}")
 
 
-def _unpack(folder, name):
-    """Leaves a script of that name, which runs the program with the libraries beside it."""
-    _extract(folder, _SOURCES[name].debian)
-    libraries = {str(path.parent) for path in folder.glob("**/lib*.so*")}
-    script = folder / name
-    script.write_text(
-        "#!/bin/sh\n"
-        + (f"export LD_LIBRARY_PATH={shlex.quote(':'.join(libraries))}\n" if libraries else "")
-        + f'exec {shlex.quote(str(folder / _SOURCES[name].path))} "$@"\n'
-    )
-    script.chmod(0o755)
+def _unpack(folder, package):
+    """Leaves a script for each of the package's programs, which runs it with its libraries."""
+    _extract(folder, package)
+    libraries = ":".join({str(path.parent) for path in folder.glob("**/lib*.so*")})
+    for name, source in _SOURCES.items():
+        if source.debian == package:
+            script = folder / name
+            script.write_text(
+                "#!/bin/sh\n"
+                + (f"export LD_LIBRARY_PATH={shlex.quote(libraries)}\n" if libraries else "")
+                + f'exec {shlex.quote(str(folder / source.path))} "$@"\n'
+            )
+            script.chmod(0o755)
 
 
 if __name__ == "__main__":
