@@ -5,14 +5,16 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import Running, environment
+from tests.support.programs import program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize("worker", ["worker.py", "async_worker.py"])
+@pytest.mark.parametrize("worker", ["worker.py", "async_worker.py", "worker.mjs"])
 def test_the_examples_work_together_and_stop_on_sigterm(node, api, tmp_path, worker):
     env = {"TICKWELL_URL": node.url, "TICKWELL_TENANT": api.tenant}
-    with Running([sys.executable, EXAMPLES / worker], tmp_path / "log", env) as running:
+    interpreter = program("node") if worker.endswith(".mjs") else sys.executable
+    with Running([interpreter, EXAMPLES / worker], tmp_path / "log", env) as running:
         output = subprocess.check_output(
             [sys.executable, EXAMPLES / "schedule.py"], env=environment(env), text=True
         )
