@@ -10,8 +10,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
-from prometheus_client.metrics_core import Metric
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
@@ -21,38 +20,41 @@ from domain.times import SECOND, Duration
 
 _LATENESS_BOUNDS = (5, 10, 25, 50, 100, 250, 500, 1_000, 2_500, 5_000, 15_000, 60_000, 300_000)
 
-# A reading that nobody has renewed for so long is dead, and is left out.
-_READING_SECONDS = 60
+# A gauge that nobody has set for this long is out of date, and a scrape leaves it out.
+_MAX_AGE_SECONDS = 60
+# Each gauge has a hidden companion with this suffix, which holds the time when it was last set.
 _TAKEN = "_taken"
 
-_own = CollectorRegistry()
+_registry = CollectorRegistry()
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:
-    return Counter(f"tickwell_{name}", meaning, labels, registry=_own)
+    return Counter(f"tickwell_{name}", meaning, labels, registry=_registry)
 
 
-class _Reading:
-    """A gauge, and beside it when it was last set, by the clock that a node's processes share."""
+class _TimedGauge:
+    """A gauge that also records when it was set, by the clock that a node's processes share."""
 
     def __init__(self, value: Gauge, taken: Gauge) -> None:
         self._value, self._taken = value, taken
 
-    def labels(self, *values: str) -> "_Reading":
-        return _Reading(self._value.labels(*values), self._taken.labels(*values))
+    def labels(self, *values: str) -> "_TimedGauge":
+        return _TimedGauge(self._value.labels(*values), self._taken.labels(*values))
 
     def set(self, value: float) -> None:
         self._value.set(value)
         self._taken.set(time.monotonic())
 
 
-def _gauge(name: str, meaning: str, *labels: str) -> _Reading:
-    # A gauge is a reading of something shared, so the node's latest reading stands.
+def _gauge(name: str, meaning: str, *labels: str) -> _TimedGauge:
+    # Each gauge measures something that the processes share, so the latest value from any counts.
     value, taken = (
-        Gauge(f"tickwell_{each}", meaning, labels, registry=_own, multiprocess_mode="mostrecent")
+        Gauge(
+            f"tickwell_{each}", meaning, labels, registry=_registry, multiprocess_mode="mostrecent"
+        )
         for each in (name, name + _TAKEN)
     )
-    return _Reading(value, taken)
+    return _TimedGauge(value, taken)
 
 
 _LATENESS = Histogram(
@@ -60,7 +62,7 @@ _LATENESS = Histogram(
     "From when an attempt was due until it was handed over.",
     ["target_type"],
     buckets=[bound / SECOND for bound in _LATENESS_BOUNDS],
-    registry=_own,
+    registry=_registry,
 )
 ATTEMPTS = _counter("attempts", "Attempts that have ended.", "outcome")
 LOST_LEASES = _counter("lost_leases", "Leases of nodes and workers that ran out.")
@@ -82,9 +84,9 @@ for _role in ("scheduler", "relay", "projector"):
 
 
 def observe_lateness(target_type: TargetType, lateness: Iterable[Duration]) -> None:
-    """Count many hand-overs at once."""
-    # `Histogram.observe` writes twice to a file for each value, in the middle of a release.
-    # This writes once for each bucket, and the library has no public way to do that.
+    """Adds the lateness of many dispatched attempts to the histogram at once."""
+    # `Histogram.observe` writes twice to a file for each value, in the middle of a dispatch.
+    # This writes once for each bucket, through private names: the library has no public way.
     histogram = _LATENESS.labels(target_type)
     values = sorted(lateness)
     # A negative value would make the sum go down, which Prometheus reads as a restart.
@@ -96,15 +98,18 @@ def observe_lateness(target_type: TargetType, lateness: Iterable[Duration]) -> N
 
 
 def exposition() -> bytes:
-    """What `/metrics` answers. It reads files, so call it off the event loop."""
-    source: Collector = _own
+    """Returns the body of `/metrics`. It reads files, so call it off the event loop."""
+    source: Collector = _registry
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
-        source = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
-    return generate_latest(_Current(source))
+        source = MultiProcessCollector(CollectorRegistry())  # type: ignore[no-untyped-call]
+    return generate_latest(_FreshMetrics(source))
 
 
-class _Current:
-    """The metrics with no dead reading. The read lag grows by the age of its reading."""
+class _FreshMetrics:
+    """A collector that leaves out gauges which are out of date.
+
+    The read lag is kept instead, and grows by the time since it was set.
+    """
 
     def __init__(self, source: Collector) -> None:
         self._source = source
@@ -119,6 +124,6 @@ class _Current:
                 if name == "tickwell_read_lag_seconds":
                     family.samples = [s._replace(value=s.value + age) for s, age in aged]
                 else:
-                    family.samples = [s for s, age in aged if age < _READING_SECONDS]
+                    family.samples = [s for s, age in aged if age < _MAX_AGE_SECONDS]
             if not name.endswith(_TAKEN):
                 yield family

@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from domain.names import NAME
+from domain.names import MAIN_CELL, NAME
 from infra.environment import Environment
 from infra.environment import SettingsError as SettingsError
 
 ROLES = ("commands", "queries", "scheduler", "relay", "projector")
 POSTGRES_ROLES = frozenset({"commands", "scheduler", "relay"})
 CLICKHOUSE_ROLES = frozenset({"queries", "projector"})
-MAIN_CELL = "main"
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8420
 # For a new store. One that exists keeps what it has, unless the variable is set.

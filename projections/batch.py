@@ -4,12 +4,12 @@ from base64 import b64encode
 from contextlib import suppress
 from typing import Any, Literal
 
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import DecodeError, Raw, Struct, field, json
 
 from projections.published import JobRow, RunRow
 
 
-class Mark(Struct, frozen=True):
+class Checkpoint(Struct, frozen=True):
     """All that the cell committed up to `as_of` has gone down this partition."""
 
     cell: str
@@ -18,7 +18,7 @@ class Mark(Struct, frozen=True):
     cells: tuple[str, ...]
     partition: int = 0
     partitions: int = 1
-    # ClickHouse has had a mark as late as this, and the outbox rows that came with it are gone.
+    # ClickHouse has had a checkpoint this late, and the outbox rows that came with it are gone.
     confirmed: int = 0
 
 
@@ -53,14 +53,14 @@ class Batch(Struct):
     runs: list[RunRow] = []
     jobs: list[JobRow] = []
     set_aside: list[SetAside] = []
-    marks: list[Mark] = []
+    checkpoints: list[Checkpoint] = field(default_factory=list, name="marks")
     homes: list[Home] = []
 
     def extend(self, other: "Batch") -> None:
         self.runs += other.runs
         self.jobs += other.jobs
         self.set_aside += other.set_aside
-        self.marks += other.marks
+        self.checkpoints += other.checkpoints
         self.homes += other.homes
 
 

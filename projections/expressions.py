@@ -76,7 +76,7 @@ RUN_IS_OPEN = "r.status IN ('waiting', 'running', 'retrying')"
 
 
 def as_of(database: str = "") -> str:
-    """The `instant` of the least mark of any cell in any partition; a missing one counts as 0.
+    """The `instant` of the least checkpoint of any cell and partition; a missing one counts as 0.
 
     It is never past a hold.
     """

@@ -34,10 +34,10 @@ def project(tables: Tables, batch: Batch) -> list[SetAside]:
         tables.insert("changed_hours", changed_hours(runs))
     if set_aside := batch.set_aside + rejected:
         tables.insert("set_aside", set_aside)
-    # Last, since a mark says that everything before it can be read.
-    if marks := _insert(tables, "marks", batch.marks, lambda mark: Batch(marks=[mark])):
-        tables.insert("set_aside", marks)
-    return rejected + marks
+    # Last, since a checkpoint says that everything before it can be read.
+    if unwritten := _insert(tables, "marks", batch.checkpoints, lambda c: Batch(checkpoints=[c])):
+        tables.insert("set_aside", unwritten)
+    return rejected + unwritten
 
 
 def _insert(

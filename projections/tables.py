@@ -251,7 +251,7 @@ _SECOND: list[Change] = [
         shard="cityHash64(tenant)",
     ),
     NewColumn(table="marks", definition="confirmed Int64"),
-    # While a row is here, `as_of` goes no further than it says, whatever the marks.
+    # While a row is here, `as_of` goes no further than it says, whatever the checkpoints.
     Table(
         name="holds",
         columns="""cell String, as_of Int64, rebuilding Bool,

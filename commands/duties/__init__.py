@@ -1,1 +1,1 @@
-"""Background work. Each duty is one pass that a test can call."""
+"""The scheduler's background work. Each duty is a pass that a thread, or a test, repeats."""

@@ -1,4 +1,4 @@
-"""The pruner deletes runs and jobs that ended longer ago than the store remembers."""
+"""The pruner deletes from Postgres the runs and jobs that ended before the retention period."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,57 +10,59 @@ from domain.job_runs import planning
 from domain.run.run import Run, streams_of
 from domain.times import HOUR, MINUTE, Duration, Instant
 
-_RUNS = 1000
-_JOBS = 250
-_KEYS = 2000
-# A transaction takes its time a moment before its outbox row does.
+_MAX_RUNS = 1000
+_MAX_JOBS = 250
+_MAX_KEYS = 2000
+# A transaction reads the clock for its events slightly before its outbox row is stamped.
 _MARGIN: Duration = MINUTE
 
 
 class Pruner:
-    """Walks the runs in the order of their ids, a little behind the edge of memory.
+    """Runs the pruner's passes in one cell.
 
-    Some are not ready when it passes, so now and then it starts again from the oldest.
+    It walks the runs in the order of their ids, which is that of their times, up to shortly before
+    the retention period begins. Some cannot be deleted yet when it passes them, so now and then it
+    starts again from the oldest.
     """
 
-    def __init__(self, store: Store, memory: Duration) -> None:
+    def __init__(self, store: Store, retention: Duration) -> None:
         self._store = store
-        self._memory = memory
+        self._retention = retention
         self._after = FIRST_ID
         self._began_at: Instant = 0
 
     def prune(self) -> bool:
-        """One pass. True if more is waiting."""
+        """Runs one pass. Returns whether more is waiting."""
         with self._store.session() as session:
             now = session.present().now
-            edge = _edge(session, now - self._memory)
-            before = first_run_id(edge - min(HOUR, self._memory // 8))
-            runs = session.repository.runs_between(self._after, before, _RUNS)
-            jobs = session.archive.jobs_ended_before(edge, _JOBS)
-            keys = session.keys.delete_uses(now - self._memory, _KEYS)
-        ended = [run for run in runs if _ended_before(run.ended_at, edge)]
+            cutoff = _cutoff(session, now - self._retention)
+            before = first_run_id(cutoff - min(HOUR, self._retention // 8))
+            runs = session.repository.runs_between(self._after, before, _MAX_RUNS)
+            jobs = session.archive.jobs_ended_before(cutoff, _MAX_JOBS)
+            keys = session.keys.delete_uses(now - self._retention, _MAX_KEYS)
+        ended = [run for run in runs if _ended_before(run.ended_at, cutoff)]
         if ended:
             transact(self._store, partial(_forget_runs, runs=ended))
-        forgotten = transact(self._store, partial(_forget_jobs, streams=jobs, edge=edge))
+        forgotten = transact(self._store, partial(_forget_jobs, streams=jobs, cutoff=cutoff))
         if runs:
             self._after = runs[-1].id
-        if len(runs) < _RUNS and now - self._began_at > self._memory // 2:
+        if len(runs) < _MAX_RUNS and now - self._began_at > self._retention // 2:
             self._after, self._began_at = FIRST_ID, now
-        return len(runs) == _RUNS or forgotten > _JOBS // 2 or keys == _KEYS
+        return len(runs) == _MAX_RUNS or forgotten > _MAX_JOBS // 2 or keys == _MAX_KEYS
 
 
-def _edge(session: Session, edge: Instant) -> Instant:
-    """Nothing leaves before the read side has it."""
+def _cutoff(session: Session, cutoff: Instant) -> Instant:
+    """Moves the cutoff back before the oldest outbox row, so that only relayed runs go."""
     unrelayed_since = session.archive.unrelayed_since()
-    return edge if unrelayed_since is None else min(edge, unrelayed_since - _MARGIN)
+    return cutoff if unrelayed_since is None else min(cutoff, unrelayed_since - _MARGIN)
 
 
-def _ended_before(ended_at: Instant | None, edge: Instant) -> bool:
-    return ended_at is not None and ended_at < edge
+def _ended_before(ended_at: Instant | None, cutoff: Instant) -> bool:
+    return ended_at is not None and ended_at < cutoff
 
 
 def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
-    # A move copies what is added, and would not learn of what is deleted.
+    # A moving tenant is not pruned, because a move notices only new events and no deletions.
     runs = [run for run in runs if run.tenant not in session.fence.moving]
     cursors = session.jobs.lock(streams_of(runs))
     jobs = session.jobs.read(cursors)
@@ -72,10 +74,10 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
     session.archive.delete_runs(gone)
 
 
-def _forget_jobs(session: Session, streams: Sequence[str], edge: Instant) -> int:
+def _forget_jobs(session: Session, streams: Sequence[str], cutoff: Instant) -> int:
     jobs = session.jobs.read(session.jobs.lock(streams))
     jobs = {s: job for s, job in jobs.items() if job.tenant not in session.fence.moving}
     busy = session.runs.with_open_runs(jobs)
-    gone = [s for s, job in jobs.items() if _ended_before(job.ended_at, edge) and s not in busy]
+    gone = [s for s, job in jobs.items() if _ended_before(job.ended_at, cutoff) and s not in busy]
     session.archive.delete_jobs(gone)
     return len(gone)

@@ -17,7 +17,7 @@ from commands.ports.lanes import (
 from commands.ports.leases import Leases, Recall, Renewal
 from commands.ports.records import Archive, Keys, Repository
 from commands.ports.runs import Runs
-from commands.ports.store import Conflict, Elsewhere, Fence, Session, Store
+from commands.ports.store import Conflict, Elsewhere, Fence, PartlyDone, Session, Store
 from commands.ports.tenants import Limiter, Limiters, Tenants, Throttles
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "Limiter",
     "Limiters",
     "NewHeads",
+    "PartlyDone",
     "Recall",
     "Renewal",
     "Repository",

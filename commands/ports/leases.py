@@ -52,6 +52,12 @@ class Leases(Protocol):
     def watermarks(self, leases: Collection[int], *, lock: bool) -> dict[int, Instant]:
         """Returns each lease's dispatch watermark. `lock` holds them still until the commit."""
 
+    def live_owners(self) -> dict[int, str]:
+        """Returns the name of the process that owns each live lease."""
+
+    def advance_watermark(self, lease: int, until: Instant) -> bool:
+        """Moves the lease's dispatch watermark up to `until`. Returns False if it is dead."""
+
     def recall(self, recalls: Sequence[Recall]) -> None:
         """Stores recalls, which each process reads at its next renewal."""
 

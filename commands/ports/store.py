@@ -35,6 +35,13 @@ class Elsewhere(Unavailable):
         self.cell = cell
 
 
+class PartlyDone(Unavailable):
+    """The tenant left the cell after part of a command had committed.
+
+    The command is not repeated in the new cell, because only its caller knows whether that is safe.
+    """
+
+
 class Fence(Protocol):
     """Hides from a transaction the jobs and runs of tenants that this cell may not change."""
 
@@ -48,6 +55,9 @@ class Fence(Protocol):
 
     def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere]:
         """Returns an error for each of the tenants that this cell cannot serve now."""
+
+    def open_transactions(self) -> set[str]:
+        """Returns an id for each transaction in the cell that has read the fence and not ended."""
 
 
 class Session(Protocol):

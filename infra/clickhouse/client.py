@@ -42,7 +42,7 @@ _SETTINGS = {
     # Each shard would otherwise store a sum of only its own runs.
     "parallel_distributed_insert_select": 0,
     "max_partitions_per_insert_block": 0,
-    # Readers and writers prefer the same replica, so that a mark is not seen before its rows.
+    # Readers and writers prefer the same replica, so that a checkpoint is not seen before its rows.
     "load_balancing": "in_order",
     "prefer_localhost_replica": 0,
     "max_query_size": 4 * 2**20,

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from domain.times import Instant, format_instant
 from infra.clickhouse.client import ClickHouse
-from projections.batch import Mark
+from projections.batch import Checkpoint
 from queries.freshness import freshness
 
 log = logging.getLogger(__name__)
@@ -22,17 +22,17 @@ def hold(clickhouse: ClickHouse, cells: Iterable[str], as_of: Instant) -> None:
     clickhouse.insert("holds", [_Hold(cell, as_of) for cell in cells])
 
 
-def hold_if_behind(clickhouse: ClickHouse, marks: Sequence[Mark]) -> bool:
-    """Call it before writing the marks. True if the database lacks a mark that it once had."""
-    if not any(mark.confirmed for mark in marks):
+def hold_if_behind(clickhouse: ClickHouse, checkpoints: Sequence[Checkpoint]) -> bool:
+    """Returns whether ClickHouse has lost a checkpoint. Call it before writing new ones."""
+    if not any(checkpoint.confirmed for checkpoint in checkpoints):
         return False
     rows = clickhouse.rows("SELECT cell, max(as_of) AS reached FROM marks GROUP BY cell")
     reached = {row["cell"]: row["reached"] for row in rows}
     behind = set()
-    for mark in marks:
-        if reached.get(mark.cell, 0) < mark.confirmed:
-            behind.add(mark.cell)
-        reached[mark.cell] = max(reached.get(mark.cell, 0), mark.as_of)
+    for checkpoint in checkpoints:
+        if reached.get(checkpoint.cell, 0) < checkpoint.confirmed:
+            behind.add(checkpoint.cell)
+        reached[checkpoint.cell] = max(reached.get(checkpoint.cell, 0), checkpoint.as_of)
     if behind:
         as_of = freshness(clickhouse)[0]
         hold(clickhouse, behind, as_of)

@@ -64,7 +64,7 @@ def _migrate(clickhouse: ClickHouse, history_days: float | None) -> None:
         for table, expiry in tables.expiries(history).items()
     ]
     if durable := durability(clickhouse):
-        # Marks too, since one that is missing is taken for lost history.
+        # Checkpoints too, since one that is missing is taken for lost history.
         statements += [
             f"ALTER TABLE {layout.stored(item.name)} {layout.everywhere} MODIFY SETTING {durable}"
             for item in chain([tables.SCHEMA], *tables.MIGRATIONS)

@@ -29,7 +29,7 @@ class Projector:
             self.check()
         # After a failure, what answers may be another server, or one restored from a backup.
         self._checked = False
-        hold_if_behind(self.clickhouse, batch.marks)
+        hold_if_behind(self.clickhouse, batch.checkpoints)
         rejected = project(self.clickhouse, batch)
         self._checked = True
         for aside in rejected + [each for each in batch.set_aside if each.kind == "record"]:

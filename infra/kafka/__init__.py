@@ -1,1 +1,1 @@
-"""Kafka clients and topics."""
+"""Kafka's clients and topics: the event topic that carries history, and the targets' topics."""

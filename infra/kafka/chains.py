@@ -1,8 +1,9 @@
-"""How a projector knows that it has missed no record, and how it tells the relay.
+"""Lets a projector notice that it has missed a record, and tell the relay.
 
-A relay numbers its records in each partition from 0, under the name of a chain. A chain begins
-with all that the outbox holds, so its marks are true as far as none of its records is missing.
-Projectors commit a receipt with each offset: how far each cell's chain has come unbroken.
+A relay numbers its records in each partition from 0. Such a sequence is a chain, and has a random
+name. A chain begins with all that the outbox holds, so its checkpoints are true as long as none of
+its records is missing. With each offset, a projector commits a receipt, which says how far it has
+read each cell's chain without a gap.
 """
 
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ _HEADER = "tickwell-link"
 
 
 class Link(NamedTuple):
-    """A record's place in its chain. It travels as a header, apart from the rows."""
+    """A record's place in its chain. It travels in a header of the record."""
 
     cell: str
     chain: str
@@ -26,33 +27,36 @@ class Link(NamedTuple):
 
     @classmethod
     def among(cls, headers: Iterable[tuple[str, bytes | None]]) -> "Link | None":
+        """Returns the link in a record's headers, or None if they have none that can be read."""
         with suppress(DecodeError, ValueError):
             return json.decode(dict(headers).get(_HEADER) or b"", type=cls)
         return None
 
 
 class Receipt:
-    """For one partition: each cell's latest chain, and how many of its records came unbroken."""
+    """Says, for one partition, how many records of each cell's latest chain came with no gap."""
 
     def __init__(self, chains: dict[str, tuple[str, int]] | None = None) -> None:
         self._chains = chains or {}
 
     @classmethod
     def read(cls, metadata: str | None) -> "Receipt | None":
-        """None for an offset that was committed with no receipt."""
+        """Parses an offset's metadata. Returns None if it was committed with no receipt."""
         with suppress(DecodeError, ValueError):
             return cls(json.decode(metadata or "", type=dict[str, tuple[str, int]]))
         return None
 
     def write(self) -> str:
+        """Returns the text to commit as an offset's metadata."""
         return json.encode(self._chains).decode()
 
     def add(self, link: Link) -> bool:
-        """False if an earlier record of the chain is missing."""
+        """Notes that a record was read. Returns False if an earlier one of its chain is missing."""
         if link.number == 0 or self._chains.get(link.cell) == (link.chain, link.number):
             self._chains[link.cell] = link.chain, link.number + 1
         return self.covers(link)
 
     def covers(self, link: Link) -> bool:
+        """Returns whether the record, and all before it in its chain, have been read."""
         chain, count = self._chains.get(link.cell, ("", 0))
         return chain == link.chain and link.number < count

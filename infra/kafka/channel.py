@@ -1,4 +1,4 @@
-"""A relay's channel through the event topic, which learns from the projectors' receipts."""
+"""The channel that carries a relay's batches through Kafka's event topic."""
 
 import time
 from collections import deque
@@ -18,12 +18,14 @@ from infra.relay.channel import Gap
 from infra.settings import Settings
 from projections.batch import Batch
 
-_LOOK_SECONDS = 0.7
-# Batches with only marks are not waited for, but the latest of them show a gap just as well.
+_POLL_SECONDS = 0.7
+# No outbox row waits for a batch of only checkpoints, but recent batches are checked for gaps too.
 _RECENT_BATCHES = 30
 
 
 class _Commit(NamedTuple):
+    """The offset that the projectors have committed in one partition, with its receipt."""
+
     offset: int
     metadata: str
     # Projectors of the first release write no receipts. Nor does an operator who resets the
@@ -32,6 +34,8 @@ class _Commit(NamedTuple):
 
 
 class TopicChannel:
+    """Publishes batches, and learns from the projectors' receipts which of them have arrived."""
+
     def __init__(self, settings: Settings, cell: str) -> None:
         self._settings = settings
         self._publisher = Publisher(settings, cell)
@@ -39,7 +43,7 @@ class TopicChannel:
         self._awaited: deque[tuple[Sequence[int], list[Written]]] = deque()
         self._recent: deque[list[Written]] = deque(maxlen=_RECENT_BATCHES)
         self._commits: dict[int, _Commit] = {}
-        self._look_at = 0.0
+        self._poll_at = 0.0
 
     def send(self, batch: Batch, ids: Sequence[int]) -> None:
         ends = self._publisher.send(batch)
@@ -48,9 +52,9 @@ class TopicChannel:
             self._awaited.append((ids, ends))
 
     def arrived(self) -> list[int]:
-        if time.monotonic() < self._look_at:
+        if time.monotonic() < self._poll_at:
             return []
-        self._look_at = time.monotonic() + _LOOK_SECONDS
+        self._poll_at = time.monotonic() + _POLL_SECONDS
         before, self._commits = self._commits, self._read_commits()
         receipts = {n: Receipt.read(commit.metadata) for n, commit in self._commits.items()}
 
@@ -101,8 +105,9 @@ class TopicChannel:
                 f"Kafka did not tell the offsets of the group {group} ({type(error).__name__})"
             ) from error
         commits = {}
-        for (its_topic, partition), (offset, metadata, _) in offsets.items():
+        for (its_topic, partition), committed in offsets.items():
             if its_topic == topic:
+                offset, metadata = committed.offset, committed.metadata
                 last = self._commits.get(partition)
                 old = last and not (metadata or last.metadata) and offset >= last.offset
                 rose = last and (offset > last.offset or last.by_old_projector)

@@ -1,4 +1,4 @@
-"""Sees the event topic projected up to where it ends now."""
+"""Gets everything projected that is in the event topic now."""
 
 from contextlib import closing
 
@@ -14,24 +14,27 @@ from infra.settings import Settings
 
 
 def drain(settings: Settings, projector: Projector) -> None:
-    """It works as one of the projectors, so it ends whether or not others are running."""
+    """Returns once the projectors have committed the topic's present end in every partition.
+
+    It works as one of the projectors meanwhile, so it ends whether or not others are running.
+    """
     topic = events_topic(settings)
     try:
         with (
-            closing(_onlooker(settings)) as onlooker,
+            closing(_offset_reader(settings)) as offsets,
             closing(Subscriber(settings, projector)) as subscriber,
         ):
-            partitions = [TopicPartition(topic, n) for n in onlooker.partitions_for_topic(topic)]
-            starts, ends = onlooker.beginning_offsets(partitions), onlooker.end_offsets(partitions)
+            partitions = [TopicPartition(topic, n) for n in offsets.partitions_for_topic(topic)]
+            starts, ends = offsets.beginning_offsets(partitions), offsets.end_offsets(partitions)
             for partition in partitions:
-                while max(onlooker.committed(partition) or 0, starts[partition]) < ends[partition]:
+                while max(offsets.committed(partition) or 0, starts[partition]) < ends[partition]:
                     subscriber.step()
     except (KafkaError, OSError) as error:
         raise Unavailable(f"Kafka cannot be read ({type(error).__name__})") from error
 
 
-def _onlooker(settings: Settings) -> KafkaConsumer:
-    """It reads the group's offsets, and does not join it."""
+def _offset_reader(settings: Settings) -> KafkaConsumer:
+    """Returns a consumer that reads the projectors' offsets without joining their group."""
     return KafkaConsumer(
         **client_config(settings),
         group_id=projectors_group(settings),

@@ -9,28 +9,31 @@ from kafka.errors import KafkaError
 from msgspec.structs import replace
 
 from domain.errors import Unavailable
+from domain.names import MAIN_CELL
 from infra.kafka.chains import Link
-from infra.kafka.clients import DurableProducer
+from infra.kafka.durable_producer import DurableProducer
 from infra.kafka.topics import events_topic
-from infra.settings import MAIN_CELL, Settings
+from infra.settings import Settings
 from projections.batch import Batch, encode
 
 Row = TypeVar("Row")
 
 _RECORD_ROWS = 500
-# Half of what a broker takes by default.
+# This is half of the largest record that a broker takes by default.
 _RECORD_BYTES = 500_000
-_PATIENCE_SECONDS = 10
+_ACK_SECONDS = 10
 
 
 class Written(NamedTuple):
+    """Where a record that the brokers have acknowledged lies, in the topic and in its chain."""
+
     partition: int
     offset: int
     link: Link
 
 
 class Publisher:
-    """A record holds many rows, since each record costs more than a row does."""
+    """Publishes one cell's batches. It packs many rows into a record, since records are costly."""
 
     def __init__(self, settings: Settings, cell: str = MAIN_CELL) -> None:
         self._settings, self._cell = settings, cell
@@ -39,29 +42,27 @@ class Publisher:
         self.begin_chain()
 
     def begin_chain(self) -> None:
+        """Starts numbering records from 0 again, under a new chain name."""
         self._chain = secrets.token_hex(6)
-        # How many records each partition has had.
+        # This counts the chain's records in each partition.
         self._counts: list[int] = []
 
     def send(self, batch: Batch) -> list[Written]:
-        """Return once the brokers have it all. Gives its last record in each partition."""
+        """Waits until the brokers have the batch, and returns its last record in each partition."""
         try:
             producer = self._producer = self._producer or self._connect()
             count = len(producer.partitions_for(self._topic))
             self._counts = self._counts or [0] * count
             if len(self._counts) != count:
-                # A gap in a partition that is gone would never show.
+                # Start again, since a gap in a partition that is gone would never be noticed.
                 self.begin_chain()
                 raise Unavailable(f"the topic {self._topic} now has {count} partitions")
-            # Marks wait for the rows, so that no failure can leave one ahead of them.
-            rows = self._deliver(producer, _shares(batch, count))
-            marks = [
-                Batch(marks=[replace(mark, partition=n, partitions=count) for mark in batch.marks])
-                for n in range(count)
-            ]
-            return list((rows | self._deliver(producer, marks)).values())
+            # Checkpoints wait for the rows, so that no failure can leave one ahead of them.
+            rows = self._deliver(producer, _by_partition(batch, count))
+            checkpoints = [_checkpoints_for(batch, n, count) for n in range(count)]
+            return list((rows | self._deliver(producer, checkpoints)).values())
         except (KafkaError, OSError) as error:
-            # With the producer go the records that it holds, so memory stays flat.
+            # Closing the producer drops the records that it holds, so memory stays flat.
             self.close()
             raise Unavailable(
                 f"Kafka did not take the events ({type(error).__name__}); if it is up and lacks"
@@ -73,10 +74,11 @@ class Publisher:
         if producer:
             producer.close(0)
 
-    def _deliver(self, producer: DurableProducer, shares: list[Batch]) -> dict[int, Written]:
+    def _deliver(self, producer: DurableProducer, batches: list[Batch]) -> dict[int, Written]:
+        """Sends the nth batch to partition n, and returns each partition's last record."""
         sent = []
-        for partition, share in enumerate(shares):
-            for record in _records(share):
+        for partition, batch in enumerate(batches):
+            for record in _records(batch):
                 link = Link(self._cell, self._chain, self._counts[partition])
                 self._counts[partition] += 1
                 reply = producer.send(
@@ -84,7 +86,7 @@ class Publisher:
                 )
                 sent.append((partition, reply, link))
         return {
-            partition: Written(partition, reply.get(_PATIENCE_SECONDS).offset, link)
+            partition: Written(partition, reply.get(_ACK_SECONDS).offset, link)
             for partition, reply, link in sent
         }
 
@@ -94,31 +96,37 @@ class Publisher:
         )
 
 
-def _shares(batch: Batch, count: int) -> list[Batch]:
-    """Each partition's rows. All of a job's go down the same one."""
-    shares = [Batch() for _ in range(count)]
+def _by_partition(batch: Batch, count: int) -> list[Batch]:
+    """Splits the rows into a batch for each partition. All of a job's rows share a partition."""
+    batches = [Batch() for _ in range(count)]
     for run in batch.runs:
-        shares[crc32(f"{run.tenant}/{run.job_id}".encode()) % count].runs.append(run)
+        batches[crc32(f"{run.tenant}/{run.job_id}".encode()) % count].runs.append(run)
     for job in batch.jobs:
-        shares[crc32(f"{job.tenant}/{job.job_id}".encode()) % count].jobs.append(job)
-    shares[0].set_aside, shares[0].homes = batch.set_aside, batch.homes
-    return shares
+        batches[crc32(f"{job.tenant}/{job.job_id}".encode()) % count].jobs.append(job)
+    batches[0].set_aside, batches[0].homes = batch.set_aside, batch.homes
+    return batches
+
+
+def _checkpoints_for(batch: Batch, partition: int, count: int) -> Batch:
+    """Returns the batch's checkpoints, addressed to one of `count` partitions."""
+    addressed = [replace(each, partition=partition, partitions=count) for each in batch.checkpoints]
+    return Batch(checkpoints=addressed)
 
 
 def _records(batch: Batch) -> Iterator[bytes]:
-    yield from _fitted(batch.jobs, lambda rows: Batch(jobs=rows))
-    yield from _fitted(batch.runs, lambda rows: Batch(runs=rows))
-    yield from _fitted(batch.set_aside, lambda rows: Batch(set_aside=rows))
-    yield from _fitted(batch.homes, lambda rows: Batch(homes=rows))
-    yield from _fitted(batch.marks, lambda rows: Batch(marks=rows))
+    yield from _encode_within_limits(batch.jobs, lambda rows: Batch(jobs=rows))
+    yield from _encode_within_limits(batch.runs, lambda rows: Batch(runs=rows))
+    yield from _encode_within_limits(batch.set_aside, lambda rows: Batch(set_aside=rows))
+    yield from _encode_within_limits(batch.homes, lambda rows: Batch(homes=rows))
+    yield from _encode_within_limits(batch.checkpoints, lambda rows: Batch(checkpoints=rows))
 
 
-def _fitted(rows: list[Row], wrap: Callable[[list[Row]], Batch]) -> Iterator[bytes]:
-    """Records that are small enough. The API's limits keep any one row well below that."""
+def _encode_within_limits(rows: list[Row], wrap: Callable[[list[Row]], Batch]) -> Iterator[bytes]:
+    """Yields the rows as records of bounded size. The API's limits keep any one row below that."""
     for start in range(0, len(rows), _RECORD_ROWS):
         some = rows[start : start + _RECORD_ROWS]
         if len(record := encode(wrap(some))) <= _RECORD_BYTES or len(some) == 1:
             yield record
         else:
-            yield from _fitted(some[: len(some) // 2], wrap)
-            yield from _fitted(some[len(some) // 2 :], wrap)
+            yield from _encode_within_limits(some[: len(some) // 2], wrap)
+            yield from _encode_within_limits(some[len(some) // 2 :], wrap)

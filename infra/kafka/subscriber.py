@@ -1,4 +1,4 @@
-"""Feeds the projector from the event topic, as one of a consumer group."""
+"""Feeds a projector from the event topic."""
 
 import time
 from contextlib import suppress
@@ -18,9 +18,10 @@ from projections.batch import Batch, decode
 
 # The relay's records for one pass arrive within moments of each other, and make one insert.
 _GATHER_SECONDS = 0.05
-_MOST_BYTES = 16_000_000
+_MAX_BYTES = 16_000_000
 _COMMIT_SECONDS = 1
-_LEAST_SESSION = 6000  # what brokers allow by default
+# Brokers allow no shorter session timeout by default.
+_MIN_SESSION_MS = 6000
 
 
 @dataclass
@@ -33,14 +34,16 @@ class _Position:
 
 
 class Subscriber:
+    """One member of the projectors' consumer group."""
+
     def __init__(self, settings: Settings, projector: Projector) -> None:
         self._settings, self._projector = settings, projector
         self._consumer: KafkaConsumer | None = None
         self._positions: dict[TopicPartition, _Position] = {}
-        self._committed = 0.0
+        self._committed_at = 0.0
 
     def step(self) -> float:
-        """Project what has arrived, waiting a moment for some. Gives the seconds to pause."""
+        """Projects what has arrived, waiting up to a second for it. Returns 0: no pause is due."""
         try:
             consumer = self._consumer = self._consumer or self._join()
             if (batch := self._gather(consumer)) is not None:
@@ -64,7 +67,7 @@ class Subscriber:
     def _join(self) -> KafkaConsumer:
         # A projector that cannot write must not take partitions from one that can.
         self._projector.check()
-        session = max(self._settings.lease, _LEAST_SESSION)
+        session = max(self._settings.lease, _MIN_SESSION_MS)
         return KafkaConsumer(
             events_topic(self._settings),
             **client_config(self._settings),
@@ -75,15 +78,18 @@ class Subscriber:
             session_timeout_ms=session,
             heartbeat_interval_ms=1000,
             max_poll_records=32,
-            # Small, since it counts compressed bytes, and rows are held uncompressed.
+            # This is small because it counts compressed bytes, and rows are held uncompressed.
             fetch_max_bytes=500_000,
             metadata_max_age_ms=10_000,
             metrics_enabled=False,
         )
 
     def _commit(self, consumer: KafkaConsumer) -> None:
-        """Only ever after the rows are written. One that is left out costs a harmless repeat."""
-        if time.monotonic() - self._committed < _COMMIT_SECONDS:
+        """Commits the offsets and receipts, at most once a second.
+
+        Call it only after the rows are written. A commit that is missed costs a harmless repeat.
+        """
+        if time.monotonic() - self._committed_at < _COMMIT_SECONDS:
             return
         assigned = consumer.assignment()
         self._positions = {key: at for key, at in self._positions.items() if key in assigned}
@@ -93,9 +99,10 @@ class Subscriber:
                 consumer.commit(offsets, timeout_ms=5000)
                 for position in due.values():
                     position.is_committed = True
-            self._committed = time.monotonic()
+            self._committed_at = time.monotonic()
 
     def _gather(self, consumer: KafkaConsumer) -> Batch | None:
+        """Returns the records that are waiting as one batch, or None if there are none."""
         polled = consumer.poll(timeout_ms=1000)
         if not polled:
             return None
@@ -106,11 +113,14 @@ class Subscriber:
                 for record in records:
                     batch.extend(self._read(consumer, partition, record))
                     size += len(record.value or b"")
-            polled = consumer.poll(timeout_ms=20) if size < _MOST_BYTES else {}
+            polled = consumer.poll(timeout_ms=20) if size < _MAX_BYTES else {}
         return batch
 
     def _read(self, consumer: KafkaConsumer, partition: TopicPartition, record: Any) -> Batch:
-        """Rows are good in any order, but a mark after a gap would vouch for what is missing."""
+        """Decodes a record and adds it to its partition's receipt.
+
+        After a gap it drops the record's checkpoints, since they would vouch for missing rows.
+        """
         position = self._positions.get(partition)
         if position and position.offset == record.offset:
             receipt = position.receipt
@@ -122,5 +132,5 @@ class Subscriber:
         batch = decode(record.value or b"")
         # Relays of the first release do not number their records.
         if (link := Link.among(record.headers)) and not receipt.add(link):
-            batch.marks = []
+            batch.checkpoints = []
         return batch

@@ -19,45 +19,49 @@ _RECOUNT_SECONDS = 10
 
 
 def alternative_name(usual_name: str) -> str:
-    """For when Kafka refuses the usual name, as it does if another differs only in `.` and `_`.
+    """Returns the name for a topic whose usual name Kafka refuses.
 
-    The last part has 65 characters and neither of those two. A tenant's own names have at most
-    64, so no usual name can clash with this one.
+    Kafka refuses a name that differs from another only in `.` and `_`. The last part of this name
+    has 65 characters and neither of those two. A tenant's own names have at most 64, so no usual
+    name can clash with it.
     """
     suffix = f".h{sha256(usual_name.encode()).hexdigest()}"
     return usual_name[: _LONGEST_NAME - len(suffix)] + suffix
 
 
 class TargetTopics:
-    """It blocks. Several threads may call it at once, for different tenants."""
+    """Finds and creates tenants' topics, within each tenant's limit.
+
+    Its methods block. Several threads may call them at once, for different tenants.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._full_until: dict[str, float] = {}
 
     def find_or_create(self, tenant: str, usual_names: list[str]) -> dict[str, str | Unavailable]:
-        """For each usual name, the name of the topic to write to, or why there is none."""
+        """Returns, for each usual name, the topic to write to or the reason why there is none."""
         with admin_client(self._settings) as admin:
             topics: dict[str, str | Unavailable] = {**_find(admin, usual_names)}
             if missing := [name for name in usual_names if name not in topics]:
-                room = self._room(admin, tenant)
-                topics |= self._create(admin, missing[:room])
+                capacity = self._capacity(admin, tenant)
+                topics |= self._create(admin, missing[:capacity])
                 # Another process may have created some of the rest meanwhile.
-                rest = missing[room:]
+                rest = missing[capacity:]
                 topics |= dict.fromkeys(rest, self._over_the_limit()) | _find(admin, rest)
             admin.wait_for_topics([name for name in topics.values() if isinstance(name, str)])
         return topics
 
-    def _room(self, admin: KafkaAdminClient, tenant: str) -> int:
-        """How many more topics the tenant may have."""
+    def _capacity(self, admin: KafkaAdminClient, tenant: str) -> int:
+        """Returns how many more topics the tenant may have."""
         if monotonic() < self._full_until.get(tenant, 0):
             return 0
         prefix = self._settings.target_topic_prefix(tenant)
         count = sum(name.startswith(prefix) for name in admin.list_topics())
-        room = max(self._settings.kafka_topics_per_tenant - count, 0)
-        if not room:
+        capacity = max(self._settings.kafka_topics_per_tenant - count, 0)
+        if not capacity:
             self._full_until[tenant] = monotonic() + _RECOUNT_SECONDS
-        return room
+        return capacity
 
     def _over_the_limit(self) -> Unavailable:
         return Unavailable(
@@ -87,7 +91,10 @@ class TargetTopics:
         return topics
 
     def _request_creation(self, admin: KafkaAdminClient, names: list[str]) -> dict[str, type]:
-        """Kafka's error for each name. Its messages can name others' topics, so they are logged."""
+        """Asks Kafka to create the topics, and returns its error class for each name.
+
+        Kafka's messages are only logged, because they can name other tenants' topics.
+        """
         if not names:
             return {}
         wanted = dict.fromkeys(names, new_topic_options(self._settings))
@@ -100,7 +107,7 @@ class TargetTopics:
 
 
 def _find(admin: KafkaAdminClient, usual_names: list[str]) -> dict[str, str]:
-    """The topics that exist, by usual name. An alternative stays in use once it was created."""
+    """Returns the topics that exist, by usual name. An alternative name wins over the usual one."""
     if not usual_names:
         return {}
     candidates = {name: name for name in usual_names}

@@ -1,4 +1,4 @@
-"""Tickwell's topics, made and kept as the settings say."""
+"""Names Tickwell's topics, and creates and configures them as the settings say."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -29,14 +29,14 @@ def projectors_group(settings: Settings) -> str:
 
 
 def migrate(settings: Settings) -> None:
-    """Create the event topic, or give it the partitions and the retention that are set."""
+    """Creates the event topic, or gives it the partitions and the retention that are set."""
     name = events_topic(settings)
     with admin_client(settings) as admin:
         if _create(admin, settings, name):
             return
         if days := settings.kafka_retention_days:
             topic = ConfigResource(ConfigResourceType.TOPIC, name, _retention(days))
-            # Unlike the library's other calls, this one answers a refusal instead of raising it.
+            # Unlike the library's other calls, this one returns an error instead of raising it.
             if (answer := admin.alter_configs([topic])["topic"][name]) != "OK":
                 raise Unavailable(f"Kafka did not set the retention of {name}: {answer}")
         if settings.kafka_partitions:
@@ -46,6 +46,7 @@ def migrate(settings: Settings) -> None:
 
 
 def new_topic_options(settings: Settings) -> dict[str, object]:
+    """Returns the options of `create_topics` for the event topic or a target's topic."""
     return {
         "num_partitions": settings.kafka_partitions or DEFAULT_KAFKA_PARTITIONS,
         "replication_factor": settings.kafka_replication or _BROKERS_DEFAULT,
@@ -54,6 +55,7 @@ def new_topic_options(settings: Settings) -> dict[str, object]:
 
 
 def _create(admin: KafkaAdminClient, settings: Settings, name: str) -> bool:
+    """Creates the topic and waits until it is usable. Returns False if it existed already."""
     try:
         admin.create_topics({name: new_topic_options(settings)}, wait_for_metadata=True)
     except TopicAlreadyExistsError:
@@ -67,16 +69,20 @@ def _retention(days: float) -> dict[str, str]:
 
 
 def _configs(settings: Settings) -> dict[str, str]:
-    """Of a new topic. One that exists keeps its replicas, and so must keep its majority."""
+    """Returns the configuration of a new topic.
+
+    An existing topic keeps its number of replicas, so its `min.insync.replicas` must not change.
+    """
     configs = _retention(settings.kafka_retention_days or DEFAULT_KAFKA_RETENTION_DAYS)
     if settings.kafka_replication:
-        # A majority, so that an acknowledged record outlives a broker and writes go on without it.
+        # With a majority, an acknowledged record outlives a broker and writes go on without it.
         configs["min.insync.replicas"] = str(settings.kafka_replication // 2 + 1)
     return configs
 
 
 @contextmanager
 def admin_client(settings: Settings) -> Iterator[KafkaAdminClient]:
+    """Opens an admin client, and turns Kafka's errors into Unavailable."""
     try:
         with closing(KafkaAdminClient(**client_config(settings))) as admin:
             yield admin

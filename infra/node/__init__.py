@@ -1,1 +1,1 @@
-"""Wires a node, and runs its processes."""
+"""A node's processes: the supervisor, and the children that it starts for the node's roles."""

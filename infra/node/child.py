@@ -1,4 +1,4 @@
-"""How each of a node's processes begins: `python -m infra.node.child MODULE NICENESS`."""
+"""The entry point of a supervisor's children: `python -m infra.node.child MODULE NICENESS`."""
 
 import importlib
 import logging
@@ -14,7 +14,8 @@ _log = logging.getLogger("infra.node.child")
 
 
 def _run(module: str, niceness: int) -> int:
-    # Through a pipe, since a command line would show the secrets to every user.
+    """Calls the module's `main` with the settings from standard input. Returns the exit status."""
+    # The settings come through a pipe, since a command line would show their secrets to every user.
     settings: Settings = pickle.load(sys.stdin.buffer)
     logs.configure(settings)
     os.nice(niceness)

@@ -1,4 +1,4 @@
-"""A dispatcher process: claims and sends HTTP and Kafka attempts, from every cell."""
+"""A dispatcher process, which claims and sends HTTP and Kafka attempts for every cell."""
 
 import asyncio
 import signal
@@ -19,11 +19,12 @@ from infra.routing.forwarder import Forwarder
 from infra.settings import Settings
 from infra.targets.sender import Sender
 
-# Seconds for storing the last outcomes and for ending the leases, if Postgres is slow or away.
-_LAST_OUTCOMES, _LAST_WRITE = 2, 1
+# A stopping process waits at most this long to store its last outcomes, and to end its leases.
+_FLUSH_SECONDS, _END_LEASES_SECONDS = 2, 1
 
 
 def main(settings: Settings) -> None:
+    """Dispatches until SIGTERM or SIGINT, then lets the attempts in flight end."""
     tune_interpreter()
     with ExitStack() as connections:
         uvloop.run(_dispatch(settings, connections))
@@ -58,20 +59,21 @@ async def _dispatch(settings: Settings, connections: ExitStack) -> None:
     await asyncio.gather(*(_drain(delivery, settings.drain / SECOND) for delivery in deliveries))
     # An outcome may belong under the lease in another cell, so no lease ends before all are stored.
     with suppress(TimeoutError):
-        async with asyncio.timeout(_LAST_OUTCOMES):
+        async with asyncio.timeout(_FLUSH_SECONDS):
             await asyncio.gather(*(delivery.held.recorder.flush() for delivery in deliveries))
             await forwarder.flush()
     for loop in loops:
         loop.stop()
-    await asyncio.wait(running, timeout=_LAST_WRITE)
+    await asyncio.wait(running, timeout=_END_LEASES_SECONDS)
     await sender.close()
 
 
 async def _drain(delivery: PushDelivery, seconds: float) -> None:
+    """Stops claiming, waits that long for the attempts in flight, and aborts the rest."""
     delivery.begin_drain()
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while delivery.has_attempts_out():  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
-    # What is still out is lost, and goes again from another node as soon as the lease has ended.
+    # Attempts still in flight are lost. Another node repeats them as soon as the lease has ended.
     delivery.abort()

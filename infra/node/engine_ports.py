@@ -15,6 +15,7 @@ from infra.settings import Settings
 
 
 def this_process(settings: Settings) -> Process:
+    """Describes this process to the dispatch engine."""
     return Process(
         name=settings.process_name,
         lease_length=settings.lease,
@@ -26,6 +27,7 @@ def this_process(settings: Settings) -> Process:
 
 @contextmanager
 def open_cell(settings: Settings, name: str, forwarder: Forwarder) -> Iterator[Cell]:
+    """Opens three connections to a cell, one each for claims, lease renewals and outcomes."""
     with (
         closing(StoreThreads(settings, name, 1)) as claims,
         closing(StoreThreads(settings, name, 1)) as renewals,

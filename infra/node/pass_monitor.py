@@ -18,29 +18,31 @@ from infra.node.sizing import FOLDER_VARIABLE
 
 log = logging.getLogger(__name__)
 
-# Without these, runs do not start. The failures of other passes are only counted.
+# Runs do not start without these passes. The failures of other passes are only counted.
 _VITAL = frozenset({"planner", "reaper", "claims", "dispatches"})
-# A pass keeps failing once it has failed so many times, over so many seconds.
-_FAILURES, _SECONDS = 3, 3
+# A pass keeps failing once it has failed this many times, over at least this many seconds.
+_MIN_FAILURES, _MIN_SECONDS = 3, 3
 # A broken pass still succeeds whenever it finds no work, so it must stay free of errors this long.
-_CALM_SECONDS = 3
+_RECOVERY_SECONDS = 3
 
 
 @dataclass
-class _Spell:
+class _Episode:
+    """The failures of one pass since it last worked reliably."""
+
     began: float
     failures: int = 0
-    calm_at: float = 0
+    recovers_at: float = 0
     is_posted: bool = False
 
 
 class PassMonitor:
-    """For one process's passes in one cell."""
+    """Counts the failures of one process's passes in one cell, and posts those that persist."""
 
     def __init__(self, cell: str, clock: Callable[[], float] = monotonic) -> None:
         self._cell = cell
         self._clock = clock
-        self._spells: dict[str, _Spell] = {}
+        self._episodes: dict[str, _Episode] = {}
         self._lock = threading.Lock()
 
     def failed(self, name: str, error: Exception) -> None:
@@ -49,26 +51,27 @@ class PassMonitor:
             return
         with self._lock:
             now = self._clock()
-            spell = self._spells.setdefault(name, _Spell(now))
-            spell.failures += 1
-            # Any success shows that Postgres is back.
+            episode = self._episodes.setdefault(name, _Episode(now))
+            episode.failures += 1
+            # After an outage no recovery time is needed: any success shows that Postgres is back.
             if not isinstance(error, Unavailable):
-                spell.calm_at = now + _CALM_SECONDS
-            if spell.failures >= _FAILURES and now - spell.began >= _SECONDS:
-                self._post(name, spell, is_failing=True)
+                episode.recovers_at = now + _RECOVERY_SECONDS
+            if episode.failures >= _MIN_FAILURES and now - episode.began >= _MIN_SECONDS:
+                self._post(name, episode, is_failing=True)
 
     def succeeded(self, name: str) -> None:
-        if name not in self._spells:
+        if name not in self._episodes:
             return
         with self._lock:
-            spell = self._spells.get(name)
-            if spell and self._clock() >= spell.calm_at:
-                self._post(name, spell, is_failing=False)
-                if not spell.is_posted:
-                    del self._spells[name]
+            episode = self._episodes.get(name)
+            if episode and self._clock() >= episode.recovers_at:
+                self._post(name, episode, is_failing=False)
+                if not episode.is_posted:
+                    del self._episodes[name]
 
-    def _post(self, name: str, spell: _Spell, *, is_failing: bool) -> None:
-        if spell.is_posted == is_failing or FOLDER_VARIABLE not in os.environ:
+    def _post(self, name: str, episode: _Episode, *, is_failing: bool) -> None:
+        """Creates or removes the file that says that the pass keeps failing."""
+        if episode.is_posted == is_failing or FOLDER_VARIABLE not in os.environ:
             return
         file = Path(os.environ[FOLDER_VARIABLE], f"{os.getpid()}.{self._cell}.{name}.failing")
         try:
@@ -76,13 +79,13 @@ class PassMonitor:
                 file.touch()
             else:
                 file.unlink(missing_ok=True)
-            spell.is_posted = is_failing
+            episode.is_posted = is_failing
         except OSError as error:
             log.warning("Could not tell the node how its %s fare: %s", name, error)
 
 
 def failing_passes() -> dict[str, set[str]]:
-    """By cell, the passes that keep failing in any of the node's processes."""
+    """Returns, by cell, the passes that keep failing in any of the node's processes."""
     failing: dict[str, set[str]] = {}
     if FOLDER_VARIABLE in os.environ:
         for file in Path(os.environ[FOLDER_VARIABLE]).glob("*.failing"):

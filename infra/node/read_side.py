@@ -1,4 +1,4 @@
-"""The process of the roles relay and projector: a thread for each cell, and one for Kafka."""
+"""The process for the roles relay and projector, which runs each of their loops on a thread."""
 
 import logging
 import signal
@@ -25,13 +25,14 @@ _CLOSE_SECONDS = 3
 @dataclass(frozen=True)
 class _Loop:
     name: str
-    # One pass. It gives the seconds to wait before the next.
+    # This runs one pass, and returns the seconds to wait before the next.
     step: Callable[[], float]
     finish: Callable[[], None] = lambda: None
 
 
 def main(settings: Settings) -> None:
-    # Blocked before the threads start, so that only `sigwait` below hears of it.
+    """Runs the loops that the node's roles call for until SIGTERM."""
+    # SIGTERM is blocked before the threads start, so that only `sigwait` below receives it.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
     stopping = threading.Event()
     threads = [
@@ -49,7 +50,7 @@ def main(settings: Settings) -> None:
 
 
 def _loops(settings: Settings) -> Iterator[_Loop]:
-    """Each library is imported only where it is used, to save a small node's memory."""
+    """Yields the node's loops. It imports a library only if one needs it, to save memory."""
     if "relay" in settings.roles:
         yield from (_relay(settings, cell) for cell in settings.cells)
     if "projector" in settings.roles and settings.kafka_servers:
@@ -77,7 +78,7 @@ def _relay(settings: Settings, cell: str) -> _Loop:
     relay = Relay(settings, cell, channel)
 
     def finish() -> None:
-        # The outcomes of the attempts that this node has just drained.
+        # A last pass relays the outcomes of the attempts that this node has just drained.
         relay.step()
         relay.close()
 
@@ -85,17 +86,18 @@ def _relay(settings: Settings, cell: str) -> _Loop:
 
 
 def _run(loop: _Loop, stopping: threading.Event) -> None:
-    trouble, pause = None, 0.0
+    """Repeats the loop's pass until the process stops. It logs an error only when it changes."""
+    last_error, pause = None, 0.0
     while not stopping.wait(pause):
         try:
             pause = loop.step()
-            if trouble:
+            if last_error:
                 log.info("%s is working again", loop.name)
-            trouble = None
+            last_error = None
         except Exception as error:
-            if str(error) != trouble:
+            if str(error) != last_error:
                 expected = isinstance(error, Unavailable)
                 log.warning("%s is waiting: %s", loop.name, error, exc_info=not expected)
-            trouble, pause = str(error), _RETRY_SECONDS
+            last_error, pause = str(error), _RETRY_SECONDS
     with suppress(Unavailable):
         loop.finish()

@@ -1,8 +1,8 @@
-"""How a node sizes itself for the calls that it has to hold.
+"""Lets a node add dispatcher processes while it needs more sockets, and retire them afterwards.
 
-A process may open only so many files. A dispatcher that is short of sockets says so with a file
-in a folder of the supervisor's, which then may start an extra dispatcher. The supervisor imports
-this module, so it must stay light.
+A process may open only so many files. A dispatcher that is short of sockets says so with a file in
+the supervisor's folder, and the supervisor may then start an extra dispatcher. The supervisor
+imports this module, so it must stay light.
 """
 
 import logging
@@ -12,13 +12,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Literal, Protocol
 
-# The supervisor sets these for its children.
+# The supervisor sets these environment variables for its children.
 FOLDER_VARIABLE = "TICKWELL_SIZING_FOLDER"
 EXTRA_VARIABLE = "TICKWELL_SIZING_EXTRA"
 
-# In seconds.
-_LOOK_EVERY = 0.25
-_RETIRE_AFTER = 90  # so that it stays for a herd that comes every minute
+_CHECK_SECONDS = 0.25
+# This is over a minute, so that an extra dispatcher stays for a herd that comes every minute.
+_RETIRE_SECONDS = 90
 # An extra dispatcher is needed while it uses more than this share of its sockets.
 _LIGHT_LOAD = 0.25
 
@@ -26,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 
 class Sockets(Protocol):
+    """The sender of a dispatcher, which knows how many of its sockets are in use."""
+
     def has_sockets_to_spare(self, share: float = ...) -> bool: ...
 
 
@@ -36,6 +38,7 @@ class Board:
         self._folder = Path(folder)
 
     def post(self, pid: int, state: Literal["short", "retiring"] | None) -> None:
+        """Replaces the process's state. None removes it."""
         for each in ("short", "retiring"):
             if each == state:
                 (self._folder / f"{pid}.{each}").touch()
@@ -43,6 +46,7 @@ class Board:
                 (self._folder / f"{pid}.{each}").unlink(missing_ok=True)
 
     def pids(self, state: Literal["short", "retiring"]) -> set[int]:
+        """Returns the ids of the processes that have posted that state."""
         return {int(path.stem) for path in self._folder.glob(f"*.{state}")}
 
 
@@ -52,19 +56,20 @@ async def follow_demand(
     has_attempts_out: Callable[[], bool],
     stop: Callable[[], None],
 ) -> None:
-    """Tell the supervisor whenever this dispatcher is short of sockets.
+    """Tells the supervisor whenever this dispatcher is short of sockets.
 
     An extra dispatcher that has long been needless stops claiming, and calls `stop` once its last
     attempt has ended.
     """
-    from asyncio import sleep  # the supervisor has no use for asyncio
+    # This is imported here to keep asyncio out of the supervisor.
+    from asyncio import sleep
 
     if FOLDER_VARIABLE not in os.environ:
         return
     board, is_extra = Board(os.environ[FOLDER_VARIABLE]), EXTRA_VARIABLE in os.environ
     was_short, needed_at = False, monotonic()
-    while not is_extra or monotonic() < needed_at + _RETIRE_AFTER:
-        await sleep(_LOOK_EVERY)
+    while not is_extra or monotonic() < needed_at + _RETIRE_SECONDS:
+        await sleep(_CHECK_SECONDS)
         is_short = not sender.has_sockets_to_spare()
         if is_short != was_short:
             _post(board, "short" if is_short else None)
@@ -75,7 +80,7 @@ async def follow_demand(
     _post(board, "retiring")
     stop_claiming()
     while has_attempts_out():  # noqa: ASYNC110
-        await sleep(_LOOK_EVERY)
+        await sleep(_CHECK_SECONDS)
     stop()
 
 

@@ -73,18 +73,18 @@ class Outbox:
             [list(ids)],
         )
 
-    def delete(self, ids: Sequence[int], mark: Instant) -> None:
-        """`mark` is the latest that reached ClickHouse with these rows."""
+    def delete(self, ids: Sequence[int], checkpoint: Instant) -> None:
+        """`checkpoint` is the latest that reached ClickHouse with these rows."""
         with self._store.connection() as connection:
             connection.execute(
                 """WITH arrived AS (DELETE FROM outbox WHERE id = ANY(%s::bigint[]))
                 INSERT INTO confirmed_mark (as_of) VALUES (%s) ON CONFLICT (only_row)
                 DO UPDATE SET as_of = greatest(confirmed_mark.as_of, excluded.as_of)""",
-                [list(ids), mark],
+                [list(ids), checkpoint],
             )
 
     def confirmed(self) -> Instant:
-        """A ClickHouse without a mark as late as this lacks events that have left the outbox."""
+        """A ClickHouse with no checkpoint this late lacks events that have left the outbox."""
         with self._store.connection() as connection:
             rows = connection.execute("SELECT as_of FROM confirmed_mark").fetchall()
         return int(rows[0][0]) if rows else 0
@@ -120,13 +120,6 @@ class Outbox:
             ORDER BY events.originator_id, originator_version LIMIT %s""",
             [stream, version, count],
         )
-
-    def estimated_events(self) -> int:
-        with self._store.connection() as connection:
-            rows = connection.execute(
-                "SELECT reltuples FROM pg_class WHERE oid = 'events'::regclass"
-            )
-            return max(int(rows.fetchall()[0][0]), 0)
 
     def _stream(self, query: str, parameters: Sequence[object]) -> Iterator[Stored]:
         """A few at a time, since a job's event may hold a payload of 256 KiB."""

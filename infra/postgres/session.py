@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from commands.moves.ports import Stage
 from commands.transactions import chunks
 from domain.events import Event
 from domain.job.events import JobEvent
@@ -15,7 +16,12 @@ from domain.times import Duration
 from infra.postgres.driver.connection import Connection
 from infra.postgres.driver.sql import Sql
 from infra.postgres.event_store.application import Aggregates
-from infra.postgres.fence import Fence, Stage
+from infra.postgres.moves.fence import Fence
+from infra.postgres.moves.handover import Handover
+from infra.postgres.moves.moves import Moves
+from infra.postgres.moves.placements import Placements
+from infra.postgres.moves.tenant_rows import TenantRows
+from infra.postgres.moves.unrelayed import Unrelayed
 from infra.postgres.tables.archive import Archive
 from infra.postgres.tables.heads import Heads
 from infra.postgres.tables.jobs import Jobs
@@ -49,6 +55,7 @@ class PostgresSession:
         self._aggregates = aggregates
         self.repository = aggregates.repository
         self.jobs = Jobs(sql, self.fence.shut, self.repository)
+        self._lease = lease
         self.runs = Runs(sql, self.fence.shut)
         self.sweeps = Sweeps(sql, self.runs)
         self.heads = Heads(sql)
@@ -60,6 +67,28 @@ class PostgresSession:
         self.archive = Archive(sql)
         # The attempts that ended in this session, for the metrics after the commit.
         self.outcomes: Counter[Outcome | None] = Counter()
+
+    # Few sessions use the next five, so they are built on demand.
+
+    @property
+    def moves(self) -> Moves:
+        return Moves(self.sql, self.set_statement_timeout)
+
+    @property
+    def tenant_rows(self) -> TenantRows:
+        return TenantRows(self.sql, self.connection, self.set_statement_timeout)
+
+    @property
+    def unrelayed(self) -> Unrelayed:
+        return Unrelayed(self.sql)
+
+    @property
+    def handover(self) -> Handover:
+        return Handover(self.sql, self.heads, self._lease)
+
+    @property
+    def placements(self) -> Placements:
+        return Placements(self.sql)
 
     def set_statement_timeout(self, time: Duration | None) -> None:
         """Sets the timeout for the rest of this transaction's statements. None means no timeout."""

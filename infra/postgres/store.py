@@ -8,6 +8,7 @@ from eventsourcing.persistence import IntegrityError
 
 from commands.ports import Conflict
 from domain.errors import Unavailable
+from domain.names import MAIN_CELL
 from domain.times import SECOND, Duration, Instant
 from infra import metrics
 from infra.postgres.admin.identity import check_name
@@ -16,9 +17,8 @@ from infra.postgres.driver.connection import Connection
 from infra.postgres.driver.pool import Pool
 from infra.postgres.driver.sql import Sql
 from infra.postgres.event_store.application import Aggregates
-from infra.postgres.fence import READ_MOVES
+from infra.postgres.moves.fence import READ_MOVES
 from infra.postgres.session import PostgresSession
-from infra.settings import MAIN_CELL
 
 # The working tables swing between empty and a million rows within seconds, so their statistics
 # are never right. Every statement is written for index lookups and nested loops, and these settings
@@ -95,6 +95,14 @@ class PostgresStore:
         """Returns the time by Postgres's clock."""
         with self.session() as session:
             return int(session.sql("SELECT now_ms()")[0][0])
+
+    def estimated_events(self) -> int:
+        """Returns Postgres's estimate of the number of events, or 0 if it has none."""
+        with self.session() as session:
+            ((count,),) = session.sql(
+                "SELECT reltuples FROM pg_class WHERE oid = 'events'::regclass"
+            )
+        return max(int(count), 0)
 
     def lead(self, duty: str, owner: str) -> bool:
         """Takes or renews the sole right to run a duty. Returns False if another process has it."""

@@ -3,17 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from commands.ports import Elsewhere
-from domain.errors import RequestError, Unavailable
+from commands.ports import Elsewhere, PartlyDone
+from domain.errors import RequestError
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
-
-
-class PartlyDone(Unavailable):
-    """The tenant moved after the command had committed part of its work.
-
-    The command is not repeated in the new cell, since only its sender knows whether that is safe.
-    """
 
 
 class TenantStore:

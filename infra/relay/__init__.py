@@ -1,1 +1,1 @@
-"""Carries events from the outbox to the projectors."""
+"""Carries events from a cell's outbox to the read side, and rebuilds that side."""

@@ -1,4 +1,4 @@
-"""The way from a relay to ClickHouse. An outbox row is deleted once its events have arrived."""
+"""How a relay's batches reach ClickHouse: through Kafka, or directly."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -7,7 +7,10 @@ from projections.batch import Batch
 
 
 class Gap(Exception):
-    """Something that was sent will never arrive."""
+    """Something that was sent will never arrive, so the relay must send its outbox again.
+
+    `is_loss` is False if the cause is an upgrade from projectors that write no receipts.
+    """
 
     def __init__(self, reason: str, *, is_loss: bool = True) -> None:
         super().__init__(reason)
@@ -15,18 +18,20 @@ class Gap(Exception):
 
 
 class Channel(Protocol):
+    """Carries batches, and says when they have arrived, so their outbox rows can be deleted."""
+
     def send(self, batch: Batch, ids: Sequence[int]) -> None:
-        """`ids` are the outbox rows that the batch was made of. Raises Unavailable."""
+        """Sends the batch that was made of the outbox rows `ids`. Raises Unavailable."""
 
     def arrived(self) -> list[int]:
-        """The rows whose events have reached ClickHouse since the last call. Raises Gap."""
+        """Returns the outbox rows that have reached ClickHouse since the last call. Raises Gap."""
 
     def restart(self) -> None:
-        """Forget what is on its way. The relay sends the whole outbox again."""
+        """Forgets what is in flight, because the relay will send the whole outbox again."""
 
 
 class DirectChannel:
-    """With no Kafka, a batch has arrived when it has been written."""
+    """The channel of a system with no Kafka, which writes each batch to ClickHouse itself."""
 
     def __init__(self, write: Callable[[Batch], object]) -> None:
         self._write = write

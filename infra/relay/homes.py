@@ -1,30 +1,38 @@
-"""Tells the read side which cells hold each tenant, so that `fresh` waits for no others."""
+"""Tells the read side which cells hold each tenant, so that `fresh=true` waits only for those."""
 
-from infra.postgres import homes
+from infra.postgres.moves import homes
 from infra.postgres.store import PostgresStore
 from projections.batch import Batch, Home
 
 
 class HomeAnnouncer:
+    """Remembers which homes one relay has announced, so that it sends only the changes."""
+
     def __init__(self, store: PostgresStore, cell: str) -> None:
         self._store, self._cell = store, cell
-        self._told: dict[str, tuple[Home, ...]] = {}
+        self._announced: dict[str, tuple[Home, ...]] = {}
         self._knows_residents = False
 
-    def news(self, batch: Batch) -> list[Home]:
-        """Call it after taking the time for a mark, so that the mark passes no untold move."""
+    def unannounced(self, batch: Batch) -> list[Home]:
+        """Returns the homes that are new or have changed, and counts them as announced.
+
+        Call it after taking a checkpoint's time, so that every earlier move is announced with that
+        checkpoint.
+        """
         tenants = {run.tenant for run in batch.runs} | {job.tenant for job in batch.jobs}
         if not self._knows_residents:
             tenants.update(homes.residents(self._store))
             self._knows_residents = True
         found: dict[str, tuple[Home, ...]] = {
-            tenant: (Home(tenant, self._cell),) for tenant in tenants if tenant not in self._told
+            tenant: (Home(tenant, self._cell),)
+            for tenant in tenants
+            if tenant not in self._announced
         }
         found |= homes.of_moved_tenants(self._store, self._cell)
-        changed = {name: each for name, each in found.items() if self._told.get(name) != each}
-        self._told |= changed
+        changed = {name: each for name, each in found.items() if self._announced.get(name) != each}
+        self._announced |= changed
         return [home for each in changed.values() for home in each]
 
     def restart(self) -> None:
-        """What was told may have been lost."""
-        self._told, self._knows_residents = {}, False
+        """Forgets what was announced, since it may have been lost on the way."""
+        self._announced, self._knows_residents = {}, False

@@ -1,4 +1,4 @@
-"""Stored events to a batch."""
+"""Turns stored events into the rows that the read side gets."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from projections.published import job_row, run_row
 
 
 def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
-    """An event that cannot be read is set aside. Tenants are not published."""
+    """Returns the rows for the events of jobs and runs. An unreadable event is set aside."""
     batch = Batch()
     for stream, version, topic, state in events:
         try:
@@ -22,15 +22,15 @@ def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
             elif isinstance(event, JobEvent):
                 batch.jobs.append(job_row(event.job))
         except Exception as error:
-            # Only the kind of error, since its message may quote the event.
+            # Only the error's type is given, since its message may quote the event.
             reason = f"{topic} could not be published: {type(error).__name__}"
             batch.set_aside.append(SetAside("event", f"{cell}/{stream}/{version}", reason))
     batch.runs = without_superseded(batch.runs)
-    # An event of the first release holds an attempt's output as it came.
+    # An event of the first release holds an attempt's output with no secret masked.
     return masked(batch)
 
 
 def event_named(body: str) -> tuple[str, int]:
-    """The stream and version in the body of an event that was set aside."""
+    """Returns the stream and version that the body of a set-aside event names."""
     _, stream, version = body.split("/")
     return stream, int(version)

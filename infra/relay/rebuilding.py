@@ -13,7 +13,7 @@ from infra.clickhouse import holds
 from infra.clickhouse.projecting import Projector
 from infra.postgres.outbox import Outbox, Stored
 from infra.relay.publishing import batch_of, event_named
-from projections.batch import Batch, Mark, decode
+from projections.batch import Batch, Checkpoint, decode
 
 _EVENTS_AT_ONCE = 10_000
 _REPLAYS_AT_ONCE = 100
@@ -27,10 +27,11 @@ class Progress:
     version: int = 0
     events: int = 0
     set_aside: int = 0
-    # The time in the id of the oldest run that was met.
+    # This is the time in the id of the oldest run that the walk has met.
     oldest: Instant | None = None
 
-    def passing(self, events: Iterator[Stored]) -> Iterator[Stored]:
+    def track(self, events: Iterator[Stored]) -> Iterator[Stored]:
+        """Yields the events, and notes each one as passed."""
         for event in events:
             self.stream, self.version = event[:2]
             self.events += 1
@@ -42,14 +43,14 @@ class Progress:
 def rebuild(
     cell: str, outbox: Outbox, projector: Projector, stream: str = FIRST_ID
 ) -> Iterator[Progress]:
-    """From that stream on. It yields each time that all it has passed is written."""
+    """Projects the cell's events from that stream on, and yields after writing each page."""
     if stream == FIRST_ID:
         _begin(cell, outbox, projector)
     progress = Progress(stream)
     while True:
         before = progress.events
         events = outbox.events_after(progress.stream, progress.version, _EVENTS_AT_ONCE)
-        batch = batch_of(cell, progress.passing(events))
+        batch = batch_of(cell, progress.track(events))
         outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         progress.set_aside += len(batch.set_aside) + projector.write(batch)
         yield progress
@@ -59,17 +60,21 @@ def rebuild(
 
 
 def _begin(cell: str, outbox: Outbox, projector: Projector) -> None:
-    """Notices a loss that no projector has yet, so that none notices it after it is mended."""
+    """Notes that a rebuild has begun, after checking whether ClickHouse has lost history.
+
+    Otherwise a projector could notice the loss after this rebuild has repaired it, and hold `as_of`
+    back for nothing.
+    """
     confirmed = outbox.confirmed()
-    # With no partitions, it vouches for nothing.
-    marks = [Mark(cell, confirmed, (cell,), partitions=0, confirmed=confirmed)]
-    if holds.hold_if_behind(projector.clickhouse, marks):
-        projector.clickhouse.insert("marks", marks)
+    # A checkpoint with no partitions does not advance `as_of`.
+    checkpoints = [Checkpoint(cell, confirmed, (cell,), partitions=0, confirmed=confirmed)]
+    if holds.hold_if_behind(projector.clickhouse, checkpoints):
+        projector.clickhouse.insert("marks", checkpoints)
     holds.begin_rebuild(projector.clickhouse, cell)
 
 
 def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple[int, int]:
-    """Gives how many were projected after all, and how many are still set aside."""
+    """Projects what was set aside again. Returns how many succeeded, and how many are left."""
     clickhouse, layout = projector.clickhouse, projector.clickhouse.layout
     replayed, after = 0, -1
     while rows := clickhouse.rows(
@@ -77,8 +82,10 @@ def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple
         f" ORDER BY digest LIMIT {_REPLAYS_AT_ONCE}"
     ):
         after = rows[-1]["digest"]
-        batches = {row["digest"]: _again(row["kind"], row["body"], outboxes) for row in rows}
-        # Deleted only once it is written, so that an interruption loses nothing.
+        batches = {
+            row["digest"]: _batch_to_replay(row["kind"], row["body"], outboxes) for row in rows
+        }
+        # A set-aside row is deleted only after its replay, so that an interruption loses nothing.
         done = [
             digest
             for digest, batch in batches.items()
@@ -90,7 +97,7 @@ def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple
                 f" DELETE WHERE digest IN {done} SETTINGS mutations_sync = 2"
             )
         replayed += len(done)
-    # By Postgres's own list, since ClickHouse may have lost its.
+    # Postgres has its own list of set-aside events, which counts even if ClickHouse has lost rows.
     for cell, outbox in outboxes.items():
         for event in outbox.kept():
             batch = batch_of(cell, _stored(outbox, *event))
@@ -100,11 +107,11 @@ def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple
     return replayed, clickhouse.rows("SELECT count() AS n FROM set_aside FINAL")[0]["n"]
 
 
-def _again(kind: str, body: str, outboxes: dict[str, Outbox]) -> Batch | None:
-    """None for an event that is out of reach."""
+def _batch_to_replay(kind: str, body: str, outboxes: dict[str, Outbox]) -> Batch | None:
+    """Returns the rows of a set-aside record or event, or None if no cell has the event."""
     if kind == "record":
         return decode(b64decode(body))
-    # Its tenant may have moved to another cell.
+    # Every cell is searched, since the event's tenant may have moved.
     for outbox in outboxes.values():
         if events := _stored(outbox, *event_named(body)):
             return batch_of(body.partition("/")[0], events)
@@ -112,5 +119,6 @@ def _again(kind: str, body: str, outboxes: dict[str, Outbox]) -> Batch | None:
 
 
 def _stored(outbox: Outbox, stream: str, version: int) -> list[Stored]:
+    """Returns a list with that one event, or an empty list if the cell lacks it."""
     events = outbox.events_after(stream, version - 1, 1)
     return [event for event in events if event[:2] == (stream, version)]

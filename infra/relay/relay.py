@@ -13,23 +13,27 @@ from infra.relay.channel import Channel, Gap
 from infra.relay.homes import HomeAnnouncer
 from infra.relay.publishing import batch_of, event_named
 from infra.settings import Settings
-from projections.batch import Mark
+from projections.batch import Checkpoint
 
 log = logging.getLogger(__name__)
 
 _DUTY = "relay"
-_EVENTS_IN_A_PASS = 20_000
-# With so much on its way the relay waits, which bounds its memory and what a gap costs to fill.
-_ROWS_ON_THE_WAY, _EVENTS_ON_THE_WAY = 20_000, 1_000_000
+_EVENTS_PER_PASS = 20_000
+# With this much in flight the relay waits, which bounds its memory and what a gap costs to fill.
+_MAX_ROWS_IN_FLIGHT, _MAX_EVENTS_IN_FLIGHT = 20_000, 1_000_000
 _IDLE_SECONDS = 0.5
-# A pass that carries only a mark still costs 5 ms, so a cell that has long been quiet gets fewer.
+# A pass that carries only a checkpoint still costs 5 ms, so a long-quiet cell gets fewer.
 _QUIET_SECONDS, _QUIET_AFTER = 1, 10
-# However few its rows, an insert costs ClickHouse a part in each table, so events are let gather.
+# Even a small insert costs ClickHouse a part in each table, so events gather for this long.
 _BUSY_SECONDS = 0.8
 
 
 class Relay:
-    """One for each cell leads, and the others stand by. Two at once would only repeat events."""
+    """Relays one cell's outbox.
+
+    One of a cell's relays leads, and the others stand by. Two leaders at once would only repeat
+    events.
+    """
 
     def __init__(self, settings: Settings, cell: str, channel: Channel) -> None:
         self._cell, self._cells, self._lease = cell, tuple(settings.cells), settings.lease
@@ -39,17 +43,16 @@ class Relay:
         )
         self._outbox = Outbox(self._store)
         self._homes = HomeAnnouncer(self._store, cell)
-        # The outbox rows that have been sent and have not arrived, with their sizes.
+        # These map each outbox row in flight to its number of events, and to its checkpoint's time.
         self._sent: dict[int, int] = {}
-        # The mark that went with each of them.
-        self._marks: dict[int, Instant] = {}
-        self._holder = settings.process_name
-        self._budget = _EVENTS_IN_A_PASS
+        self._checkpoints: dict[int, Instant] = {}
+        self._process_name = settings.process_name
+        self._budget = _EVENTS_PER_PASS
         self._renew_at = 0.0
         self._busy_at = time.monotonic()
 
     def step(self) -> float:
-        """Pass on a portion, if this one leads. Gives the seconds to wait before the next."""
+        """Sends some of the outbox, if this relay leads. Returns the seconds to wait afterwards."""
         began = time.monotonic()
         if not self._leads():
             self._restart()
@@ -63,7 +66,7 @@ class Relay:
             # After a failure, a single row finds out whether the way is clear again.
             self._budget = 1
             raise
-        self._budget = _EVENTS_IN_A_PASS
+        self._budget = _EVENTS_PER_PASS
         self._delete_what_arrived()
         if portion.sizes:
             pause, self._busy_at = _BUSY_SECONDS, began
@@ -74,22 +77,26 @@ class Relay:
         return max(began + pause - time.monotonic(), 0)
 
     def close(self) -> None:
-        """Let a standby take over at once."""
+        """Resigns, so that a standby can take over at once, and closes the connection."""
         with closing(self._store):
             self._resign()
 
     def _send(self) -> Portion:
         sent = self._sent
-        has_room = len(sent) < _ROWS_ON_THE_WAY and sum(sent.values()) < _EVENTS_ON_THE_WAY
-        portion = self._outbox.next_portion(self._budget if has_room else 0, sent)
+        has_capacity = (
+            len(sent) < _MAX_ROWS_IN_FLIGHT and sum(sent.values()) < _MAX_EVENTS_IN_FLIGHT
+        )
+        portion = self._outbox.next_portion(self._budget if has_capacity else 0, sent)
         metrics.OUTBOX_DEPTH.labels(self._cell).set(portion.depth)
         ids = list(portion.sizes)
         batch = batch_of(self._cell, self._outbox.events(ids) if ids else ())
         if len(self._cells) > 1:
-            batch.homes = self._homes.news(batch)
+            batch.homes = self._homes.unannounced(batch)
         self._outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         confirmed = self._outbox.confirmed()
-        batch.marks.append(Mark(self._cell, portion.complete_to, self._cells, confirmed=confirmed))
+        batch.checkpoints.append(
+            Checkpoint(self._cell, portion.complete_to, self._cells, confirmed=confirmed)
+        )
         try:
             self._channel.send(batch, ids)
         except Unavailable:
@@ -97,7 +104,7 @@ class Relay:
             self._resign()
             raise
         sent |= portion.sizes
-        self._marks |= dict.fromkeys(ids, portion.complete_to)
+        self._checkpoints |= dict.fromkeys(ids, portion.complete_to)
         for aside in batch.set_aside:
             log.error("Set aside the event %s: %s", aside.body, aside.error)
             metrics.SET_ASIDE.labels("relay").inc()
@@ -115,20 +122,22 @@ class Relay:
         for row in ids:
             del self._sent[row]
         if ids:
-            self._outbox.delete(ids, max(map(self._marks.pop, ids)))
+            self._outbox.delete(ids, max(map(self._checkpoints.pop, ids)))
 
     def _restart(self) -> None:
-        self._sent, self._marks = {}, {}
+        """Forgets what is in flight, so that the next pass starts from the oldest outbox row."""
+        self._sent, self._checkpoints = {}, {}
         self._channel.restart()
         self._homes.restart()
 
     def _leads(self) -> bool:
+        """Returns whether this relay leads, and takes or renews the lead when that is due."""
         if time.monotonic() >= self._renew_at:
-            if not self._store.lead(_DUTY, self._holder):
+            if not self._store.lead(_DUTY, self._process_name):
                 return False
             self._renew_at = time.monotonic() + self._lease / SECOND / 4
         return True
 
     def _resign(self) -> None:
         self._renew_at = 0
-        self._store.resign(_DUTY, self._holder)
+        self._store.resign(_DUTY, self._process_name)

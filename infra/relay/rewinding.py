@@ -1,4 +1,4 @@
-"""Takes out of the read side what a restore of Postgres has undone. A rebuild must follow."""
+"""Deletes from the read side what a restore of Postgres has undone. A rebuild must follow."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -14,13 +14,16 @@ from projections.rewinding import forget_since
 
 # An attempt's end is recorded a little after it, and a backup's time is seldom known exactly.
 _MARGIN: Duration = HOUR
-_PATIENCE_SECONDS = 6 * 3600
+_TIMEOUT_SECONDS = 6 * 3600
 
 
 def rewind(settings: Settings, stores: Iterable[PostgresStore], restored_to: Instant) -> None:
-    """For all cells, since a row does not say which it came from."""
+    """Deletes the history that may be newer than the restore, and holds `as_of` back.
+
+    It does so for all cells, since a row does not say which cell it came from.
+    """
     since = _doubtful_since(stores, restored_to, round(settings.event_days * DAY))
-    with closing(ClickHouse(settings, _PATIENCE_SECONDS)) as clickhouse:
+    with closing(ClickHouse(settings, _TIMEOUT_SECONDS)) as clickhouse:
         _require_every_cell(clickhouse, settings)
         if settings.kafka_servers:
             from infra.kafka.draining import drain
@@ -34,9 +37,12 @@ def rewind(settings: Settings, stores: Iterable[PostgresStore], restored_to: Ins
 
 
 def _doubtful_since(
-    stores: Iterable[PostgresStore], restored_to: Instant, memory: Duration
+    stores: Iterable[PostgresStore], restored_to: Instant, retention: Duration
 ) -> Instant:
-    """Never so early that something would be forgotten which Postgres has pruned."""
+    """Returns the time from which history must be deleted and rebuilt.
+
+    It is never before the retention period, because Postgres could not supply what it has pruned.
+    """
     last_worked = []
     for store in stores:
         with store.session() as session:
@@ -48,7 +54,7 @@ def _doubtful_since(
                 " write the time to which Postgres was restored",
             )
         last_worked.append(present.silent_since or present.now)
-    complete_from = max(last_worked) - memory
+    complete_from = max(last_worked) - retention
     if restored_to < complete_from:
         raise Invalid(
             "",
@@ -60,6 +66,7 @@ def _doubtful_since(
 
 
 def _require_every_cell(clickhouse: ClickHouse, settings: Settings) -> None:
+    """Raises SettingsError if history comes from a cell that the settings lack."""
     (latest,) = clickhouse.rows("SELECT argMax(cells, as_of) AS cells FROM marks")
     if lacking := set(latest["cells"]) - set(settings.cells):
         raise SettingsError(

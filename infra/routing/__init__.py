@@ -1,1 +1,1 @@
-"""Takes each call of the web layer to the cell that holds its tenant, and batches the calls."""
+"""Takes each request of the web layer to the cell that has its tenant, on that cell's threads."""

@@ -15,25 +15,31 @@ _RETRY_SECONDS = 0.2
 
 
 class Forwarder:
-    """Apart from the recorders, so that no tenant's outcomes wait for another's move."""
+    """Records such reports in the background, and retries until the tenant's cell takes them.
+
+    It is separate from the outcome recorders, so that no tenant's outcomes wait for another
+    tenant's move.
+    """
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._tasks: set[asyncio.Task[None]] = set()
 
     def add(self, cell: str, tenant: str, reports: list[AttemptReport]) -> None:
+        """Starts forwarding reports that changed nothing in `cell`."""
         task = asyncio.create_task(self._forward(cell, tenant, reports))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     async def flush(self) -> None:
+        """Waits for the reports that are being forwarded now."""
         if self._tasks:
             await asyncio.wait(self._tasks)
 
     async def _forward(self, cell: str, tenant: str, reports: list[AttemptReport]) -> None:
         while True:
             try:
-                await self._cells.call_from(cell, tenant, partial(outcomes.record, reports=reports))
+                await self._cells.run_from(cell, tenant, partial(outcomes.record, reports=reports))
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue

@@ -9,6 +9,7 @@ from commands.dispatch.lanes.lane_watcher import Subscription
 from commands.dispatch.queues.lease_requests import LeaseRequest, LeaseRequests
 from commands.dispatch.queues.queue_delivery import QueueDelivery
 from commands.requests import Leased
+from commands.runs.worker_reports import leeway_seconds
 from domain.errors import Unavailable
 from domain.run.token import stamped
 from domain.times import SECOND, Duration, Instant
@@ -18,15 +19,15 @@ from infra.routing.cells import Cells
 from infra.routing.forwarder import Forwarder
 from infra.settings import Settings
 
-# All in seconds. Past its wait, a request trusts the engine for so long to answer it.
-_PATIENCE = 10
-_TO_CLOSE = 3
-_BETWEEN_PLACEMENT_CHECKS = 0.5
-# How long a success may wait to be recorded, where the attempt's lease and timeout leave room.
-_MAX_LEEWAY = 5
+# Once a request's wait is over, the engine has this long to answer before it is answered empty.
+_OVERTIME_SECONDS = 10
+_CLOSE_SECONDS = 3
+_PLACEMENT_CHECK_SECONDS = 0.5
 
 
 class Leasing:
+    """A web process's waiting lease requests, and a claim loop for each cell that serves them."""
+
     def __init__(self, settings: Settings, cells: Cells) -> None:
         self._cells = cells
         self._process = process = this_process(settings)
@@ -42,12 +43,12 @@ class Leasing:
                 name, process.clock, self._deliveries[name], PassMonitor(name)
             )
         self._running = [asyncio.create_task(loop.run()) for loop in self._loops.values()]
-        self._asked_lately: set[str] = set()
+        self._recent_tenants: set[str] = set()
         self._following = asyncio.create_task(self._follow_tenants())
         self._is_draining = False
 
     def now(self) -> Instant | None:
-        """The time by any cell that this process has heard from."""
+        """Returns Postgres's time by any cell in which this process has a lease, or else None."""
         leases = (delivery.held.lease for delivery in self._deliveries.values())
         return next((lease.now() for lease in leases if lease.id is not None), None)
 
@@ -55,6 +56,7 @@ class Leasing:
         return any(delivery.is_serving_a_herd() for delivery in self._deliveries.values())
 
     def begin_drain(self) -> None:
+        """Answers the waiting requests with no runs, refuses new ones, and stops claiming."""
         self._is_draining = True
         for request in self._requests:
             request.end_empty()
@@ -65,7 +67,7 @@ class Leasing:
     async def close(self) -> None:
         self.begin_drain()
         self._following.cancel()
-        await asyncio.wait(self._running, timeout=_TO_CLOSE)
+        await asyncio.wait(self._running, timeout=_CLOSE_SECONDS)
         self._connections.close()
 
     async def lease(
@@ -78,10 +80,15 @@ class Leasing:
         lease_for: Duration,
         hung_up: "asyncio.Future[None]",
     ) -> list[Leased]:
+        """Waits up to `wait` for runs of the queue, and leases them to the worker.
+
+        With no tenant it takes any tenant's runs, from any cell. `hung_up` completes if the worker
+        disconnects.
+        """
         cells = list(self._deliveries)
         if tenant:
-            cells = [await self._cells.name_for(tenant)]
-            self._asked_lately.add(tenant)
+            cells = [await self._cells.directory.cell_of(tenant)]
+            self._recent_tenants.add(tenant)
         if self._is_draining:
             raise Unavailable("this node is shutting down; ask another")
         wait_ends = self._process.clock() + wait / SECOND
@@ -94,7 +101,7 @@ class Leasing:
         def expire() -> None:
             nonlocal timer
             request.expire()
-            timer = loop.call_later(_PATIENCE, request.end_empty)
+            timer = loop.call_later(_OVERTIME_SECONDS, request.end_empty)
 
         def on_hang_up(_: object) -> None:
             request.end_empty()
@@ -120,6 +127,7 @@ class Leasing:
                 self._loops[cell].wake()
 
     def _dismiss(self, request: LeaseRequest, is_wanted: bool) -> None:
+        """Removes a request, and relinquishes its runs if the worker has disconnected."""
         self._requests.remove(request)
         for delivery in self._deliveries.values():
             delivery.dismiss(request)
@@ -128,19 +136,23 @@ class Leasing:
             self._deliveries[request.cell].held.relinquish(response.result()[0])
 
     async def _follow_tenants(self) -> None:
-        """Send waiting requests after their tenants: a cell that a tenant left just seems idle."""
+        """Redirects the waiting requests of tenants that have been placed or moved.
+
+        It polls the placements, because a cell that a tenant has left merely seems to have no runs
+        for it.
+        """
         version, checked = None, set[str]()
         while True:
-            await asyncio.sleep(_BETWEEN_PLACEMENT_CHECKS)
-            tenants, self._asked_lately = self._asked_lately, set()
+            await asyncio.sleep(_PLACEMENT_CHECK_SECONDS)
+            tenants, self._recent_tenants = self._recent_tenants, set()
             if not (tenants or self._requests):
                 continue
-            former, version = version, await self._cells.placements_version()
+            former, version = version, await self._cells.directory.version()
             if version is None or version != former:
                 checked.clear()
                 tenants.update(s.tenant for s in self._requests.subscriptions() if s.tenant)
             if tenants := tenants - checked:
-                if await self._cells.refresh(tenants):
+                if await self._cells.directory.refresh(tenants):
                     version = None
                 checked |= tenants
                 for request in self._requests:
@@ -149,7 +161,7 @@ class Leasing:
 
     def _redirect(self, request: LeaseRequest, tenant: str) -> None:
         try:
-            cell = self._cells.last_known(tenant)
+            cell = self._cells.directory.cached_cell_of(tenant)
         except Unavailable as error:
             request.fail(error)
             return
@@ -159,8 +171,8 @@ class Leasing:
 
 
 def _leased(dispatch: Dispatch, lease_for: Duration, now: Instant) -> Leased:
+    """Describes a dispatched attempt as its worker receives it."""
     deadline = dispatch.starts_at + dispatch.timeout
-    has_room = min(lease_for, dispatch.timeout) >= 2 * _MAX_LEEWAY * SECOND
     return Leased(
         dispatch.tenant,
         dispatch.run_id,
@@ -170,7 +182,7 @@ def _leased(dispatch: Dispatch, lease_for: Duration, now: Instant) -> Leased:
         deadline,
         min(now + lease_for, deadline),
         dispatch.payload,
-        stamped(dispatch.token, now, _MAX_LEEWAY if has_room and not dispatch.is_awaited else 0),
+        stamped(dispatch.token, now, leeway_seconds(dispatch, lease_for)),
         max(deadline - now, 0),
         dispatch.delivery,
         dispatch.overlap,

@@ -1,4 +1,4 @@
-"""Batches on a cell's threads. One that tenants share does not wait long for a lock."""
+"""Runs a batcher's batches on a cell's threads."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,10 +6,10 @@ from typing import Any, TypeVar, cast
 
 from psycopg.errors import LockNotAvailable
 
+from commands.fairness.batcher import Batcher, Contended
 from commands.ports import Store
 from infra.postgres.session import PostgresSession
 from infra.postgres.store import PostgresStore
-from infra.routing.batcher import Batcher, Contended
 from infra.routing.store_threads import StoreThreads
 
 T = TypeVar("T")
@@ -17,15 +17,19 @@ R = TypeVar("R")
 
 
 def batcher_on(
-    threads: StoreThreads, command: Callable[[Store, list[T]], list[R]], gather: float = 0
+    threads: StoreThreads, command: Callable[[Store, list[T]], list[R]], gather_seconds: float = 0
 ) -> Batcher[T, R]:
-    def impatiently(store: PostgresStore, items: list[T]) -> list[R]:
-        return command(cast(Store, _ImpatientStore(store)), items)
+    """Returns a batcher for the command. A batch that tenants share waits briefly for locks."""
 
-    return Batcher(threads.bind(command), gather, threads.bind(impatiently))
+    def with_lock_timeout(store: PostgresStore, items: list[T]) -> list[R]:
+        return command(cast(Store, _LockTimeoutStore(store)), items)
+
+    return Batcher(threads.bind(command), gather_seconds, threads.bind(with_lock_timeout))
 
 
-class _ImpatientStore:
+class _LockTimeoutStore:
+    """A store whose transactions raise Contended after waiting 100 ms for a lock."""
+
     def __init__(self, store: PostgresStore) -> None:
         self._store = store
 

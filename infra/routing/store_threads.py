@@ -1,4 +1,4 @@
-"""Lets an event loop call the write side, which blocks."""
+"""Lets an event loop run the write side's blocking functions."""
 
 import asyncio
 import logging
@@ -18,7 +18,10 @@ T = TypeVar("T")
 
 
 class StoreThreads:
-    """A few threads with a connection each. Work that must not wait for other work has its own."""
+    """A few threads for one cell, each with a connection.
+
+    Work that must not wait behind other work gets an instance of its own.
+    """
 
     def __init__(self, settings: Settings, cell: str, count: int) -> None:
         url = settings.cells[cell]
@@ -28,12 +31,14 @@ class StoreThreads:
     def call(
         self, work: Callable[Concatenate[PostgresStore, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> "asyncio.Future[T]":
+        """Runs `work` on one of the threads, with the cell's store as its first argument."""
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._threads, partial(work, self._store, *args, **kwargs))
 
     def bind(
         self, work: Callable[Concatenate[PostgresStore, P], T]
     ) -> Callable[P, "asyncio.Future[T]"]:
+        """Returns an asynchronous version of `work` that needs no store argument."""
         return lambda *args, **kwargs: self.call(work, *args, **kwargs)
 
     def close(self) -> None:
@@ -41,8 +46,8 @@ class StoreThreads:
         self._store.close()
 
 
-async def why_all_are_away(cells: Iterable[StoreThreads]) -> str | None:
-    """None while any cell is there, since a node can then work. Anyone may read the reason."""
+async def why_all_are_unavailable(cells: Iterable[StoreThreads]) -> str | None:
+    """Returns None if any cell answers, and otherwise a reason that is safe to show to anyone."""
     asked = [cell.call(PostgresStore.now) for cell in cells]
     answers = await asyncio.gather(*asked, return_exceptions=True)
     if any(isinstance(answer, int) for answer in answers):

@@ -1,29 +1,28 @@
-"""Takes workers' heartbeats and reports."""
+"""Reads the attempt tokens in workers' heartbeats and reports, and submits them to the cells."""
 
-import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from commands.ports import Store
 from commands.requests import HeartbeatState, Receipt
-from commands.runs import outcomes
+from commands.runs import outcomes, worker_reports
 from commands.runs.outcomes import Ended
 from domain.run.attempt import Result
 from domain.run.token import AttemptToken, read_token
-from domain.times import SECOND
 from infra.routing.cells import Cells
 from infra.routing.leasing import Leasing
 from infra.routing.reports import Reports
 
-_MANY_REPORTS = 100
-
 
 class Workers:
+    """Answers each heartbeat and report. One whose attempt token cannot be read is stale."""
+
     def __init__(self, cells: Cells, leasing: Leasing) -> None:
         self._leasing = leasing
         self._reports = Reports[Ended, Receipt](
-            cells, _record_shared, _record, lambda report: report.token.run_id, "stale"
+            cells,
+            worker_reports.record_shared,
+            worker_reports.record,
+            lambda report: report.token.run_id,
+            "stale",
         )
         self._beats = Reports[tuple[str | None, AttemptToken], HeartbeatState](
             cells, outcomes.heartbeat, outcomes.heartbeat, lambda beat: beat[1].run_id, "stale"
@@ -40,40 +39,5 @@ class Workers:
             Ended(token, result, tenant) if (token := read_token(text)) else None
             for text, result in results
         ]
-        if len(reports) >= _MANY_REPORTS and self._leasing.is_serving_a_herd():
-            reports = await self._defer(reports)
+        reports = await worker_reports.defer_during_herd(reports, self._leasing)
         return await self._reports.submit(tenant, reports)
-
-    async def _defer(self, reports: list[Ended | None]) -> list[Ended | None]:
-        """Wait until a herd has been dispatched, for as long as the reports' tokens allow."""
-        until = min(
-            (report.token.handed_at or 0) + report.token.leeway * SECOND
-            if report and report.result.outcome == "succeeded"
-            else 0
-            for report in reports
-        )
-        leasing, arrival = self._leasing, self._leasing.now()
-        while leasing.is_serving_a_herd() and (leasing.now() or until) < until:  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        return [report and replace(report, ended_at=arrival) for report in reports]
-
-
-def _record_shared(store: Store, reports: list[Ended]) -> list[Receipt]:
-    """A tenant's late reports cost a query each, and are left to its own turn.
-
-    The operator's are not, so that a repeat is answered while another cell is away.
-    """
-    receipts: list[Receipt] = []
-    for report, changed in zip(reports, outcomes.record(store, reports), strict=True):
-        if changed:
-            receipts.append("recorded")
-        else:
-            receipts.append("stale" if report.tenant else outcomes.receive_late(store, report))
-    return receipts
-
-
-def _record(store: Store, reports: list[Ended]) -> list[Receipt]:
-    return [
-        "recorded" if changed else outcomes.receive_late(store, report)
-        for report, changed in zip(reports, outcomes.record(store, reports), strict=True)
-    ]

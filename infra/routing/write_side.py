@@ -1,4 +1,4 @@
-"""The write side as the web layer calls it. Each call goes to its tenant's cell."""
+"""The write side as the web layer sees it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ from infra.postgres.admin.status import cell_status
 from infra.routing.cells import Cells
 from infra.routing.leasing import Leasing
 from infra.routing.shared_batches import batcher_on
-from infra.routing.store_threads import why_all_are_away
+from infra.routing.store_threads import why_all_are_unavailable
 from infra.routing.workers import Workers
 from infra.settings import Settings
 
@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 
 class WriteSide:
+    """Has a coroutine for each command, which runs that command in its tenant's cell."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._cells = Cells(settings)
@@ -40,6 +42,7 @@ class WriteSide:
         }
 
     async def start(self) -> None:
+        """Starts serving workers. It needs a running event loop."""
         tune_interpreter()
         self._leasing = Leasing(self._settings, self._cells)
         workers = Workers(self._cells, self._leasing)
@@ -55,12 +58,15 @@ class WriteSide:
         self._cells.close()
 
     async def ready(self) -> str | None:
-        return await why_all_are_away(self._cells.threads.values())
+        """Returns why the node cannot take commands, or None if it can."""
+        return await why_all_are_unavailable(self._cells.threads.values())
 
     async def now(self) -> Instant:
+        """Returns Postgres's time if this process has heard it, and otherwise the machine's."""
         return self._leasing.now() or int(time.time() * SECOND)
 
     async def status(self) -> dict[str, Any]:
+        """Returns each cell's backlog, leases and duties, or the error that the cell gave."""
         cells = []
         for name, threads in self._cells.filter_threads.items():
             try:
@@ -72,6 +78,7 @@ class WriteSide:
     async def write_jobs(
         self, tenant: str, writes: Sequence[JobWrite]
     ) -> list[Written | RequestError]:
+        """Returns a result or an error for each write. Raises Unavailable if none was answered."""
         results: list[Written | RequestError] = []
 
         async def write_the_rest(cell: str) -> None:
@@ -84,9 +91,9 @@ class WriteSide:
                     results.append(result)
 
         place = not all(write.dry_run for write in writes)
-        cell = await self._cells.name_for(tenant, place=place)
+        cell = await self._cells.directory.cell_of(tenant, place=place)
         try:
-            await self._cells.follow(cell, tenant, write_the_rest)
+            await self._cells.directory.follow(cell, tenant, write_the_rest)
         except Unavailable as outage:
             if not results:
                 raise
@@ -95,10 +102,11 @@ class WriteSide:
         return results
 
     async def get_job(self, tenant: str, job_id: str) -> Written:
-        return await self._call(job_writes.get_job, tenant, job_id)
+        return await self._run(job_writes.get_job, tenant, job_id)
 
     async def is_repeat(self, tenant: str, key: RequestKey) -> bool:
-        return await self._cells.call(tenant, partial(idempotency.changes_so_far, key=key)) > 0
+        """Returns whether a request with this idempotency key has changed anything before."""
+        return await self._cells.run(tenant, partial(idempotency.changes_so_far, key=key)) > 0
 
     async def change_job(
         self,
@@ -109,19 +117,19 @@ class WriteSide:
         dry_run: bool,
         key: RequestKey | None,
     ) -> Written | None:
-        return await self._call(
+        return await self._run(
             job_actions.change_job, tenant, job_id, action, precondition, dry_run, key
         )
 
     async def change_jobs(
         self, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None
     ) -> int:
-        return await self._count(
+        return await self._run_filtered(
             filter.tenant, job_actions.change_jobs, filter, action, dry_run, key
         )
 
     async def trigger(self, tenant: str, job_id: str, key: str | None) -> Run:
-        return await self._call(extra_runs.trigger, tenant, job_id, key)
+        return await self._run(extra_runs.trigger, tenant, job_id, key)
 
     async def backfill(
         self,
@@ -132,68 +140,70 @@ class WriteSide:
         dry_run: bool,
         key: RequestKey | None,
     ) -> int:
-        return await self._count(
+        return await self._run_filtered(
             tenant, extra_runs.backfill, tenant, job_id, start, end, dry_run, key
         )
 
     async def cancel_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
-        return await self._call(run_actions.cancel_run, tenant, run_id, key)
+        return await self._run(run_actions.cancel_run, tenant, run_id, key)
 
     async def retry_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
-        return await self._call(run_actions.retry_run, tenant, run_id, key)
+        return await self._run(run_actions.retry_run, tenant, run_id, key)
 
     async def cancel_runs(self, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
-        return await self._count(filter.tenant, run_actions.cancel_runs, filter, dry_run, key)
+        return await self._run_filtered(
+            filter.tenant, run_actions.cancel_runs, filter, dry_run, key
+        )
 
     async def retry_runs(self, filter: RunFilter, dry_run: bool, key: RequestKey | None) -> int:
-        return await self._count(filter.tenant, run_actions.retry_runs, filter, dry_run, key)
+        return await self._run_filtered(filter.tenant, run_actions.retry_runs, filter, dry_run, key)
 
     async def get_tenant(self, tenant: str) -> Tenant:
-        await self._cells.name_for(tenant, place=True)
-        return await self._call(tenants.get_tenant, tenant)
+        await self._cells.directory.cell_of(tenant, place=True)
+        return await self._run(tenants.get_tenant, tenant)
 
     async def get_limits(self, tenant: str) -> Limits:
-        return await self._call(tenants.get_limits, tenant)
+        return await self._run(tenants.get_limits, tenant)
 
     async def set_limits(self, tenant: str, limits: Limits, key: RequestKey | None) -> Tenant:
-        await self._cells.name_for(tenant, place=True)
-        return await self._call(tenants.set_limits, tenant, limits, key)
+        await self._cells.directory.cell_of(tenant, place=True)
+        return await self._run(tenants.set_limits, tenant, limits, key)
 
     async def set_secret(self, tenant: str, secret: str | None, key: RequestKey | None) -> Tenant:
-        await self._cells.name_for(tenant, place=True)
-        return await self._call(tenants.set_secret, tenant, secret, key)
+        await self._cells.directory.cell_of(tenant, place=True)
+        return await self._run(tenants.set_secret, tenant, secret, key)
 
     async def get_throttle(self, tenant: str, name: str) -> Throttle:
-        return await self._call(throttles.get_throttle, tenant, name)
+        return await self._run(throttles.get_throttle, tenant, name)
 
     async def list_throttles(self, tenant: str, after: str, limit: int) -> list[Throttle]:
-        return await self._call(throttles.list_throttles, tenant, after, limit)
+        return await self._run(throttles.list_throttles, tenant, after, limit)
 
     async def put_throttle(
         self, tenant: str, name: str, limits: Limits, dry_run: bool, key: RequestKey | None
     ) -> tuple[Throttle, bool]:
-        await self._cells.name_for(tenant, place=not dry_run)
-        return await self._call(throttles.put_throttle, tenant, name, limits, dry_run, key)
+        await self._cells.directory.cell_of(tenant, place=not dry_run)
+        return await self._run(throttles.put_throttle, tenant, name, limits, dry_run, key)
 
     async def delete_throttle(
         self, tenant: str, name: str, dry_run: bool, key: RequestKey | None
     ) -> None:
-        await self._call(throttles.delete_throttle, tenant, name, dry_run, key)
+        await self._run(throttles.delete_throttle, tenant, name, dry_run, key)
 
-    async def _call(
+    async def _run(
         self,
         command: Callable[Concatenate[Store, str, P], T],
         tenant: str,
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        return await self._cells.call(tenant, lambda store: command(store, tenant, *args, **kwargs))
+        return await self._cells.run(tenant, lambda store: command(store, tenant, *args, **kwargs))
 
-    async def _count(
+    async def _run_filtered(
         self,
         tenant: str | None,
         command: Callable[Concatenate[Store, P], int],
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> int:
-        return await self._cells.count(tenant, lambda store: command(store, *args, **kwargs))
+        return await self._cells.run_filtered(tenant, lambda store: command(store, *args, **kwargs))

@@ -22,9 +22,9 @@ class CellsProbe:
         self._cells = [StoreThreads(self._settings, cell, 1) for cell in cells]
 
     async def ready(self) -> str | None:
-        from infra.routing.store_threads import why_all_are_away
+        from infra.routing.store_threads import why_all_are_unavailable
 
-        return await why_all_are_away(self._cells)
+        return await why_all_are_unavailable(self._cells)
 
     async def close(self) -> None:
         for cell in self._cells:

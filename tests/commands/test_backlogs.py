@@ -2,7 +2,8 @@
 
 import pytest
 
-from commands import locked_jobs, moving
+from commands import locked_jobs
+from commands.moves import outages
 from commands.requests import RunFilter
 from commands.runs import run_actions
 from domain.ids import FIRST_ID
@@ -120,7 +121,7 @@ def test_a_move_leaves_it_with_the_outages_of_its_own_cell(cell, policy, missed)
     theirs = Outage(START + 100 * SECOND, START + 190 * SECOND)
     with cell.store.transaction() as session:
         runs = session.runs.open_page("acme", FIRST_ID, 1000)
-        moving.settle_outages(session, runs, Present(cell.now, (theirs,)))
+        outages.reconcile(session, runs, Present(cell.now, (theirs,)))
     cell.sql("UPDATE outages SET began = %s, ended = %s", theirs.began, theirs.ended)
     missed = list(range(201, 290)) if missed is None else missed
     assert sorted(drain(cell)) == [*range(1, 201), *missed, *range(290, 301)]

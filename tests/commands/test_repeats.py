@@ -6,6 +6,7 @@ import pytest
 
 from commands import tenants
 from commands.duties.pruner import Pruner
+from commands.fairness.batcher import Batcher
 from commands.jobs import extra_runs, job_actions, job_writes
 from commands.requests import Internal, JobWrite, Precondition, RunFilter, Written
 from commands.runs import run_actions
@@ -16,7 +17,6 @@ from domain.request_key import RequestKey
 from domain.times import DAY, SECOND
 from infra.postgres.admin import working_tables
 from infra.postgres.tables.jobs import Jobs
-from infra.routing.batcher import Batcher
 from tests.support.stepped import FAILED, HOOK, RETENTION, START, every
 
 KEYS = "SELECT * FROM idempotency_keys ORDER BY key"

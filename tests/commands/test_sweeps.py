@@ -23,7 +23,7 @@ FEW = 60
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(locked_jobs, "_MAX_RUNS_PER_JOB", 10)
-    monkeypatch.setattr(sweeper, "_RUNS", 50)
+    monkeypatch.setattr(sweeper, "_MAX_RUNS", 50)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from infra.node import metric_files
 from tests.support.command import environment
 from tests.support.programs import program
 
@@ -14,7 +15,7 @@ ALERTS = ROOT / "docker/alerts.yml"
 
 
 def in_process(folder, code):
-    """As one of the processes of the node that keeps its metrics in `folder`."""
+    """Runs the code as a process of the node that keeps its metrics in `folder`."""
     return subprocess.run(
         [sys.executable, "-c", f"from infra.metrics import *; {code}"],
         env=environment({"PROMETHEUS_MULTIPROC_DIR": folder}),
@@ -45,7 +46,19 @@ def test_a_scrape_adds_up_the_nodes_processes(tmp_path):
     assert samples["backlog_runs", None] == 4
 
 
-def test_no_gauge_keeps_a_dead_reading(tmp_path):
+def test_a_process_counts_on_in_the_files_that_are_passed_on_to_it(tmp_path):
+    former_pid = int(in_process(tmp_path, "LOST_LEASES.inc(2); print(os.getpid())"))
+    files = len(list(tmp_path.iterdir()))
+    code = "input(); from infra.metrics import LOST_LEASES; LOST_LEASES.inc()"
+    env = environment({"PROMETHEUS_MULTIPROC_DIR": tmp_path})
+    with subprocess.Popen([sys.executable, "-c", code], env=env, stdin=subprocess.PIPE) as process:
+        metric_files.pass_on(str(tmp_path), former_pid, process.pid)
+        process.communicate(b"\n")
+    assert len(list(tmp_path.iterdir())) == files
+    assert "tickwell_lost_leases_total 3.0" in scrape(tmp_path)
+
+
+def test_no_gauge_keeps_a_value_that_is_out_of_date(tmp_path):
     def after(seconds):
         later = f"now = time.monotonic(); time.monotonic = lambda: now + {seconds}"
         text = in_process(tmp_path, f"{later}; print(exposition().decode(), end='')")

@@ -13,7 +13,7 @@ from infra.local.clickhouse import ClickHouse
 from infra.local.postgres_programs import postgres_bin
 from infra.settings import Settings
 from projections import tables
-from projections.batch import Batch, Mark
+from projections.batch import Batch, Checkpoint
 from projections.layout import Layout, Table
 from projections.rewinding import forget_since
 from tests.operations.trial import QUEUE, fresh, hook, runs_a_job
@@ -136,7 +136,7 @@ def test_history_that_could_not_be_filled_again_is_not_taken_out(cluster):
         history.add(finished(a_job("acme"), now() - MINUTE))
         assert "has not come yet" in refused(now() + DAY)
         assert "may have pruned" in refused(now() - 8 * DAY)
-        history.projector.write(Batch(marks=[Mark("main", now(), ("main", "eu"))]))
+        history.projector.write(Batch(checkpoints=[Checkpoint("main", now(), ("main", "eu"))]))
         assert "'eu'" in refused(now() - MINUTE)
         assert history.column("SELECT count() FROM runs") == [1]
 

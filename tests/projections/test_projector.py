@@ -10,7 +10,7 @@ from domain.job import lifecycle as job_lifecycle
 from domain.run import attempting, lifecycle
 from domain.run.public import public_form
 from domain.times import DAY, HOUR
-from projections.batch import Batch, Mark, decode, encode
+from projections.batch import Batch, Checkpoint, decode, encode
 from queries.context import QueryContext
 from queries.freshness import freshness
 from queries.runs import RunFilter, list_runs
@@ -96,7 +96,10 @@ def test_a_row_that_clickhouse_rejects_is_set_aside_alone(history):
     earlier = now() - HOUR
     batch = batch_of(*(finished(job, earlier - n) for n in range(5)))
     bad = batch.runs[3] = replace(batch.runs[3], id="no UUID")
-    batch.marks += [Mark("main", 7, ("main",)), Mark("main", 8, ("main",), partition=-1)]
+    batch.checkpoints += [
+        Checkpoint("main", 7, ("main",)),
+        Checkpoint("main", 8, ("main",), partition=-1),
+    ]
 
     assert history.projector.write(batch) == 2
     assert history.column("SELECT count() FROM runs WHERE tenant = 'rejected'") == [4]

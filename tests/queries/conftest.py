@@ -2,7 +2,7 @@
 
 import pytest
 
-from projections.batch import Batch, Mark
+from projections.batch import Batch, Checkpoint
 from tests.support.history import History, now
 from tests.support.node import Cluster
 
@@ -11,7 +11,7 @@ from tests.support.node import Cluster
 def history(stores):
     with History.fresh(stores) as history:
         # An id that is later than `as_of` may be on its way, and is waited for.
-        history.projector.write(Batch(marks=[Mark("main", now(), ("main",))]))
+        history.projector.write(Batch(checkpoints=[Checkpoint("main", now(), ("main",))]))
         yield history
 
 

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from domain.times import HOUR, format_instant
-from projections.batch import Batch, Mark
+from projections.batch import Batch, Checkpoint
 from queries.freshness import freshness
 from tests.support.history import History, a_job, batch_of, finished, now
 
@@ -10,7 +10,9 @@ def test_as_of_is_the_least_over_every_cell_and_partition(stores):
     with History.fresh(stores) as history:
 
         def after(cell, as_of, partition, partitions=2, cells=("main", "eu")):
-            history.projector.write(Batch(marks=[Mark(cell, as_of, cells, partition, partitions)]))
+            history.projector.write(
+                Batch(checkpoints=[Checkpoint(cell, as_of, cells, partition, partitions)])
+            )
             return freshness(history.projector.clickhouse)[0]
 
         assert [after("main", 10, 0), after("main", 11, 1)] == [0, 0], "eu has not spoken"
@@ -32,7 +34,7 @@ def test_fresh_and_a_new_id_wait_for_the_projector_and_give_up(history, api, ten
 
         def answered():
             batch = batch_of(run)
-            batch.marks.append(Mark("main", now(), ("main",)))
+            batch.checkpoints.append(Checkpoint("main", now(), ("main",)))
             history.projector.write(batch)
             return all(each.done() for each in asked)
 

@@ -4,8 +4,9 @@ import os
 
 import click
 
+from domain.names import MAIN_CELL
 from infra import logs
-from infra.settings import MAIN_CELL, Settings, SettingsError
+from infra.settings import Settings, SettingsError
 
 
 @click.command()

@@ -70,9 +70,9 @@ def rebuild(
         click.echo("Taking recent history out, to fill it again. If this stops, run it again.")
         rewind(settings, stores.values(), restored)
     first_cell, stream = _place(resume, list(outboxes)) if resume else ("", FIRST_ID)
-    for cell, outbox in outboxes.items():
+    for cell, store in stores.items():
         if cell >= first_cell:
-            _rebuild(cell, outbox, projector, stream if cell == first_cell else FIRST_ID)
+            _rebuild(cell, store, projector, stream if cell == first_cell else FIRST_ID)
 
 
 def _rebuild_working_tables(stores: dict[str, PostgresStore]) -> None:
@@ -83,14 +83,14 @@ def _rebuild_working_tables(stores: dict[str, PostgresStore]) -> None:
         click.echo(f"Cell {cell}: rebuilt the working tables")
 
 
-def _rebuild(cell: str, outbox: Outbox, projector: Projector, stream: str) -> None:
+def _rebuild(cell: str, store: PostgresStore, projector: Projector, stream: str) -> None:
     progress, code = None, int(Exit.INTERRUPTED)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with stoppable(), Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         try:
-            estimate = outbox.estimated_events()
+            estimate = store.estimated_events()
             task = bar.add_task(f"Cell {cell}", total=estimate or None)
-            for progress in rebuilding.rebuild(cell, outbox, projector, stream):
+            for progress in rebuilding.rebuild(cell, Outbox(store), projector, stream):
                 stream = progress.stream
                 bar.update(task, completed=progress.events, total=max(estimate, progress.events))
             code = 0

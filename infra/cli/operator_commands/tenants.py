@@ -9,18 +9,15 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from commands.moves import placements, stages
+from commands.moves.ports import Stores
+from commands.moves.workflow import Step, move_tenant
 from domain.errors import Unavailable, WrongState
-from domain.names import NAME
+from domain.names import MAIN_CELL, NAME
 from infra.cli.exits import Exit
 from infra.cli.stopping import stoppable
-from infra.moves import stages
-from infra.moves.arrival import Stores
-from infra.moves.move import Step, move_tenant
-from infra.postgres import placements
 from infra.postgres.store import PostgresStore
-from infra.settings import MAIN_CELL, Settings, SettingsError
-
-_PAGE = 5000
+from infra.settings import Settings, SettingsError
 
 
 def _tenant_name(_: click.Context, __: click.Parameter, name: str) -> str:
@@ -48,12 +45,9 @@ def list_tenants() -> None:
                     notes.setdefault(move.tenant, []).append(f"{cell}: {move.stage}")
             except Unavailable as error:
                 click.echo(f"The cell {cell} cannot say what is moving. {error}", err=True)
-        after = ""
-        while page := placements.page(stores[MAIN_CELL], after, _PAGE):
-            for tenant, cell in page:
-                note = f"\tmoving ({', '.join(notes[tenant])})" if tenant in notes else ""
-                click.echo(f"{tenant}\t{cell}{note}")
-            after = page[-1][0]
+        for tenant, cell in placements.list_all(stores[MAIN_CELL]):
+            note = f"\tmoving ({', '.join(notes[tenant])})" if tenant in notes else ""
+            click.echo(f"{tenant}\t{cell}{note}")
 
 
 @tenants.command()

@@ -7,9 +7,9 @@ from itertools import count
 
 import psycopg
 
+from domain.names import MAIN_CELL
 from infra.postgres.admin.identity import set_name
 from infra.postgres.driver.connection import connect, unavailable
-from infra.settings import MAIN_CELL
 
 # The advisory lock that lets one migration run at a time. The number spells "tick".
 _LOCK = 0x7469636B

@@ -5,7 +5,7 @@ from typing import Any
 from commands.ports import STRETCH_LANE
 from commands.runs import unstaged
 from domain.times import SECOND, format_instant
-from infra.postgres.fence import SHUT_TENANTS
+from infra.postgres.moves.fence import SHUT_TENANTS
 from infra.postgres.store import PostgresStore
 
 

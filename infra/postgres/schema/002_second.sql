@@ -48,7 +48,7 @@ CREATE TABLE throttled_jobs (
 );
 CREATE INDEX throttled_jobs_of_throttle ON throttled_jobs (throttle);
 
--- The latest mark that reached ClickHouse with outbox rows, which shows when ClickHouse has lost some.
+-- The latest checkpoint that reached ClickHouse with outbox rows. It shows when ClickHouse lost some.
 CREATE TABLE confirmed_mark (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     as_of bigint NOT NULL

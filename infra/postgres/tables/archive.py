@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from domain.run.run import Run
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, literals, uuids
-from infra.postgres.fence import MOVING_TENANTS
+from infra.postgres.moves.fence import MOVING_TENANTS
 
 
 class Archive:

@@ -17,7 +17,7 @@ from commands.ports import PLAN_LANE, PUSH_LANE, Head, Lane, NewHeads
 from domain.run import priority
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, literals, texts
-from infra.postgres.fence import SHUT_TENANTS
+from infra.postgres.moves.fence import SHUT_TENANTS
 
 RANKS = f"generate_series({priority.RANKS[0]}, {priority.RANKS[-1]})"
 

@@ -15,8 +15,8 @@ from domain.job_runs.locked_job import Cursor
 from domain.job_runs.planning import plan_at
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
-from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.mapper import decode_job, encode
+from infra.postgres.moves.fence import SHUT_TENANTS
 from infra.postgres.tables.heads import Heads
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from domain.request_key import RequestKey
 from domain.run.events import RunEvent
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
-from infra.postgres.fence import MOVING_TENANTS, SHUT_TENANTS
+from infra.postgres.moves.fence import MOVING_TENANTS, SHUT_TENANTS
 
 
 class Keys:

@@ -12,8 +12,8 @@ from domain.job.job import Job
 from domain.run.run import Run
 from domain.times import MINUTE, SECOND, Instant
 from infra.postgres.driver.sql import Sql, literals, texts, uuids
-from infra.postgres.fence import SHUT_TENANTS
 from infra.postgres.mapper import decode_run
+from infra.postgres.moves.fence import SHUT_TENANTS
 from infra.postgres.tables.heads import RANKS, Heads, lane_arrays
 from infra.postgres.tables.run_rows import PARKED, STANDINGS_EXCEPT_NOTICES
 

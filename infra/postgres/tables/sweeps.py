@@ -10,7 +10,7 @@ from commands.ports import Sweep, SweepPosition
 from domain.ids import FIRST_ID
 from domain.run.run import Run
 from infra.postgres.driver.sql import Sql, literals, uuids
-from infra.postgres.fence import SHUT_TENANTS
+from infra.postgres.moves.fence import SHUT_TENANTS
 from infra.postgres.tables.runs import Runs
 
 _IS_DUE = "sweep_at <= (SELECT now_ms())"

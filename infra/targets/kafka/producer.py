@@ -8,7 +8,7 @@ from kafka.errors import MessageSizeTooLargeError, TopicAuthorizationFailedError
 from commands.dispatch.dispatch import Dispatch
 from domain.errors import Unavailable
 from domain.run.attempt import Result, storable
-from infra.kafka.clients import DurableProducer
+from infra.kafka.durable_producer import DurableProducer
 from infra.kafka.target_topics import TargetTopics
 from infra.settings import Settings
 from infra.targets.request import tickwell_headers
@@ -16,22 +16,12 @@ from infra.targets.request import tickwell_headers
 _CERTAINLY_REFUSED = (MessageSizeTooLargeError, TopicAuthorizationFailedError)
 
 
-class _Client(DurableProducer):
-    """Adds the two uses of the library's metadata that do not wait for a broker."""
-
-    def track(self, topic: str) -> None:
-        self._sender.add_topic(topic)
-
-    def knows(self, topic: str) -> bool:
-        return self._metadata.partitions_for_topic(topic) is not None
-
-
 class Producer:
     """Sets up tenants' topics, and produces a record for each attempt."""
 
     def __init__(self, settings: Settings) -> None:
         self._topics = TargetTopics(settings)
-        self._producer = _Client(
+        self._producer = DurableProducer(
             settings,
             max_block_ms=3000,
             # A record cannot be cancelled, so it must not be retried for long after its attempt.

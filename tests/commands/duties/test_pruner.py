@@ -36,7 +36,7 @@ def test_an_ended_job_leaves_nothing_once_it_is_old_and_relayed(cell):
     assert cell.write(write).version == 1
 
 
-def test_what_ended_within_memory_stays(cell):
+def test_what_ended_within_the_retention_stays(cell):
     cell.put(after(0))
     (attempt,) = cell.deliver()
     cell.advance(3 * DAY)

@@ -57,7 +57,7 @@ def test_the_promises_hold_whatever_happens(cell, seed, monkeypatch):
 def shrink_the_limits(monkeypatch):
     """So that a handful of runs is a backlog, which is swept in pages and staged in steps."""
     monkeypatch.setattr(locked_jobs, "_MAX_RUNS_PER_JOB", 2)
-    monkeypatch.setattr(sweeper, "_RUNS", 4)
+    monkeypatch.setattr(sweeper, "_MAX_RUNS", 4)
     monkeypatch.setattr(reconciling, "_RUNS_FOR_OVERLAP", 4)
     monkeypatch.setattr(backlog, "_MAX_UNSTARTED", 4)
     monkeypatch.setattr(backlog, "_LARGE_STEP", 8)

@@ -38,13 +38,13 @@ class Pipeline(ExitStack):
         channel = self.enter_context(closing(TopicChannel(self.settings, "main")))
         self.relay = self.enter_context(closing(relaying.Relay(self.settings, "main", channel)))
         self.subscriber = self.enter_context(closing(Subscriber(self.settings, self.projector)))
-        # When each run was committed.
+        # This holds the time at which each run was committed.
         self.runs = {}
 
     def commit(self):
         run = finished(a_job("acme"), now() - 3 * HOUR)
         self.cell.append(run)
-        # As old as its run, which the pruner therefore keeps only for this row's sake.
+        # The outbox row is as old as its run, so only this row keeps the run from the pruner.
         self.cell.sql("UPDATE outbox SET recorded_at = %s", run.scheduled_at)
         self.runs[run.id] = now()
 
@@ -115,7 +115,7 @@ def test_what_expires_before_any_projector_runs_is_kept_in_postgres_and_sent_aga
 
 
 def skip_to_the_end(settings):
-    """As an operator does who resets the group's offsets."""
+    """Skips records, as an operator does who resets the group's offsets."""
     topic, group = topics.events_topic(settings), topics.projectors_group(settings)
     with closing(KafkaConsumer(bootstrap_servers=settings.kafka_servers, group_id=group)) as tool:
         ends = tool.end_offsets([TopicPartition(topic, n) for n in range(2)])
@@ -129,7 +129,7 @@ def recreate_smaller(settings):
 @pytest.mark.parametrize(
     "lose", [event_topic.delete_records, event_topic.recreate, recreate_smaller, skip_to_the_end]
 )
-def test_records_lost_while_the_projector_was_away_are_sent_again(pipeline, lose):
+def test_records_lost_while_the_projector_was_down_are_sent_again(pipeline, lose):
     pipeline.publish()
     pipeline.settle()
     pipeline.subscriber.close()
@@ -140,7 +140,7 @@ def test_records_lost_while_the_projector_was_away_are_sent_again(pipeline, lose
 
 
 def test_a_running_projector_goes_on_when_the_log_becomes_shorter_than_its_offset(pipeline):
-    """As after an unclean failover, which one broker cannot have."""
+    """This imitates an unclean failover, which a single broker cannot have."""
     pipeline.publish()
     pipeline.settle()
     pipeline.commit()
@@ -157,8 +157,8 @@ def test_a_projector_that_starts_again_finds_no_gap(pipeline):
     assert gaps() == before
 
 
-def test_with_too_much_on_its_way_the_relay_waits_and_then_goes_on(pipeline, monkeypatch):
-    monkeypatch.setattr(relaying, "_ROWS_ON_THE_WAY", 2)
+def test_with_too_much_in_flight_the_relay_waits_and_then_goes_on(pipeline, monkeypatch):
+    monkeypatch.setattr(relaying, "_MAX_ROWS_IN_FLIGHT", 2)
     for _ in range(4):
         pipeline.publish()
     ends = now()
@@ -173,7 +173,7 @@ def test_with_too_much_on_its_way_the_relay_waits_and_then_goes_on(pipeline, mon
 
 
 def test_a_projector_that_writes_no_receipts_is_trusted_while_its_offsets_rise(pipeline):
-    """As one of the first release, which commits bare offsets after each insert."""
+    """A projector of the first release commits offsets with no receipt after each insert."""
     settings = pipeline.settings
     consumer = KafkaConsumer(
         topics.events_topic(settings),

@@ -31,7 +31,7 @@ def settings_of(cluster):
 
 
 def count_runs(node, tenant="acme", fresh=True):
-    """None until the answer is fresh."""
+    """Returns None until the answer is fresh."""
     answer = node.api.of(tenant).get("/stats", fresh=fresh)
     return (
         sum(each["occurrences"] for each in answer.json["items"]) if answer.status == 200 else None
@@ -47,7 +47,7 @@ def test_two_cells_reach_history_with_no_secret_and_past_a_bad_record(stores, tm
         with closing(KafkaProducer(bootstrap_servers=servers)) as stranger:
             stranger.send(topic, b"not ours", partition=0).get(60)
         job = a_job("acme", target=HttpTarget("https://example.com", headers={"A": "private"}))
-        # More than one record can hold.
+        # These are more rows than one record can hold.
         runs = [finished(job, now() - HOUR + n * 1000, output=f"{n:4000}") for n in range(400)]
         Cell(cluster.env["TICKWELL_POSTGRES_URL"]).append(job, *runs)
         Cell(eu).append(finished(a_job("other"), now() - HOUR))
@@ -110,7 +110,7 @@ def test_a_projector_killed_before_its_commit_loses_and_doubles_nothing(kafka_cl
     assert count("runs") == count("attempts") == 20
 
 
-def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path):
+def test_history_fills_in_after_kafka_and_clickhouse_were_unavailable(stores, tmp_path):
     kafka, clickhouse = Kafka(tmp_path / "kafka").launch(), ClickHouse(tmp_path / "clickhouse")
     with Cluster(tmp_path, {}) as cluster:
         cluster.callback(kafka.kill)
@@ -141,6 +141,6 @@ def test_history_fills_in_after_kafka_and_clickhouse_were_away(stores, tmp_path)
         assert "starting it again" not in node.log
 
         kafka.freeze()
-        time.sleep(2)  # until the relay has sent a mark, for which it then waits
+        time.sleep(2)  # until the relay has sent a checkpoint, for which it then waits
         assert node.stop() == 0
         assert "Traceback" not in node.log

@@ -75,7 +75,7 @@ def test_a_node_whose_passes_keep_failing_is_not_ready_until_they_work(cluster):
     node = cluster.start("commands,scheduler", {"TICKWELL_LEASE_SECONDS": "2"})
     with psycopg.connect(cluster.env["TICKWELL_POSTGRES_URL"], autocommit=True) as postgres:
         postgres.execute(BREAK)
-        # One in the duties' process, and one in a dispatcher and a web process.
+        # The reaper fails in the duties process, and dispatches in a dispatcher and a web process.
         for name, write in (("reaper", "UPDATE OF dead"), ("dispatches", "UPDATE")):
             postgres.execute(
                 f"CREATE TRIGGER {name} BEFORE {write} ON leases EXECUTE FUNCTION broken()"

@@ -15,7 +15,7 @@ from tests.infra.targets.rig import until
 
 
 class Dispatcher:
-    """What `follow_demand` sees of one. `load` is the share of its sockets that it needs."""
+    """A dispatcher as `follow_demand` sees it. `load` is the share of its sockets in use."""
 
     def __init__(self, load):
         self.load, self.attempts, self.is_claiming, self.has_stopped = load, 1, True, False
@@ -35,8 +35,8 @@ class Dispatcher:
 @pytest.fixture
 def board(tmp_path, monkeypatch):
     monkeypatch.setenv(sizing.FOLDER_VARIABLE, str(tmp_path))
-    monkeypatch.setattr(sizing, "_LOOK_EVERY", 0.001)
-    monkeypatch.setattr(sizing, "_RETIRE_AFTER", 0.05)
+    monkeypatch.setattr(sizing, "_CHECK_SECONDS", 0.001)
+    monkeypatch.setattr(sizing, "_RETIRE_SECONDS", 0.05)
     return Board(str(tmp_path))
 
 

@@ -13,7 +13,7 @@ from tests.support.history import a_job, finished, now
 from tests.support.node import Cluster
 
 
-def test_a_cell_that_is_away_holds_back_only_its_own_tenants(stores, tmp_path):
+def test_a_cell_that_is_unavailable_holds_back_only_its_own_tenants(stores, tmp_path):
     with (
         stores.postgres_database() as eu,
         Cluster.fresh(stores, tmp_path, env={"TICKWELL_CELLS": f"eu={eu}"}) as cluster,

@@ -3,7 +3,7 @@ from msgspec import json
 
 from domain.ids import FIRST_JOB_STREAM
 from domain.times import DAY, HOUR, format_instant
-from projections.batch import Batch, Home, Mark, SetAside, encode
+from projections.batch import Batch, Checkpoint, Home, SetAside, encode
 from queries.freshness import as_of_tenant, freshness
 from tests.support.command import refusal, tickwell
 from tests.support.history import a_job, batch_of, claimed, ended, finished, now, staged
@@ -69,18 +69,19 @@ def test_lost_history_is_not_vouched_for_until_it_is_rebuilt(
 
     cell.append(job)
     relay.step()
-    marks = [Mark(**row) for row in history.rows("SELECT * FROM marks")] if backed_up else []
+    rows = history.rows("SELECT * FROM marks") if backed_up else []
+    checkpoints = [Checkpoint(**row) for row in rows]
     cell.append(finished(job, now() - HOUR))
     relay.step()
     for table in ("marks", "runs_by_time"):
         clickhouse.execute(f"TRUNCATE TABLE {clickhouse.layout.stored(table)}")
-    history.projector.write(Batch(marks=marks))
-    held = {marks[0].as_of if backed_up else 0}
+    history.projector.write(Batch(checkpoints=checkpoints))
+    held = {checkpoints[0].as_of if backed_up else 0}
 
     if relay_runs:
         relay.step()
         assert "until `tickwell rebuild` ends" in caplog.text
-        # Only the end of a rebuild, whose beginning came before the loss.
+        # Finishing a rebuild that began before the loss does not lift the hold.
         tickwell("rebuild", "--resume", f"main/{FIRST_JOB_STREAM}", env=stores_of(cell, history))
         relay.step()
     assert as_of() == held

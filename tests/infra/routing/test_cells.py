@@ -36,7 +36,7 @@ def cells(stores, main_server, tmp_path_factory):
 
 
 def tenants(cells, *arguments):
-    """In this process, to save starting one."""
+    """Runs `tickwell tenants` in this process, to save starting another."""
     result = CliRunner().invoke(main, ["tenants", *arguments], env=cells.env)
     assert result.exit_code == 0, result.output
     return result.stdout
@@ -161,11 +161,11 @@ def test_a_database_is_refused_under_another_name(cells, postgres_url):
     assert "already in the cell" in refusal("tenants", "place", api.tenant, "main", env=cells.env)
 
 
-def test_a_cell_that_is_away_stops_only_its_own_tenants(cells, main_server):
+def test_a_cell_that_is_unavailable_stops_only_its_own_tenants(cells, main_server):
     in_main, in_east = placed(cells, "main"), placed(cells, "main")
     for api in (in_main, in_east):
         api.get("/signing-secret").expect(200)
-    # The node does not hear of this before the cell goes away.
+    # The node does not hear of this before the main cell stops.
     move(cells, in_east.tenant, "east")
     main_server.stop()
     in_main.put("/jobs/job", NOW).expect(503)

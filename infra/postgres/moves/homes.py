@@ -1,4 +1,4 @@
-"""Which cells hold a tenant's events, as one cell knows it."""
+"""Tells the relay which cells hold each tenant's events, as far as one cell knows."""
 
 from infra.postgres.store import PostgresStore
 from projections.batch import Home
@@ -8,12 +8,16 @@ _UNDECIDED = ("copying", "frozen")
 
 
 def residents(store: PostgresStore) -> list[str]:
+    """Returns the names of the tenants that have a row in the cell."""
     with store.session() as session:
         return [name for (name,) in session.sql("SELECT name FROM tenants")]
 
 
 def of_moved_tenants(store: PostgresStore, cell: str) -> dict[str, tuple[Home, ...]]:
-    """A cell names the other cell of each move too, since that one's relay may be away."""
+    """Returns the homes of each tenant that has a move on record in the cell.
+
+    They include the move's other cell, because that cell's relay may be unavailable.
+    """
     with store.session() as session:
         moves = session.sql("SELECT tenant, number, stage, cell FROM moves")
     homes: dict[str, tuple[Home, ...]] = {}

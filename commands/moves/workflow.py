@@ -1,23 +1,20 @@
-"""The steps of a move, in order. It may be killed between or within any, and run again."""
+"""The steps of a tenant's move, in order. A move may be killed at any point and run again."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from commands.moves import arrival, placements, stages
+from commands.moves.clearing import clear
+from commands.moves.departure import Departure
+from commands.moves.ports import Move, MoveStore, Stores
+from commands.moves.stages import Overtaken
 from domain.errors import NotFound, RequestError, Unavailable, WrongState
-from infra.moves import arrival, stages
-from infra.moves.arrival import Stores, store_of
-from infra.moves.clearing import clear
-from infra.moves.departure import Departure
-from infra.moves.stages import Move, Overtaken
-from infra.postgres import placements
-from infra.postgres.outbox import Outbox
-from infra.postgres.store import PostgresStore
-from infra.settings import MAIN_CELL
+from domain.names import MAIN_CELL
 
 
 class Step(NamedTuple):
-    """What comes next. `total` is a guess, if there is one."""
+    """The step that a move is about to take, for a progress bar. `total` is only an estimate."""
 
     name: str
     done: int = 0
@@ -25,7 +22,10 @@ class Step(NamedTuple):
 
 
 def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Step]:
-    """A move to the tenant's own cell calls off an unfinished one, and clears up after it."""
+    """Moves the tenant to the cell `to` as the caller iterates, yielding before each step.
+
+    A move to the tenant's own cell calls off an unfinished move and deletes what that one copied.
+    """
     source, move = _begin(stores, tenant, to)
     if source == to:
         stages.call_off(stores[source], move)
@@ -34,7 +34,7 @@ def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Step]:
         try:
             yield from _depart(stores, source, departure)
         except (RequestError, KeyboardInterrupt):
-            # Otherwise the nodes call it off, once it has lapsed.
+            # If this fails too, the nodes call the move off after its timeout.
             with suppress(RequestError):
                 stages.call_off(stores[source], departure.move)
             raise
@@ -43,7 +43,7 @@ def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Step]:
         arrival.arrive(stores, source, departure.move)
     for cell in stores:
         try:
-            # A later move clears up for itself.
+            # A newer move deletes the leftover rows itself.
             with suppress(Overtaken):
                 yield from _clear(stores, cell, move, home=to)
         except Unavailable as error:
@@ -55,14 +55,17 @@ def move_tenant(stores: Stores, tenant: str, to: str) -> Iterator[Step]:
 
 
 def _begin(stores: Stores, tenant: str, to: str) -> tuple[str, Move]:
-    """Follows the tenant to its cell, finishing a move that was already decided."""
+    """Begins the move in the tenant's cell, and returns that cell with the move.
+
+    The placement may be out of date, so it follows earlier moves and finishes any that was decided.
+    """
     cell = placements.find(stores[MAIN_CELL], [tenant]).get(tenant)
     if cell is None:
         raise NotFound(
             f"there is no tenant {tenant}; `tickwell tenants place` chooses a cell for a new one"
         )
     for _ in range(2 * len(stores) + 2):
-        store = store_of(stores, cell, tenant)
+        store = placements.store_of(stores, cell, tenant)
         if move := stages.begin(store, tenant, to):
             return cell, move
         if former := stages.read(store, tenant):
@@ -77,10 +80,10 @@ def _depart(stores: Stores, source: str, departure: Departure) -> Iterator[Step]
     _require_a_scheduler(stores[source], stores[move.cell], move.cell)
     yield from _clear(stores, move.cell, move, home=source)
     stages.expect(stores[move.cell], move, source)
-    yield from _counting("Copying", stores[source], departure.copy_history())
+    yield from _progress("Copying", stores[source], departure.copy_streams())
     for name, step in (
-        ("Settling overdue runs", departure.settle_outages),
-        ("Copying what has changed", departure.catch_up),
+        ("Reconciling overdue runs", departure.reconcile_outages),
+        ("Copying what has changed", departure.copy_changes),
         ("Freezing", departure.freeze),
         ("Copying the rest", departure.copy_the_rest),
     ):
@@ -89,7 +92,8 @@ def _depart(stores: Stores, source: str, departure: Departure) -> Iterator[Step]
     yield Step(f"Leaving {source}")
 
 
-def _require_a_scheduler(source: PostgresStore, target: PostgresStore, to: str) -> None:
+def _require_a_scheduler(source: MoveStore, target: MoveStore, to: str) -> None:
+    """Raises WrongState if a scheduler serves the old cell and none serves the new one."""
     with source.session() as here, target.session() as there:
         if here.present().silent_since is None and there.present().silent_since is not None:
             raise WrongState(
@@ -99,15 +103,16 @@ def _require_a_scheduler(source: PostgresStore, target: PostgresStore, to: str) 
 
 
 def _clear(stores: Stores, cell: str, move: Move, home: str) -> Iterator[Step]:
-    """Whatever this move or an earlier one has left in the cell."""
+    """Deletes the rows that this move or an earlier one has left behind in the cell."""
     former = stages.read(stores[cell], move.tenant)
     if former and former.number <= move.number and former.stage in ("left", "clearing", "arriving"):
         cleared = clear(stores[cell], former, stores[home])
-        yield from _counting(f"Clearing {cell}", stores[cell], cleared)
+        yield from _progress(f"Clearing {cell}", stores[cell], cleared)
 
 
-def _counting(step: str, store: PostgresStore, counts: Iterator[int]) -> Iterator[Step]:
-    done, total = 0, Outbox(store).estimated_events()
+def _progress(step: str, store: MoveStore, counts: Iterator[int]) -> Iterator[Step]:
+    """Turns the numbers of events that a scan has read into its progress through the cell."""
+    done, total = 0, store.estimated_events()
     yield Step(step, done, total or None)
     for count in counts:
         done += count

@@ -1,9 +1,9 @@
 import asyncio
 
+from commands.fairness.batcher import Batcher
 from commands.jobs import job_writes
 from commands.requests import JobWrite
 from domain.job.definition import Definition
-from infra.routing.batcher import Batcher
 from tests.support.stepped import HOOK, every
 
 
@@ -22,11 +22,11 @@ def batches_of(requests):
     return ["".join(batch) for batch in batches]
 
 
-def test_a_batch_is_bounded_in_bytes_and_has_room_for_another_tenant():
+def test_a_batch_is_bounded_in_bytes_and_has_capacity_for_another_tenant():
     assert batches_of([("a", {"size": 1 << 20})] * 5 + [("b", {})]) == ["aba", "aa", "a"]
 
 
-def test_edits_of_one_job_take_a_turn_each():
+def test_edits_of_one_job_go_in_separate_batches():
     assert batches_of([("a", {"subjects": {"job"}})] * 3 + [("b", {})]) == ["ab", "a", "a"]
 
 

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from infra.postgres import placements
+from commands.moves import placements
 from tests.support.stepped import SteppedCell
 
 
@@ -19,7 +19,7 @@ def three_cells(stores):
 
 @pytest.fixture
 def cells(three_cells):
-    """Empty, each with a node, and with the tenant acme placed in main."""
+    """Three empty cells, each with a node. The tenant acme is placed in main."""
     for cell in three_cells.values():
         cell.reset()
     placements.place(three_cells["main"].store, "acme", "main")

@@ -9,7 +9,10 @@ import pytest
 from commands import tenants, throttles
 from commands.duties.pruner import Pruner
 from commands.jobs import extra_runs, job_writes
-from commands.ports import Elsewhere
+from commands.moves import placements, stages
+from commands.moves.recovery import recover_stalled_moves
+from commands.moves.workflow import move_tenant
+from commands.ports import Elsewhere, PartlyDone
 from commands.requests import JobWrite
 from domain.errors import Unavailable, WrongState
 from domain.job.definition import Definition
@@ -17,10 +20,7 @@ from domain.job.retry import RetryPolicy
 from domain.limits import Limits
 from domain.request_key import RequestKey
 from domain.times import DAY, MINUTE, SECOND
-from infra.moves import arrival, stages
-from infra.moves.move import move_tenant
-from infra.postgres import placements
-from infra.postgres.tenant_store import PartlyDone, TenantStore
+from infra.postgres.tenant_store import TenantStore
 from tests.support.stepped import FAILED, HOOK, LEASE, QUEUE, RETENTION, after, every, seconds
 from tests.support.waiting import wait_until
 
@@ -42,7 +42,7 @@ def stores_of(cells):
 def steps(cells, to):
     for progress in move_tenant(stores_of(cells), "acme", to):
         for cell in cells.values():
-            # As the relays would.
+            # This stands in for the relays.
             cell.sql("DELETE FROM outbox")
         yield progress.name
 
@@ -52,7 +52,7 @@ def move(cells, to):
 
 
 def move_until(cells, to, step):
-    """Gives the move, stopped just before that step."""
+    """Returns the move's iterator, stopped just before that step."""
     moving = steps(cells, to)
     assert step in moving
     return moving
@@ -64,7 +64,7 @@ def advance(cells, milliseconds):
 
 
 def work(cells, for_seconds):
-    """The times of the occurrences that start in any cell."""
+    """Runs every cell for that long, and returns the scheduled times of the runs that start."""
     started = []
     for _ in range(for_seconds):
         advance(cells, SECOND)
@@ -81,8 +81,8 @@ def home(cells):
 
 
 def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypatch):
-    monkeypatch.setattr("infra.moves.rows._SCANNED_AT_ONCE", 7)
-    monkeypatch.setattr("infra.moves.rows.PAGE", 2)
+    monkeypatch.setattr("infra.postgres.moves.tenant_rows._EVENTS_PER_SCAN", 7)
+    monkeypatch.setattr("commands.moves.paging.STREAMS_PER_TRANSACTION", 2)
     main, east = cells["main"], cells["east"]
     throttles.put_throttle(main.store, "acme", "partner", Limits(None, 50))
     main.put(every(1), retry=RetryPolicy(max_attempts=1), throttle="partner")
@@ -134,7 +134,7 @@ def test_nodes_open_a_tenant_whose_mover_has_died(cells, step, cell):
     stalled = move_until(cells, "east", step)
     assert work(cells, 2) == []
     advance(cells, LEASE)
-    arrival.mend(stores_of(cells), "main")
+    recover_stalled_moves(stores_of(cells), "main")
     with suppress(stages.Overtaken):
         list(stalled)
     assert (work(cells, 1), home(cells)) == ([1], cell)
@@ -167,7 +167,7 @@ def test_a_move_waits_for_a_transaction_that_began_before_it(cells):
 
 
 def test_a_transaction_that_does_not_end_does_not_keep_a_tenant_frozen(cells, monkeypatch):
-    monkeypatch.setattr(stages, "frozen_lapses", lambda _: 0)
+    monkeypatch.setattr(stages, "frozen_timeout", lambda _: 0)
     cells["main"].put(after(1))
     moving = move_until(cells, "east", "Freezing")
     with cells["main"].store.transaction(), pytest.raises(Unavailable, match="called off"):
@@ -181,8 +181,8 @@ def test_the_former_cell_refuses_a_node_with_an_old_placement(cells, step, go_to
     main.put(after(1))
     move_until(cells, "east", step) if step else move(cells, "east")
     writes = [JobWrite(name, "new", Definition(after(1), HOOK), b"1") for name in ("acme", "other")]
-    refusal, written = job_writes.write_jobs(main.store, writes, RETENTION)
-    assert (type(refusal), refusal.cell, written.created) == (Elsewhere, go_to, True)
+    error, written = job_writes.write_jobs(main.store, writes, RETENTION)
+    assert (type(error), error.cell, written.created) == (Elsewhere, go_to, True)
     store = TenantStore(main.store, "acme")
     with pytest.raises(Elsewhere):
         job_writes.get_job(store, "acme", "job")
@@ -279,7 +279,7 @@ def test_an_outage_in_mid_move_begins_when_the_former_cell_was_last_served(cells
 
 
 def test_events_that_were_not_relayed_are_relayed_by_the_new_cell(cells, monkeypatch):
-    monkeypatch.setattr("infra.moves.clearing._RELAY_SECONDS", 0)
+    monkeypatch.setattr("commands.moves.clearing._RELAY_SECONDS", 0)
     job = cells["main"].put(every(3600))
     cells["main"].put(every(3600), tenant="other")
     list(move_tenant(stores_of(cells), "acme", "east"))
@@ -288,7 +288,7 @@ def test_events_that_were_not_relayed_are_relayed_by_the_new_cell(cells, monkeyp
 
 @pytest.mark.parametrize("set_aside", [False, True])
 def test_the_new_cell_prunes_nothing_that_history_lacks(cells, monkeypatch, set_aside):
-    monkeypatch.setattr("infra.moves.clearing._RELAY_SECONDS", 0)
+    monkeypatch.setattr("commands.moves.clearing._RELAY_SECONDS", 0)
     main, east = cells["main"], cells["east"]
     main.put(after(1))
     work(cells, 1)
@@ -328,7 +328,7 @@ def test_a_tenant_is_not_moved_to_a_cell_that_no_scheduler_serves(cells):
 
 
 def test_a_move_is_called_off_if_a_request_is_out_from_a_node_without_the_cell(cells, monkeypatch):
-    monkeypatch.setattr("infra.moves.departure._LEASES_AGREE", 0)
+    monkeypatch.setattr("commands.moves.departure._LEASE_SKEW_SECONDS", 0)
     main = cells["main"]
     main.put(after(1))
     (attempt,) = main.deliver(SECOND)

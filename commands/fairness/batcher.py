@@ -17,8 +17,8 @@ R = TypeVar("R")
 _MAX_ITEMS = 1000
 _MAX_BYTES = 2 << 20
 _MAX_BATCHES = 3
-# A batch that takes longer than this, as on a lock, no longer keeps the next from starting.
-_PATIENCE_SECONDS = 0.1
+# The next batch starts once the current one has ended or has taken this long, as on a lock.
+_SLOW_BATCH_SECONDS = 0.1
 
 
 class Contended(Unavailable):
@@ -31,27 +31,30 @@ class _Request(Generic[T, R]):
     items: Sequence[T]
     size: int
     subjects: Set[Hashable]
-    answer: "asyncio.Future[list[R]]"
+    results: "asyncio.Future[list[R]]"
 
 
 class Batcher(Generic[T, R]):
+    """Queues each tenant's requests, and runs them in batches that are filled round-robin."""
+
     def __init__(
         self,
         work: Callable[[list[T]], Awaitable[list[R]]],
-        gather: float = 0,
+        gather_seconds: float = 0,
         shared_work: Callable[[list[T]], Awaitable[list[R]]] | None = None,
     ) -> None:
-        """While requests come from many callers, a small batch is followed by `gather` seconds'
-        pause, in which a larger one builds up.
+        """`work` takes a batch's items and returns one result for each.
 
-        `shared_work` does a batch of several tenants, and may raise Contended.
+        `shared_work` replaces it for a batch of several tenants, and may raise Contended. While
+        requests come from many callers, a small batch is followed by a pause of `gather_seconds`,
+        in which a larger one builds up.
         """
-        self._gather = gather
+        self._gather_seconds = gather_seconds
         self._last_tenant: str | None = None
         self._work, self._shared_work = work, shared_work or work
         self._waiting: FairQueue[str | None, _Request[T, R]] = FairQueue()
         self._in_a_batch: set[str | None] = set()
-        self._pump: asyncio.Task[None] | None = None
+        self._starter: asyncio.Task[None] | None = None
         self._batches: set[asyncio.Task[None]] = set()
 
     async def submit(
@@ -61,35 +64,39 @@ class Batcher(Generic[T, R]):
         size: int = 0,
         subjects: Set[Hashable] = frozenset(),
     ) -> list[R]:
-        """`size` is in bytes. Requests with a subject in common go in different batches."""
-        answer: asyncio.Future[list[R]] = asyncio.get_running_loop().create_future()
-        self._waiting.put(tenant, _Request(tenant, items, size, subjects, answer))
+        """Returns a result for each item, once a batch has run them.
+
+        `size` is in bytes. Requests with a subject in common, such as a job, go in different
+        batches.
+        """
+        results: asyncio.Future[list[R]] = asyncio.get_running_loop().create_future()
+        self._waiting.put(tenant, _Request(tenant, items, size, subjects, results))
         self._wake()
-        return await answer
+        return await results
 
     def _wake(self) -> None:
-        if self._waiting and (self._pump is None or self._pump.done()):
-            self._pump = asyncio.create_task(self._run())
+        if self._waiting and (self._starter is None or self._starter.done()):
+            self._starter = asyncio.create_task(self._start_batches())
 
-    async def _run(self) -> None:
-        while len(self._batches) < _MAX_BATCHES and (requests := self._take()):
-            batch = asyncio.create_task(self._answer(requests))
+    async def _start_batches(self) -> None:
+        while len(self._batches) < _MAX_BATCHES and (requests := self._next_batch()):
+            batch = asyncio.create_task(self._run_batch(requests))
             self._batches.add(batch)
             batch.add_done_callback(self._on_batch_done)
-            await asyncio.wait([batch], timeout=_PATIENCE_SECONDS)
+            await asyncio.wait([batch], timeout=_SLOW_BATCH_SECONDS)
             has_many_callers = len(requests) > 1 or requests[0].tenant != self._last_tenant
             self._last_tenant = requests[-1].tenant
             is_small = sum(len(request.items) for request in requests) < _MAX_ITEMS // 2
-            if self._gather and has_many_callers and is_small:
-                await asyncio.sleep(self._gather)
+            if self._gather_seconds and has_many_callers and is_small:
+                await asyncio.sleep(self._gather_seconds)
 
     def _on_batch_done(self, batch: "asyncio.Task[None]") -> None:
         self._batches.discard(batch)
         if not batch.cancelled():
             self._wake()
 
-    def _take(self) -> list[_Request[T, R]]:
-        """The next batch: a request of each tenant in turn, until it is full."""
+    def _next_batch(self) -> list[_Request[T, R]]:
+        """Takes requests from the tenants' queues round-robin, until the batch is full."""
         requests: list[_Request[T, R]] = []
         subjects: set[Hashable] = set()
         count = size = 0
@@ -105,46 +112,50 @@ class Batcher(Generic[T, R]):
         self._in_a_batch.update(request.tenant for request in requests)
         return requests
 
-    async def _answer(self, requests: list[_Request[T, R]]) -> None:
+    async def _run_batch(self, requests: list[_Request[T, R]]) -> None:
         tenants = list(dict.fromkeys(request.tenant for request in requests))
         try:
-            await self._do(requests, self._shared_work if len(tenants) > 1 else self._work)
+            await self._run_together(
+                requests, self._shared_work if len(tenants) > 1 else self._work
+            )
         except Exception as error:
             is_outage = isinstance(error, Unavailable) and not isinstance(error, Contended)
             if len(tenants) > 1 and not is_outage:
-                # Halving finds the tenant that is at fault, or that waits for a lock.
+                # Splitting the batch in halves isolates the tenant that fails or waits for a lock.
                 half = set(tenants[::2])
                 await asyncio.gather(
-                    self._answer([request for request in requests if request.tenant in half]),
-                    self._answer([request for request in requests if request.tenant not in half]),
+                    self._run_batch([request for request in requests if request.tenant in half]),
+                    self._run_batch(
+                        [request for request in requests if request.tenant not in half]
+                    ),
                 )
                 return
             if is_outage or len(requests) == 1:
                 _fail(requests, error)
             else:
-                await self._do_singly(requests)
+                await self._run_singly(requests)
         self._in_a_batch.difference_update(tenants)
         self._wake()
 
-    async def _do_singly(self, requests: list[_Request[T, R]]) -> None:
-        """One request's fault must not fail the others."""
+    async def _run_singly(self, requests: list[_Request[T, R]]) -> None:
+        """Runs each request alone, so that one request's error does not fail the others."""
         for request in requests:
             try:
-                await self._do([request], self._work)
+                await self._run_together([request], self._work)
             except Exception as error:
                 _fail([request], error)
 
-    async def _do(
+    async def _run_together(
         self, requests: list[_Request[T, R]], work: Callable[[list[T]], Awaitable[list[R]]]
     ) -> None:
-        results = iter(await work([item for each in requests for item in each.items]))
+        remaining = iter(await work([item for each in requests for item in each.items]))
         for request in requests:
-            own = [next(results) for _ in request.items]
-            if not request.answer.done():
-                request.answer.set_result(own)
+            own = [next(remaining) for _ in request.items]
+            if not request.results.done():
+                request.results.set_result(own)
 
 
 def _fail(requests: list[_Request[T, R]], error: Exception) -> None:
     for request in requests:
-        if not request.answer.done():
-            request.answer.set_exception(error)
+        if not request.results.done():
+            request.results.set_exception(error)

@@ -1,30 +1,34 @@
-"""Keeps a transaction away from the tenants that are not this cell's to change.
+"""Keeps a transaction from changing the tenants that are shut in this cell.
 
-Every transaction begins by reading the moves that are under way. It holds a lock from then on
-that blocks nobody, and by which a move can wait for all that began before its latest stage.
+A tenant is shut in a cell while it is frozen there, is arriving there, or has left. Every
+transaction begins by reading the moves that are under way, and takes a lock that blocks nobody. The
+lock shows in `pg_locks`, so a move can wait for the transactions that read an earlier stage.
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, TypeAlias
 
+from commands.moves.ports import Stage
 from commands.ports import Elsewhere
 from domain.events import Event, tenant_of
 from domain.run.events import RunEvent
 from infra.postgres.driver.sql import Sql, texts, uuids
 
-# In the cell that a tenant leaves: here, copying, frozen, left, clearing, gone.
-# In the cell that it goes to: arriving, here.
-Stage: TypeAlias = Literal["here", "copying", "frozen", "left", "clearing", "gone", "arriving"]
-
-_UNFINISHED = "FROM moves WHERE stage NOT IN ('here', 'gone')"
-READ_MOVES = f"LOCK moves IN ROW SHARE MODE; SELECT tenant, stage, cell {_UNFINISHED}".encode()
-# For statements that look for work outside a transaction.
-MOVING_TENANTS = f"ARRAY(SELECT tenant {_UNFINISHED})"
-SHUT_TENANTS = f"ARRAY(SELECT tenant {_UNFINISHED} AND stage <> 'copying')"
+UNFINISHED_MOVES = "FROM moves WHERE stage NOT IN ('here', 'gone')"
+READ_MOVES = f"LOCK moves IN ROW SHARE MODE; SELECT tenant, stage, cell {UNFINISHED_MOVES}".encode()
+# Statements that look for work outside a transaction exclude tenants with these arrays.
+MOVING_TENANTS = f"ARRAY(SELECT tenant {UNFINISHED_MOVES})"
+SHUT_TENANTS = f"ARRAY(SELECT tenant {UNFINISHED_MOVES} AND stage <> 'copying')"
 _OPEN: tuple[Stage, ...] = ("here", "copying")
+_OPEN_TRANSACTIONS = """
+SELECT virtualtransaction FROM pg_locks
+WHERE relation = 'moves'::regclass AND mode = 'RowShareLock'
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
 
 
 class Fence:
+    """The moves that were under way when one transaction began."""
+
     def __init__(
         self, sql: Sql, moves: Iterable[tuple[str, Stage, str]] = (), mover_of: str | None = None
     ) -> None:
@@ -37,20 +41,28 @@ class Fence:
         rows = self._sql(
             "SELECT tenant, stage, cell FROM moves WHERE tenant = ANY($1)", texts(tenants)
         )
-        # What was shut when the transaction began stays hidden from it.
+        # A tenant that was shut when the transaction began stays shut for that transaction.
         rows += [(tenant, *self._moves[tenant]) for tenant in self.shut.intersection(tenants)]
         return {row[0]: _elsewhere(*row) for row in rows if row[1] not in _OPEN}
 
     def admit(self, tenant: str | None) -> None:
-        """None is all tenants, of which none may be between two cells."""
+        """Raises Elsewhere if the tenant is shut here.
+
+        None stands for all tenants, and is refused while any of them is between two cells.
+        """
         if tenant is None:
-            if rows := self._sql(f"SELECT tenant {_UNFINISHED} AND stage IN ('frozen', 'left')"):
+            if rows := self._sql(
+                f"SELECT tenant {UNFINISHED_MOVES} AND stage IN ('frozen', 'left')"
+            ):
                 raise Elsewhere(rows[0][0], None)
-        elif refusal := self.elsewhere([tenant]).get(tenant):
-            raise refusal
+        elif error := self.elsewhere([tenant]).get(tenant):
+            raise error
+
+    def open_transactions(self) -> set[str]:
+        return {id for (id,) in self._sql(_OPEN_TRANSACTIONS)}
 
     def note(self, events: Sequence[Event]) -> None:
-        """Tell each move what it must copy again."""
+        """Notes the streams that a move must copy again. Raises Elsewhere for a shut tenant."""
         if not self._moves:
             return
         changed = set()
@@ -60,7 +72,7 @@ class Fence:
             if tenant in self._moves:
                 changed.add((tenant, event.originator_id))
                 if isinstance(event, RunEvent):
-                    # The job's cursor moves with its runs.
+                    # A change to a run may change its job's cursor, which has no event.
                     changed.add((tenant, event.run.job_stream))
         if changed:
             tenants, streams = zip(*changed, strict=True)
