@@ -61,6 +61,7 @@ class Settings:
     kafka_password: str | None = field(default=None, repr=False)
     lease: int = 10_000  # ms
     drain: int = 25_000  # ms
+    fresh_wait: int = 5_000  # ms
     allowed_networks: tuple[Network, ...] = ()
     history_days: float | None = None
     event_days: float = 7
@@ -113,6 +114,7 @@ class Settings:
             kafka_password=environ.get("TICKWELL_KAFKA_PASSWORD") or None,
             lease=env.duration("TICKWELL_LEASE_SECONDS", cls.lease, least=1),
             drain=env.duration("TICKWELL_DRAIN_SECONDS", cls.drain, least=0),
+            fresh_wait=env.duration("TICKWELL_FRESH_WAIT_SECONDS", cls.fresh_wait, least=1),
             allowed_networks=_allowed_networks(env),
             history_days=_days_if_set(env, "TICKWELL_HISTORY_DAYS"),
             event_days=env.days("TICKWELL_EVENT_DAYS", cls.event_days),

@@ -87,7 +87,9 @@ def kafka_cluster(stores, tmp_path):
 def node(stores, tmp_path_factory):
     """A node with every role that tests share, each as its own tenant. Do not stop it."""
     with Cluster.fresh(stores, tmp_path_factory.mktemp("node")) as cluster:
-        yield cluster.start()
+        # History lags on a busy machine. With the default wait of five seconds, a fresh query from
+        # the client, the command line or the dashboard would fail, or fall back to an old answer.
+        yield cluster.start(env={"TICKWELL_FRESH_WAIT_SECONDS": "50"})
 
 
 @pytest.fixture

@@ -24,7 +24,6 @@ Result = TypeVar("Result")
 _THREADS = 12
 # So that one tenant's queries leave threads, and ClickHouse's memory, for the others.
 _THREADS_PER_TENANT = 3
-_WAIT_SECONDS = 5
 _LOOK_SECONDS = 0.1
 _STALE_SECONDS = 0.3
 _SCHEMA_SECONDS = 2
@@ -62,6 +61,7 @@ class _Look:
 class Reads:
     def __init__(self, settings: Settings) -> None:
         self._clickhouse = ClickHouse(settings, _TIMEOUT_SECONDS)
+        self._wait_seconds = settings.fresh_wait / SECOND
         self._threads = ThreadPoolExecutor(_THREADS, "query")
         self._turns = Shares("queries", _THREADS, _THREADS_PER_TENANT)
         self._looking: asyncio.Future[_Look] | None = None
@@ -98,7 +98,7 @@ class Reads:
     ) -> Answered[Result]:
         """With `fresh`, the answer holds all that was committed before this call."""
         arrival = time.monotonic()
-        deadline = arrival + _WAIT_SECONDS
+        deadline = arrival + self._wait_seconds
         look = await self._look(deadline)
         as_of = await self._as_of(tenant, look)
         while fresh and as_of <= look.now(arrival):

@@ -27,7 +27,7 @@ def test_fresh_and_a_new_id_wait_for_the_projector_and_give_up(history, api, ten
     run = finished(a_job(tenant), began)
     with ThreadPoolExecutor() as threads:
         asked = [
-            threads.submit(api.get, "/runs", fresh=True, once=True),
+            threads.submit(api.get, "/runs", fresh=True),
             threads.submit(api.get, f"/runs/{run.id}"),
         ]
         api.get("/runs").expect(200)

@@ -47,7 +47,7 @@ class Api:
     ):
         """Sends a request. Further keywords are the query: `api.get("/runs", limit=5)`.
 
-        A query with `fresh=True` gets 503 while history lags by five seconds, as it can on a busy
+        A query that waits for history gets 503 while that lags by five seconds, as it can on a busy
         machine, where the read side has the lowest CPU priority. So that query is sent again, for
         up to `timeout` seconds, unless `once` is true.
         """
@@ -58,10 +58,11 @@ class Api:
             path += "?" + urlencode(words, doseq=True)
         if json is not None:
             body = json_module.dumps(json).encode()
-        retry_until = time.monotonic() + (timeout if query.get("fresh") and not once else 0)
+        retry_until = time.monotonic() + (0 if once else timeout)
         while True:
             response = self._send(method, path, body, headers or {}, timeout)
-            if response.status != 503 or time.monotonic() >= retry_until:
+            waits = query.get("fresh") or b"history is complete only up to" in response.body
+            if not (waits and response.status in (429, 503)) or time.monotonic() >= retry_until:
                 return response
             time.sleep(int(response.headers["Retry-After"]))
 

@@ -32,7 +32,8 @@ class DryRunQuery(Query):
 
 class FreshQuery(Query):
     fresh = Flag(
-        "Wait, 5 s at most, until `as_of` has passed the request's arrival.", default=False
+        "Wait until `as_of` has passed the request's arrival: 5 s at most, by default.",
+        default=False,
     )
 
 
