@@ -32,6 +32,8 @@ from domain.times import SECOND, Duration
 _MIN_SIMILARITY = 0.7
 # Above this, a float can no longer hold every whole number.
 _MAX_NUMBER = 2**53
+# An error response lists at most this many faults.
+MAX_FAULTS = 20
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:
@@ -256,12 +258,17 @@ class Pairs(fields.Dict):
             )
         if message := self._limit.fault(value):
             raise ValidationError(message)
+        messages = {}
         for name, text in value.items():
             try:
                 self._names.deserialize(name)
                 self._values.deserialize(text)
             except ValidationError as error:
-                raise ValidationError({name[:80]: error.messages}) from None
+                messages[name[:80]] = error.messages
+                if len(messages) == MAX_FAULTS:
+                    break
+        if messages:
+            raise ValidationError(messages)
         return value
 
 
@@ -270,3 +277,10 @@ class Nested(fields.Nested):
 
     def __init__(self, schema: Any, description: str = "", **options: Any) -> None:
         super().__init__(schema, **field_options(description, options))
+
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super()._deserialize(value, *arguments, **options)
+        except Invalid as fault:
+            # marshmallow goes on to the other fields only after an error of its own.
+            raise ValidationError([fault]) from None

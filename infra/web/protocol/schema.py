@@ -12,13 +12,15 @@ import marshmallow
 from marshmallow import ValidationError, fields
 
 from domain.constraints import show_value
-from infra.web.protocol.fields import Flag, Number, suggestion
-
-_MAX_FAULTS = 20
+from domain.errors import Invalid
+from infra.web.protocol.fields import MAX_FAULTS, Flag, Number, suggestion
 
 
 class Schema(marshmallow.Schema):
     """A schema that rejects an unknown field and suggests the closest known name."""
+
+    class Meta:
+        unknown = marshmallow.EXCLUDE
 
     # The read-only fields, which a request may contain and which are not loaded.
     ignored: frozenset[str] = frozenset()
@@ -45,11 +47,13 @@ class Schema(marshmallow.Schema):
         if not isinstance(data, dict):
             raise ValidationError(f"{show_value(data)} is not an object; write it in {{ }}")
         if not self._known.issuperset(data):
-            unknown = [name for name in data if name not in self._known][:_MAX_FAULTS]
-            raise ValidationError({name[:80]: [self.unknown_field(name)] for name in unknown})
+            unknown = [name for name in data if name not in self._known][:MAX_FAULTS]
+            messages = {name[:80]: [self.unknown_field(name)] for name in unknown}
+            # `validate` builds nothing, so a misspelt field is not also reported as an omission.
+            raise ValidationError(messages | self.validate(data))
         # With `partial`, marshmallow skips the absent fields, which are most of a typical job's.
         may_skip_absent = self._matter_when_absent <= data.keys()
-        return super().load(data, unknown=marshmallow.EXCLUDE, partial=may_skip_absent)
+        return super().load(data, partial=may_skip_absent)
 
     def unknown_field(self, name: str) -> str:
         """Returns the error message for a field that the schema does not have."""
@@ -99,8 +103,11 @@ def faults(error: ValidationError) -> list[tuple[str, str]]:
         elif isinstance(messages, list):
             for inner in messages:
                 collect(path, inner)
+        elif isinstance(messages, Invalid):
+            # A fault that the domain found names its field from the top of the body.
+            found.append((messages.field, str(messages)))
         else:
             found.append((".".join(path), str(messages)))
 
     collect((), error.messages)
-    return found[:_MAX_FAULTS]
+    return found[:MAX_FAULTS]

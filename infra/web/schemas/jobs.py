@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from marshmallow import fields, post_load
+from marshmallow import ValidationError, fields, post_load, validates_schema
 from msgspec import Raw
 
 from domain.job.definition import NO_PAYLOAD, Definition
@@ -70,7 +70,7 @@ class JobStateSchema(Schema):
 class JobDefinitionSchema(Schema):
     """What you write. A job's read-only fields are ignored, so a GET can be PUT back."""
 
-    class Meta:
+    class Meta(Schema.Meta):
         include = _writable_fields()
 
     ignored = frozenset(JobStateSchema().fields)
@@ -80,11 +80,16 @@ class JobDefinitionSchema(Schema):
         "payload": {"report": "sales"},
     }
 
+    @validates_schema(skip_on_field_errors=False)
+    def _check(self, values: dict[str, Any], **_: Any) -> None:
+        """Applies the domain's rules to the fields that could be loaded."""
+        payload, key = values.get("payload", NO_PAYLOAD), values.get("idempotency_key")
+        if found := list(job_faults(values, payload, key)):
+            raise ValidationError(found)
+
     @post_load
     def _build(self, values: dict[str, Any], **_: Any) -> Draft:
         payload, key = values.pop("payload", NO_PAYLOAD), values.pop("idempotency_key", None)
-        if fault := next(job_faults(values, payload, key), None):
-            raise fault
         return Draft(Definition(**values), payload, key)
 
     def unknown_field(self, name: str) -> str:

@@ -53,6 +53,30 @@ def test_an_error_names_the_field_and_what_to_write(api, change, field, advice):
     assert advice in fault["message"]
 
 
+def test_one_error_names_every_field_at_fault(api):
+    job = {
+        "schedule": {"cron": "61 * * * *"},
+        "target": {**HTTP, "url": "x", "headers": {"Host": "a", "B": "\n"}},
+        "timeout": 5,
+        "priority": "hihg",
+        "retry": {"max_atempts": 2, "multiplier": 0},
+        "labels": {"a": 1, "b": 2},
+    }
+    fields = [fault["field"] for fault in problem_in(api.post("/jobs", job), 422)["errors"]]
+    assert sorted(fields) == [
+        "labels.a",
+        "labels.b",
+        "priority",
+        "retry.max_atempts",
+        "retry.multiplier",
+        "schedule.cron",
+        "target.headers.B",
+        "target.headers.Host",
+        "target.url",
+        "timeout",
+    ]
+
+
 BODIES = {
     "cut short": (b'{"schedule": ', 400, "JSON"),
     "a form": (b"a=1&b=2", 400, "JSON"),
