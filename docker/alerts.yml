@@ -59,6 +59,15 @@ groups:
         annotations:
           summary: Most attempts fail
 
+      - alert: TickwellNoticesFailing
+        expr: >
+          sum(increase(tickwell_notice_attempts_total{outcome=~"failed|timed_out|lost"}[15m]))
+          / sum(increase(tickwell_notice_attempts_total[15m])) > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Most attempts to deliver a notice fail, so jobs' owners are not being told
+
       - alert: TickwellOutboxGrowing
         expr: >
           max by (cell) (tickwell_outbox_depth) > 1000

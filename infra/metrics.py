@@ -65,6 +65,7 @@ _LATENESS = Histogram(
     registry=_registry,
 )
 ATTEMPTS = _counter("attempts", "Attempts that have ended.", "outcome")
+NOTICE_ATTEMPTS = _counter("notice_attempts", "Ended attempts to deliver a notice.", "outcome")
 LOST_LEASES = _counter("lost_leases", "Leases of nodes and workers that ran out.")
 SET_ASIDE = _counter(
     "set_aside_records", "Records that a role could not handle, and went on without.", "role"
@@ -79,6 +80,7 @@ READ_LAG = _gauge("read_lag_seconds", "How far `as_of` is behind the clock.")
 # `increase()` misses the first count of a series that was not there before.
 for _outcome in get_args(Outcome):
     ATTEMPTS.labels(_outcome)
+    NOTICE_ATTEMPTS.labels(_outcome)
 for _role in ("scheduler", "relay", "projector"):
     SET_ASIDE.labels(_role)
 

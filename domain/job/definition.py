@@ -33,11 +33,19 @@ _LABELS = MapOf(
 
 
 class OnFailure(Struct, frozen=True, array_like=True, gc=False):
-    """Whom to notify when a job's runs fail, and when to pause the job."""
+    """Whom to notify when a job's runs fail or are late, and when to pause the job."""
 
     notify: Annotated[Target | None, Public("Gets a notice when the job's health changes.")] = None
     pause_after: Annotated[
         int | None, Public("Failed runs in a row.", IntegerRange(1, 1_000_000))
+    ] = None
+    late_after: Annotated[
+        Duration | None,
+        Public(
+            "`notify` gets the notice `late` when a run has not started this long after `due_at`,"
+            " or is skipped as missed or expired.",
+            SecondsRange(0.001, YEAR_SECONDS),
+        ),
     ] = None
 
 
@@ -77,6 +85,12 @@ class Definition(Struct, frozen=True, array_like=True, gc=False):
     def notify(self) -> Target | None:
         """The target that receives the job's notices, if it has one."""
         return self.on_failure.notify if self.on_failure else None
+
+    @property
+    def late_after(self) -> Duration | None:
+        """How long after its due time a run is late, or None if nobody would be told."""
+        on_failure = self.on_failure
+        return on_failure.late_after if on_failure and on_failure.notify else None
 
     @property
     def targets(self) -> dict[str, Target | None]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from domain.job import lifecycle as jobs
 from domain.job.events import JobCreated, JobDeleted, JobEvent, JobResumed
 from domain.job.job import Job
-from domain.job_runs import catch_up, health, new_runs, planning
+from domain.job_runs import catch_up, new_runs, notices, planning
 from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.run import lifecycle as runs
 from domain.run.run import Run
@@ -95,7 +95,7 @@ def pause_for_failures(locked_job: LockedJob, now: Instant) -> None:
     run, locked_job.pause_for = locked_job.pause_for, None
     if run and (event := jobs.pause(locked_job.job, "failures", now)):
         change(locked_job, event, now)
-        health.notify(locked_job, "paused", run, now)
+        notices.notify(locked_job, "paused", run, now)
 
 
 def _plan_anew(locked_job: LockedJob, cursor: Cursor, now: Instant) -> None:

@@ -1,14 +1,9 @@
 """Counts a job's failed runs in a row, and decides the notices and the pause of `on_failure`."""
 
-from typing import Literal
-
-from msgspec import json
 from msgspec.structs import replace
 
-from domain.job_runs import new_runs
-from domain.job_runs.locked_job import Cursor, LockedJob
-from domain.run.events import RunStaged
-from domain.run.public import public_form
+from domain.job_runs import notices
+from domain.job_runs.locked_job import LockedJob
 from domain.run.run import Run
 from domain.times import Instant
 
@@ -31,26 +26,17 @@ def count_ended_runs(locked_job: LockedJob, now: Instant) -> None:
     if counted:
         # The run keeps the streak so that the cursor can be rebuilt. It keeps the time too, because
         # runs are not always counted in the order in which they ended.
-        locked_job.revise(replace(counted, streak=(now, locked_job.cursor.streak)))
-
-
-def notify(
-    locked_job: LockedJob, event: Literal["failed", "recovered", "paused"], run: Run, now: Instant
-) -> None:
-    """Stages a notice about `run` for the job's `on_failure.notify` target, if it has one."""
-    if target := locked_job.job.definition.notify:
-        payload = json.encode({"event": event, "run": public_form(run)})
-        cause = f"{run.id}/{run.version}/{event}"
-        locked_job.record(RunStaged(new_runs.notice(locked_job.job, target, payload, cause, now)))
+        streak = now, locked_job.cursor.streak
+        locked_job.revise(replace(locked_job.runs[counted.id], streak=streak))
 
 
 def _count(locked_job: LockedJob, run: Run, now: Instant) -> None:
     """Counts one run, sends a notice if the job's health changed, and asks for a pause if due."""
     job, before = locked_job.job, locked_job.cursor
     streak = before.streak + 1 if run.status == "failed" else 0
-    locked_job.cursor = Cursor(before.next_at, streak)
+    locked_job.cursor = replace(before, streak=streak, former_streak=0)
     if bool(streak) != bool(before.last_streak):
-        notify(locked_job, "failed" if streak else "recovered", run, now)
+        notices.notify(locked_job, "failed" if streak else "recovered", run, now)
     pause_after = job.definition.on_failure and job.definition.on_failure.pause_after
     can_pause = job.status == "active" and not job.definition.schedule.is_one_off
     if streak and pause_after and can_pause and streak >= pause_after and not locked_job.pause_for:

@@ -12,9 +12,9 @@ from domain.times import Instant
 
 
 class Cursor(Struct, frozen=True, gc=False):
-    """How far a job has been planned, and its count of failed runs in a row.
+    """How far a job has been planned, its count of failed runs in a row, and whether it is late.
 
-    Both change with each run, so they are kept in a working table and not in the job's events.
+    These change with its runs, so they are kept in a working table and not in the job's events.
     """
 
     # The first occurrence that has no run yet.
@@ -23,6 +23,10 @@ class Cursor(Struct, frozen=True, gc=False):
     streak: int = 0
     # The streak at the last resume. It is kept until the next run is counted, to notice a recovery.
     former_streak: int = 0
+    # Whether the job is in a spell of lateness (see `lateness.py`).
+    is_late: bool = False
+    # The due time of the spell's latest late run or, after the spell, of the run that ended it.
+    spell_due_at: Instant | None = None
 
     @property
     def last_streak(self) -> int:
@@ -31,7 +35,7 @@ class Cursor(Struct, frozen=True, gc=False):
 
     def resumed(self) -> "Cursor":
         """Returns the cursor after a resume, which restarts the count towards `pause_after`."""
-        return Cursor(self.next_at, 0, self.last_streak)
+        return replace(self, streak=0, former_streak=self.last_streak)
 
 
 _UNPLANNED = Cursor()

@@ -4,13 +4,15 @@ from msgspec.structs import replace
 
 from domain.errors import Invalid
 from domain.ids import run_id
-from domain.job.definition import Payload
+from domain.job.definition import Payload, Priority
 from domain.job.job import Job
 from domain.job.target import QueueTarget, Target, type_of
 from domain.run.run import Run, Stretch, Trigger
 from domain.times import Instant
 
 MAX_BACKFILLED = 10_000
+# A notice that runs are late must not wait behind those very runs.
+_NOTICE_PRIORITY: Priority = "high"
 
 
 def occurrence_id(job: Job, at: Instant) -> str:
@@ -61,8 +63,9 @@ def backfilled(job: Job, start: Instant, end: Instant, request: str, now: Instan
 
 
 def notice(job: Job, target: Target, payload: Payload, cause: str, now: Instant) -> Run:
-    """Returns the run that delivers a failure notice. `cause` makes its id unique."""
-    return replace(_new(job, run_id(now, cause), "notification", target, now, now), notice=payload)
+    """Returns the run that delivers a notice. `cause` makes its id unique."""
+    run = _new(job, run_id(now, cause), "notification", target, now, now)
+    return replace(run, notice=payload, priority=_NOTICE_PRIORITY)
 
 
 def target_of(run: Run, job: Job) -> Target | None:
@@ -71,15 +74,17 @@ def target_of(run: Run, job: Job) -> Target | None:
 
 
 def routed(run: Run, job: Job, target: Target) -> Run:
-    """Returns the run with the target type, queue, priority, expiry and throttle of the job now.
+    """Returns the run with the job's present target, priority, expiry, throttle and `late_at`.
 
     It returns the very same object if the run already has them.
     """
     definition = job.definition
-    route = type_of(target), _queue(target), definition.priority, run.start_by_under(definition)
+    priority = _NOTICE_PRIORITY if run.notice else definition.priority
+    route = type_of(target), _queue(target), priority, run.start_by_under(definition)
+    late_at = run.late_at_under(definition)
     throttle = None if run.notice else definition.throttle
     stored = run.target_type, run.queue, run.priority, run.start_by
-    if route == stored and throttle == run.throttle:
+    if route == stored and throttle == run.throttle and late_at == run.late_at:
         return run
     return replace(
         run,
@@ -89,6 +94,7 @@ def routed(run: Run, job: Job, target: Target) -> Run:
         priority=route[2],
         start_by=route[3],
         throttle=throttle,
+        late_at=late_at,
     )
 
 

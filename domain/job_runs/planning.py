@@ -6,7 +6,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from domain.job.job import Job
-from domain.job_runs import new_runs
+from domain.job_runs import lateness, new_runs
 from domain.job_runs.catch_up import Present
 from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.run.run import Run
@@ -61,9 +61,9 @@ def plan(
     if at is None or at + offset > until:
         return
     # Every missed occurrence must count as overdue, or the latest would run before the oldest.
-    lateness = min(_OVERDUE, job.definition.catch_up_grace - SECOND)
+    tolerance = min(_OVERDUE, job.definition.catch_up_grace - SECOND)
     # This is rounded to a second, so that jobs with the same schedule share a cached `next_after`.
-    overdue = (now - 1 - lateness - offset) // SECOND * SECOND
+    overdue = (now - 1 - tolerance - offset) // SECOND * SECOND
     if stage_from is not None:
         overdue = min(overdue, stage_from - 1 - offset)
     if at <= overdue and not job.definition.schedule.is_one_off:
@@ -73,7 +73,7 @@ def plan(
         following = timetable.next_after(at)
         locked_job.to_stage.append(new_runs.occurrence(job, at, at + offset, following))
         at = following
-    locked_job.cursor = Cursor(at, locked_job.cursor.streak, locked_job.cursor.former_streak)
+    locked_job.cursor = replace(locked_job.cursor, next_at=at)
 
 
 def is_far_behind(job: Job, at: Instant, now: Instant) -> bool:
@@ -93,20 +93,23 @@ def move_due_to_stretch(locked_job: LockedJob, now: Instant) -> None:
 
 def rebuilt_cursor(job: Job, runs: Iterable[Run]) -> Cursor:
     """Returns the job's cursor as it follows from the job and its stored runs, for a rebuild."""
-    planned, counted = cursor_source_runs(job, runs)
+    planned, counted, timed = cursor_source_runs(job, runs)
     next_at = job.first_occurrence()
     if planned and job.status == "active":
         # A one-off's run may date from a former schedule, in which case its `following` is wrong.
         next_at = None if job.definition.schedule.is_one_off else planned.following
     counted_at, streak = counted.streak if counted and counted.streak else (0, 0)
     cursor = Cursor(next_at, streak)
+    if timed:
+        cursor = lateness.cursor_after(cursor, timed)
     return cursor.resumed() if (job.resumed_at or 0) > counted_at else cursor
 
 
-def cursor_source_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None]:
-    """Returns the two runs from which the job's cursor can be rebuilt. Either may be None.
+def cursor_source_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run | None, Run | None]:
+    """Returns the three runs from which the job's cursor can be rebuilt. Each may be None.
 
-    They are the latest run of the current schedule, and the latest that counted for the streak.
+    They are the latest run of the current schedule, the latest that counted for the streak, and the
+    one that says whether the job is late.
     """
     own = [run for run in runs if run.job_created_at == job.created_at]
     counted = [run for run in own if run.streak is not None]
@@ -118,6 +121,7 @@ def cursor_source_runs(job: Job, runs: Iterable[Run]) -> tuple[Run | None, Run |
     return (
         max(planned, key=lambda run: run.scheduled_at, default=None),
         max(counted, key=lambda run: run.streak or (), default=None),
+        lateness.deciding_run(own),
     )
 
 
@@ -126,6 +130,8 @@ def is_needed_for_cursor(run: Run, job: Job, cursor: Cursor) -> bool:
     if run.job_created_at != job.created_at or job.status == "deleted":
         return False
     if cursor.last_streak and run.streak and run.streak[1] == cursor.last_streak:
+        return True
+    if run.timeliness and run.due_at == cursor.spell_due_at:
         return True
     return run.is_occurrence and run.status != "withdrawn" and run.following == cursor.next_at
 

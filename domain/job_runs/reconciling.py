@@ -6,7 +6,7 @@ duty came first, and none of them needs a version check of its own.
 
 from domain.job import lifecycle as jobs
 from domain.job.job import Job
-from domain.job_runs import catch_up, health, new_runs, overlap
+from domain.job_runs import catch_up, health, lateness, new_runs, overlap
 from domain.job_runs.catch_up import Present
 from domain.job_runs.locked_job import LockedJob
 from domain.run import lifecycle as runs
@@ -40,6 +40,7 @@ def must_be_reconciled_first(run: Run, job: Job, present: Present) -> bool:
     return (
         is_expired(run.start_by, present.now)
         or catch_up.is_missed(run, job, present)
+        or (run.late_at is not None and lateness.has_become_late(run, present.now))
         or run.job_created_at != job.created_at
         or job.status == "deleted"
         or (run.job_version != job.version and _is_out_of_date(run, job))
@@ -65,11 +66,12 @@ def stage_new_runs(locked_job: LockedJob, stored: dict[str, Run]) -> None:
 
 
 def reconcile(locked_job: LockedJob, present: Present) -> None:
-    """Applies routing, catch-up, expiry, pause, overlap, health and completion, in that order."""
+    """Applies in order routing, catch-up, expiry, pause, overlap, lateness, health, completion."""
     for run in list(locked_job.runs.values()):
         if run.status in CLAIMABLE or run.status == "stretch":
             _reconcile_run(locked_job, run, present)
     overlap.assign_slot(locked_job, present)
+    lateness.judge_runs(locked_job, present.now)
     if locked_job.ended:
         health.count_ended_runs(locked_job, present.now)
     if locked_job.cursor.next_at is None:

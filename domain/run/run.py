@@ -121,6 +121,10 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     idle: Duration = 0
     # The throttle that the run waits under, or that its running attempt counts against.
     throttle: str | None = None
+    # The run is late if it has not started by this time. It is None unless its job asks to be told.
+    late_at: Instant | None = None
+    # Whether the run was counted as late, or ended its job's spell of lateness.
+    timeliness: Literal["late", "recovered"] | None = None
 
     def __repr__(self) -> str:
         return f"Run({self.id}, {self.tenant}/{self.job_id}, {self.status}, v{self.version})"
@@ -162,19 +166,33 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         return None
 
     @property
+    def watched_until(self) -> Instant | None:
+        """The run's `late_at`, unless it has started, ended, been counted or is held by a pause."""
+        is_watched = self.status == "waiting" and not self.timeliness and self.waits_for != "resume"
+        return self.late_at if is_watched else None
+
+    @property
     def review_at(self) -> Instant | None:
-        """When the reaper must look at the run: its claim expires, it falls due, or it expires."""
+        """When the reaper must look: the claim expires, or the run is due, late or expired."""
         if self.claim:
             return self.claim.expires_at
         if self.waits_for == "time":
             return self.due_at
-        return None if self.start_by is None else self.start_by + 1
+        until = self.start_by
+        if self.late_at is not None and (late_at := self.watched_until) is not None:
+            until = late_at if until is None else min(until, late_at)
+        return None if until is None else until + 1
 
     def start_by_under(self, definition: Definition) -> Instant | None:
         """Returns the latest time at which that definition lets an attempt start, if any."""
         if definition.expires_after is None or self.notice:
             return None
         return self.due_at + definition.expires_after
+
+    def late_at_under(self, definition: Definition) -> Instant | None:
+        """Returns the latest start that is in time under that definition, if it has such a time."""
+        late_after = definition.late_after
+        return None if late_after is None or self.notice else self.due_at + late_after
 
 
 def streams_of(runs: Iterable[Run]) -> set[str]:

@@ -65,8 +65,9 @@ class PostgresSession:
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)
         self.archive = Archive(sql)
-        # The attempts that ended in this session, for the metrics after the commit.
-        self.outcomes: Counter[Outcome | None] = Counter()
+        # The attempts that ended in this session, by their outcome and whether they carried a
+        # notice. They go into the metrics after the commit.
+        self.outcomes: Counter[tuple[Outcome | None, bool]] = Counter()
 
     # Few sessions use the next five, so they are built on demand.
 
@@ -117,7 +118,9 @@ class PostgresSession:
 
     def _count_outcomes(self, events: Sequence[Event]) -> None:
         self.outcomes.update(
-            e.run.attempt.outcome for e in events if type(e) is AttemptEnded and e.run.attempt
+            (e.run.attempt.outcome, e.run.notice is not None)
+            for e in events
+            if type(e) is AttemptEnded and e.run.attempt
         )
 
     def apply(self, events: Sequence[Event]) -> None:

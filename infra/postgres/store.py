@@ -88,8 +88,10 @@ class PostgresStore:
                     raise Conflict from error
                 raise
             connection.commit()
-        for outcome, count in session.outcomes.items():
+        for (outcome, is_notice), count in session.outcomes.items():
             metrics.ATTEMPTS.labels(outcome).inc(count)
+            if is_notice:
+                metrics.NOTICE_ATTEMPTS.labels(outcome).inc(count)
 
     def now(self) -> Instant:
         """Returns the time by Postgres's clock."""

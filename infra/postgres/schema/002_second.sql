@@ -12,6 +12,10 @@ CREATE INDEX idempotency_keys_to_expire ON idempotency_keys (used_at) WHERE used
 -- The job's streak of failures when it was resumed, so that its next success counts as a recovery.
 ALTER TABLE job_cursors ADD COLUMN former_streak integer NOT NULL DEFAULT 0;
 
+-- The job's spell of lateness (domain/job_runs/lateness.py).
+ALTER TABLE job_cursors ADD COLUMN is_late boolean NOT NULL DEFAULT false,
+    ADD COLUMN spell_due_at bigint;
+
 -- Under a publication, Postgres refuses to change rows of a table with no replica identity, and
 -- these two have no primary key.
 ALTER TABLE heads REPLICA IDENTITY FULL;

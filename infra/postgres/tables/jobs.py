@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 
 from msgspec import DecodeError
+from msgspec.structs import astuple
 
 from commands.ports import PLAN_LANE, Lane, Repository, Share
 from domain.ids import FIRST_JOB_STREAM, LAST_ID, job_streams_of
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # A payload of up to this many bytes does not count against a claim's budget.
 _SMALL_PAYLOAD = 8192
+# The columns of `job_cursors` that hold a `Cursor`, in the order of its fields.
+_CURSOR = "next_at, streak, former_streak, is_late, spell_due_at"
 
 
 class Jobs:
@@ -43,15 +46,11 @@ class Jobs:
         if not streams:
             return {}
         rows = self._sql(
-            "SELECT job::text, next_at, streak, former_streak, tenant FROM job_cursors"
+            f"SELECT job::text, tenant, {_CURSOR} FROM job_cursors"
             f" WHERE job = ANY($1::uuid[]) {locking}",
             uuids(streams),
         )
-        return {
-            job: Cursor(next_at, streak, former_streak)
-            for job, next_at, streak, former_streak, tenant in rows
-            if tenant not in self._shut
-        }
+        return {job: Cursor(*cursor) for job, tenant, *cursor in rows if tenant not in self._shut}
 
     def behind(self, tenant: str | None) -> list[str]:
         whose = "$1::text IS NULL" if tenant is None else "tenant = $1"
@@ -78,11 +77,11 @@ class Jobs:
     def lock_to_plan(self, shares: Sequence[Share], limit: int) -> list[tuple[Lane, str, Cursor]]:
         lanes, *bounds = zip(*shares, strict=True)
         rows = self._sql(
-            """
-            SELECT place, job::text, next_at, streak, former_streak
+            f"""
+            SELECT place, job::text, {_CURSOR}
             FROM unnest($1, $2::integer[], $3::bigint[], $4::bigint[])
                 WITH ORDINALITY AS share (whose, quota, since, until, place), LATERAL (
-                SELECT job, next_at, streak, former_streak FROM job_cursors
+                SELECT job, {_CURSOR} FROM job_cursors
                 WHERE tenant = whose AND plan_at BETWEEN since AND until
                 ORDER BY plan_at LIMIT quota FOR UPDATE SKIP LOCKED
             ) AS due
@@ -187,21 +186,19 @@ class Jobs:
         tenants = [job.tenant for job, _ in cursors]
         times = [plan_at(job, cursor) for job, cursor in cursors]
         self._sql(
-            """
-            INSERT INTO job_cursors (job, next_at, plan_at, streak, former_streak, tenant)
-            SELECT * FROM unnest(
-                $1::uuid[], $2::bigint[], $3::bigint[], $4::integer[], $5::integer[], $6
-            )
+            f"""
+            INSERT INTO job_cursors (job, plan_at, tenant, {_CURSOR})
+            SELECT * FROM unnest($1::uuid[], $2::bigint[], $3,
+                $4::bigint[], $5::integer[], $6::integer[], $7::boolean[], $8::bigint[])
             ON CONFLICT (job) DO UPDATE
             SET next_at = excluded.next_at, plan_at = excluded.plan_at, streak = excluded.streak,
-                former_streak = excluded.former_streak
+                former_streak = excluded.former_streak, is_late = excluded.is_late,
+                spell_due_at = excluded.spell_due_at
             """,
             uuids([job.stream for job, _ in cursors]),
-            literals([cursor.next_at for _, cursor in cursors]),
             literals(times),
-            literals([cursor.streak for _, cursor in cursors]),
-            literals([cursor.former_streak for _, cursor in cursors]),
             texts(tenants),
+            *map(literals, zip(*[astuple(cursor) for _, cursor in cursors], strict=True)),
         )
         Heads(self._sql).add(zip([PLAN_LANE] * len(times), tenants, times, strict=True))
 

@@ -36,7 +36,7 @@ _CHOICES = {
     "overlap": ["allow", "skip", "queue", "replace"],
     "delivery": ["at_least_once", "at_least_once", "at_most_once"],
     "expires_after": [None, None, None, 12 * SECOND],
-    "on_failure": [None, OnFailure(QUEUE), OnFailure(HOOK, 2)],
+    "on_failure": [None, OnFailure(QUEUE), OnFailure(HOOK, 2), OnFailure(HOOK, None, 2000)],
     "throttle": [None, None, _THROTTLE],
 }
 _WEIGHTS = {

@@ -30,7 +30,11 @@ FULL = {
     "overlap": "queue",
     "delivery": "at_most_once",
     "expires_after_seconds": 30,
-    "on_failure": {"notify": {"type": "queue", "queue": "alerts"}, "pause_after": 3},
+    "on_failure": {
+        "notify": {"type": "queue", "queue": "alerts"},
+        "pause_after": 3,
+        "late_after_seconds": 90,
+    },
     "idempotency_key": "clé",
     "description": "Ünïcode <b>",
     "labels": {"team": "a:b"},
@@ -167,7 +171,7 @@ def test_a_patch_merges_and_null_restores_a_default(api):
         "retry": {"max_attempts": 9, "give_up_on": None},
         "target": {"headers": {"authorization": "new", "X-More": "1"}},
         "labels": {"team": None, "tier": "1"},
-        "on_failure": {"notify": None, "pause_after": None},
+        "on_failure": {"notify": None, "pause_after": None, "late_after_seconds": None},
         "priority": None,
     }
     job = api.patch("/jobs/a", patch).expect(200)
