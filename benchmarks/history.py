@@ -102,6 +102,8 @@ def _tenant_questions(api: Api, jobs: int) -> Iterator[Question]:
     yield "a job's upcoming runs", 50, lambda: get(f"{any_job()}/upcoming")
     yield "the next 50", 300, lambda: get("/upcoming")
     yield "stats for 30 days", 300, lambda: get("/stats", **{"from": ago(30)})
+    yield "failing jobs", 300, lambda: get("/jobs", health="failing")
+    yield "late jobs", None, lambda: get("/jobs", health="late")
     yield "jobs with their last runs", None, lambda: get("/jobs")
     yield "queues", None, lambda: get("/queues")
 

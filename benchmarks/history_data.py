@@ -57,7 +57,7 @@ def stages(runs: int, now: int) -> Iterator[list[str]]:
         SELECT tenant, intDiv(toUnixTimestamp64Milli(scheduled_at), {HOUR}) * {HOUR} AS hour, hour
         FROM tickwell.runs_by_time GROUP BY tenant, hour"""
     ]
-    yield ["OPTIMIZE TABLE tickwell.next_occurrences"]
+    yield [f"OPTIMIZE TABLE tickwell.{table}" for table in ("next_occurrences", "last_outcomes")]
 
 
 def _is_first(day: int) -> bool:

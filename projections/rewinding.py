@@ -4,7 +4,7 @@ Those rows must go before a rebuild: their versions are used again, and the high
 """
 
 from domain.times import Instant
-from projections import expressions, hourly
+from projections import expressions, hourly, last_outcomes
 from projections.layout import Layout
 
 _DUE = "toUnixTimestamp64Milli(scheduled_at) + due_after"
@@ -22,6 +22,7 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
         "setbacks": f"{_DUE} + lateness + attempt_after + attempt_duration >= {since}",
         "job_versions": job,
         "job_states": job,
+        "last_outcomes": f"since >= {since}",
         # Only live jobs need theirs, and Postgres has every live job.
         "next_occurrences": "true",
         # Each relay tells them again when it starts.
@@ -36,6 +37,7 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
             for table, condition in doubtful.items()
         ),
         hourly.change_every_hour(f"{database}."),
+        last_outcomes.refill(f"{database}."),
         # A job that Postgres has pruned may have been hidden by an undone one with the same id.
         f"INSERT INTO {database}.job_states SELECT * FROM {database}.job_versions"
         " WHERE status IN ('completed', 'deleted')",

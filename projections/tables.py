@@ -1,13 +1,14 @@
 """The ClickHouse tables, as numbered migrations. One that has been released never changes.
 
-    run rows -> runs_by_time -> runs_by_job, setbacks, next_occurrences
-    job rows -> job_versions -> job_states, next_occurrences
+    run rows -> runs_by_time -> runs_by_job, setbacks, next_occurrences, last_outcomes
+    job rows -> job_versions -> job_states, next_occurrences, last_outcomes
     changed_hours and runs_by_time -> hourly_sums, summed_hours (see `hourly.py`)
 
 Readers go through `shown.py`, since a table also holds versions that were superseded.
 """
 
 from domain.times import DAY, SECOND, Duration
+from projections import last_outcomes
 from projections.layout import Change, ChangedFeed, Feed, NewColumn, Table
 
 _TIME = "DateTime64(3, 'UTC') CODEC(Delta, ZSTD)"
@@ -260,6 +261,14 @@ _SECOND: list[Change] = [
         rank="held_at",
         shard="cityHash64(cell)",
     ),
+    Table(
+        name="last_outcomes",
+        columns=f"tenant {_WORD}, job_id String CODEC(LZ4), since Int64, failed Bool",
+        key="tenant, job_id",
+        rank="since",
+        settings=f"{_SHARED}, index_granularity = 8192, min_age_to_force_merge_seconds = 86400",
+    ),
+    *last_outcomes.FEEDS,
 ]
 
 MIGRATIONS = [_FIRST, _SECOND]
@@ -288,4 +297,5 @@ def expiries(history: Duration) -> dict[str, str]:
         "job_versions": f"toDateTime(greatest(toInt64(updated_at), {due})) + {later}"
         f" WHERE {ended} OR (cron IS NULL AND every IS NULL)",
         "next_occurrences": f"toDateTime(intDiv(since, 1000)) + {later} WHERE occurrence IS NULL",
+        "last_outcomes": f"toDateTime(intDiv(since, 1000)) + {later}",
     }

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from domain.job.job import Job
+from domain.job.job import Health, Job
 from domain.times import format_instant
 from projections import expressions
 from projections.published import job_of
 from queries.context import QueryContext, Row
+from queries.health import has_health, healths_of
 from queries.labels import Label, has_labels
 from queries.last_runs import last_runs
 from queries.paging import CursorInstant, Page, decode_cursor, page
@@ -18,12 +19,14 @@ class JobFilter:
     statuses: Sequence[str] = ()
     labels: Sequence[Label] = ()
     text: str = ""
+    healths: Sequence[Health] = ()
 
 
 @dataclass(frozen=True)
 class ListedJob:
     job: Job
     last_run: Row | None
+    health: Health
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ def list_jobs(
     """In order of tenant and id."""
     where = [context.scope, expressions.job_is_kept(context.retention), has_labels(wanted.labels)]
     where.append("j.status IN %(statuses)s" if wanted.statuses else "j.status != 'deleted'")
+    where.append(has_health(context, wanted.healths))
     if wanted.text:
         where.append(
             "(positionCaseInsensitive(j.job_id, %(text)s)"
@@ -58,8 +62,13 @@ def list_jobs(
         last_id=last_id,
     )
     jobs = page([job_of(row["state"]) for row in rows], limit, lambda job: (job.tenant, job.id))
-    runs = last_runs(context, [(job.tenant, job.id) for job in jobs.items])
-    listed = [ListedJob(job, _own(job, runs.get((job.tenant, job.id)))) for job in jobs.items]
+    by_key = {(job.tenant, job.id): job for job in jobs.items}
+    runs = last_runs(context, list(by_key))
+    if len(wanted.healths) == 1:
+        healths = dict.fromkeys(by_key, wanted.healths[0])
+    else:
+        healths = healths_of(context, list(by_key))
+    listed = [ListedJob(job, _own(job, runs.get(key)), healths[key]) for key, job in by_key.items()]
     return Page(listed, jobs.next_cursor)
 
 

@@ -149,11 +149,12 @@ class Client:
         status: str | Sequence[str] | None = None,
         label: str | Sequence[str] | None = None,
         search: str | None = None,
+        health: str | Sequence[str] | None = None,
         limit: int | None = None,
         fresh: bool = False,
     ) -> Iterator[ListedJob]:
         """By id. A label is `name:value`; `search` is part of the id or description."""
-        query = {"status": status, "label": label, "q": search}
+        query = {"status": status, "label": label, "q": search, "health": health}
         return self._list(["jobs"], _Page[ListedJob], query, limit, fresh)
 
     def list_upcoming(

@@ -80,3 +80,5 @@ class ListedJob(_JobFields, frozen=True, kw_only=True):
     """A job in a list: without its payload, and with its newest run."""
 
     last_run: Run | None
+    # `failing`, `late` or `ok`. A node of the first release does not send it.
+    health: str | None = None

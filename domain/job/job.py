@@ -13,6 +13,9 @@ from domain.times import Duration, Instant
 Status: TypeAlias = Literal["active", "paused", "completed", "deleted"]
 # The statuses that the API shows. To its callers a deleted job does not exist.
 LIVE_STATUSES: tuple[Status, ...] = ("active", "paused", "completed")
+# How a job's runs are doing. The read side works it out, in `queries/health.py`.
+Health: TypeAlias = Literal["failing", "late", "ok"]
+HEALTHS: tuple[Health, ...] = ("failing", "late", "ok")
 PausedReason: TypeAlias = Literal["requested", "failures"]
 
 

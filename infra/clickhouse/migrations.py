@@ -10,7 +10,7 @@ from infra.clickhouse.client import ClickHouse, OldSchema
 from infra.clickhouse.scrubbing import scrub
 from infra.clickhouse.topology import durability, require_fitting_cluster
 from infra.settings import DEFAULT_HISTORY_DAYS, Settings
-from projections import hourly, tables
+from projections import hourly, last_outcomes, tables
 from projections.layout import Table
 from projections.views import create_views
 
@@ -74,6 +74,9 @@ def _migrate(clickhouse: ClickHouse, history_days: float | None) -> None:
     if found[0] < tables.VERSION:
         # An earlier release's sums may count other runs.
         statements.append(hourly.change_every_hour(f"`{layout.database}`."))
+    if found[0] == 1:
+        # The first release's runs were stored before the table that gives jobs their health.
+        statements.append(last_outcomes.refill(f"`{layout.database}`."))
     statements.append(
         f"INSERT INTO `{layout.database}`.{tables.SCHEMA.name} (version, history)"
         f" SELECT {tables.VERSION}, {history}"

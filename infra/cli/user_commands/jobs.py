@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 from msgspec import Struct
 
-from domain.job.job import LIVE_STATUSES, PausedReason
+from domain.job.job import HEALTHS, LIVE_STATUSES, PausedReason
 from infra.cli import terminal
 from infra.cli.exits import Failure
 from infra.cli.options import selection
@@ -85,14 +85,18 @@ def add(
 )
 @selection.label_option
 @click.option("--search", metavar="TEXT", help="Part of the id or description.")
+@click.option(
+    "--health", multiple=True, type=click.Choice(HEALTHS, case_sensitive=False), help="Repeatable."
+)
 @limit_option(None)
 @json_option
 @with_client
 def list_jobs(client: Client, limit: int | None, as_json: bool, **filters: Any) -> None:
-    """List jobs, with their next and last runs.
+    """List jobs, with their health and their next and last runs.
 
     \b
       tickwell jobs list --status paused --label team:sales
+      tickwell jobs list --health failing --health late
     """
     fetch = partial(client.list_jobs, **filters)
     print_list(client, fetch, job_views.print_jobs, "jobs", limit, as_json)

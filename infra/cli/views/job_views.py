@@ -23,10 +23,11 @@ def print_jobs(jobs: Sequence[ListedJob], *, with_tenant: bool) -> None:
             terminal.shorten(describe_target(job.target)),
             format_time(job.next_run_at),
             job.last_run.status if job.last_run else "-",
+            job.health or "-",
         )[first:]
         for job in jobs
     )
-    headings = ("TENANT", "ID", "STATUS", "SCHEDULE", "TARGET", "NEXT RUN", "LAST RUN")
+    headings = ("TENANT", "ID", "STATUS", "SCHEDULE", "TARGET", "NEXT RUN", "LAST RUN", "HEALTH")
     terminal.table(headings[first:], rows)
 
 

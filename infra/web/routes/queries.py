@@ -32,14 +32,14 @@ def _get(
 
 @_get("/jobs", schemas.JobsQuery, schemas.JOB_LIST, all_tenants=True)
 async def list_jobs(request: ApiRequest) -> ApiResponse:
-    """List jobs in order of their ids, each with its newest run."""
+    """List jobs in order of their ids, each with its newest run and its health."""
     wanted = jobs.JobFilter(**_filters(request))
 
     def ask(context: QueryContext, limit: int, cursor: str | None) -> Page[Row]:
         found = jobs.list_jobs(context, wanted, limit, cursor)
         items = [
             serialize_job_without_payload(each.job, each.job.next_run_at(context.now))
-            | {"last_run": each.last_run}
+            | {"last_run": each.last_run, "health": each.health}
             for each in found.items
         ]
         return Page(items, found.next_cursor)

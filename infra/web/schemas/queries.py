@@ -4,7 +4,7 @@ from typing import get_args
 
 from domain.constraints import YEAR_SECONDS
 from domain.job.definition import MAX_LABELS
-from domain.job.job import LIVE_STATUSES
+from domain.job.job import HEALTHS, LIVE_STATUSES
 from domain.run.attempt import Outcome
 from domain.run.run import PUBLIC_STATUSES, Trigger
 from domain.times import HOUR
@@ -33,6 +33,7 @@ class JobsQuery(PageQuery):
     statuses = Items(Choice(LIVE_STATUSES), _ANY_OF, data_key="status", max_items=9)
     labels = Items(Label(), _ALL_OF, data_key="label", max_items=MAX_LABELS)
     text = Text("Part of the id or description, in any letter case.", data_key="q", max_length=255)
+    healths = Items(Choice(HEALTHS), _ANY_OF, data_key="health", max_items=9)
 
 
 class JobRunsQuery(PageQuery, RangeSchema):
@@ -80,6 +81,12 @@ class ListedJobSchema(JobSchema):
         exclude = ("payload",)
 
     last_run = Nested(RunSchema, "Its newest run, notices aside.", required=True, allow_none=True)
+    health = Choice(
+        HEALTHS,
+        "`failing` if its latest ended run failed or one is retrying, else `late` if a run has"
+        " been due for over a minute without starting.",
+        required=True,
+    )
 
 
 class UpcomingRunSchema(Schema):
