@@ -61,6 +61,19 @@ class JobWrite(Struct, frozen=True, gc=False):
     precondition: Precondition = Precondition()
     # This key belongs to the request and expires. `idempotency_key` stays with the job.
     request_key: RequestKey | None = None
+    # The subject of the caller's access token.
+    by: str | None = None
+
+
+class Restore(Struct, frozen=True, gc=False):
+    """A request to give a job the definition and payload that it had at an earlier version."""
+
+    job_id: str
+    version: int
+    dry_run: bool = False
+    precondition: Precondition = Precondition()
+    request_key: RequestKey | None = None
+    by: str | None = None
 
 
 class Written(Struct, frozen=True, gc=False):

@@ -40,6 +40,7 @@ def change_job(
     precondition: Precondition,
     dry_run: bool,
     key: RequestKey | None = None,
+    by: str | None = None,
 ) -> Written | None:
     """Pauses, resumes or deletes one job. Returns the job as it then is, or None for a delete."""
     partly_locked: list[Job] = []
@@ -63,7 +64,7 @@ def change_job(
         event = _decide(locked_job.job, action, locked_jobs.now)
         if event and not dry_run:
             locked_jobs.attach_key(key, [stream])
-            locked_jobs.change([(locked_job, event)])
+            locked_jobs.change([(locked_job, lifecycle.requested_by(event, by))])
             locked_jobs.save()
             partly_locked[:] = locked_jobs.partly_locked
         if action == "delete":
@@ -78,7 +79,12 @@ def change_job(
 
 
 def change_jobs(
-    store: Store, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None = None
+    store: Store,
+    filter: JobFilter,
+    action: JobAction,
+    dry_run: bool,
+    key: RequestKey | None = None,
+    by: str | None = None,
 ) -> int:
     """Pauses, resumes or deletes the jobs that match, in many short transactions.
 
@@ -99,7 +105,9 @@ def change_jobs(
             for chunk in chunks(jobs, _CHUNK):
                 done = transact(
                     store,
-                    partial(_change, jobs=chunk, filter=filter, action=action, key=key, wait=wait),
+                    partial(
+                        _change, jobs=chunk, filter=filter, action=action, key=key, by=by, wait=wait
+                    ),
                 )
                 count += done.changed
                 partly_locked += done.partly_locked
@@ -136,6 +144,7 @@ def _change(
     filter: JobFilter,
     action: JobAction,
     key: RequestKey | None,
+    by: str | None,
     wait: bool,
 ) -> _Changed:
     streams = [job.stream for job in jobs]
@@ -145,7 +154,7 @@ def _change(
         if action == "delete" and locked_jobs.is_unreadable(job.stream):
             locked_jobs.salvage(_salvaged(session, job.tenant, job.id))
     changes = [
-        (locked_job, event)
+        (locked_job, lifecycle.requested_by(event, by))
         for locked_job in locked_jobs
         if locked_job.job.stream not in done
         and filter.matches(locked_job.job)

@@ -165,7 +165,7 @@ def _write(
     for write in writes:
         try:
             if write.job_id and idempotency.changes_in(write.request_key, uses):
-                results.append(_as_it_is_now(session, write.tenant, write.job_id, now))
+                results.append(as_it_is_now(session, write.tenant, write.job_id, now))
                 continue
             owner = owners.get((write.tenant, write.idempotency_key))
             if owner and _is_a_repeat(write, owner):
@@ -190,7 +190,7 @@ def _write(
     return results, locked_jobs.partly_locked
 
 
-def _as_it_is_now(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
+def as_it_is_now(session: Session, tenant: str, job_id: str, now: Instant) -> Written:
     """Returns the result of a repeated request: the job in its current state."""
     try:
         return read_job(session, tenant, job_id, now)
@@ -209,19 +209,22 @@ def _decide(
     draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
     live = stored if stored and stored.status != "deleted" else None
     write.precondition.check(live)
+    event: JobEvent | None
     if live:
-        redefined = lifecycle.redefine(live, draft, now, retention)
-        return (redefined.job if redefined else live), redefined
-    created = lifecycle.create(
-        write.tenant,
-        job_id,
-        draft,
-        paused=write.paused,
-        deleted=stored,
-        now=now,
-        retention=retention,
-    )
-    return created.job, created
+        if not (event := lifecycle.redefine(live, draft, now, retention)):
+            return live, None
+    else:
+        event = lifecycle.create(
+            write.tenant,
+            job_id,
+            draft,
+            paused=write.paused,
+            deleted=stored,
+            now=now,
+            retention=retention,
+        )
+    event = lifecycle.requested_by(event, write.by)
+    return event.job, event
 
 
 def _key_owners(session: Session, writes: list[JobWrite]) -> dict[tuple[str, str | None], Job]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from domain.events import Aggregate, Event
+from domain.job.definition import Payload
 from domain.job.job import Job
 from domain.request_key import RequestKey
 from domain.run.run import Run
@@ -18,6 +19,12 @@ class Repository(Protocol):
 
     def load(self, stream: str, version: int | None = None) -> Aggregate | None:
         """Returns the aggregate as of its last event up to `version`, or None if there is none."""
+
+    def job_version(self, stream: str, version: int) -> tuple[Job, Payload] | None:
+        """Returns a job at exactly that version with its payload, or None if it is not stored.
+
+        Raises Unavailable if the version's events cannot be decoded.
+        """
 
     def history(self, stream: str) -> list[Event]:
         """Returns the aggregate's events, oldest first."""
@@ -46,6 +53,19 @@ class Keys(Protocol):
 
     def delete_uses(self, before: Instant, limit: int) -> int:
         """Deletes up to `limit` records of keys used before that time, and returns how many."""
+
+
+class Versions(Protocol):
+    """Lets the pruner delete the earlier versions of the jobs that it keeps."""
+
+    def delete_expired(
+        self, superseded_before: Instant, deleted_before: Instant, limit: int
+    ) -> int:
+        """Deletes the versions that were superseded before the first time.
+
+        It also deletes all versions of jobs that were deleted before the second time and whose ids
+        are in use again. Returns how many changes it dealt with, up to `limit` of either kind.
+        """
 
 
 class Archive(Protocol):

@@ -11,7 +11,7 @@ from typing import Protocol
 from commands.ports.jobs import Jobs, Sweeps
 from commands.ports.lanes import Heads
 from commands.ports.leases import Leases
-from commands.ports.records import Archive, Keys, Repository
+from commands.ports.records import Archive, Keys, Repository, Versions
 from commands.ports.runs import Runs
 from commands.ports.tenants import Limiters, Tenants, Throttles
 from domain.errors import Unavailable
@@ -87,6 +87,8 @@ class Session(Protocol):
     def leases(self) -> Leases: ...
     @property
     def archive(self) -> Archive: ...
+    @property
+    def versions(self) -> Versions: ...
 
     def present(self) -> Present:
         """Returns the store's time, which decides what is due, and the outages up to that time."""

@@ -17,6 +17,10 @@ LIVE_STATUSES: tuple[Status, ...] = ("active", "paused", "completed")
 Health: TypeAlias = Literal["failing", "late", "ok"]
 HEALTHS: tuple[Health, ...] = ("failing", "late", "ok")
 PausedReason: TypeAlias = Literal["requested", "failures"]
+# The author of the changes that no request asked for.
+SCHEDULER = "tickwell"
+# The highest version that the event store can hold.
+MAX_VERSION = 2**31 - 1
 
 
 class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -50,6 +54,8 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     masked_changes: tuple[str, ...] = ()
     # Failures from before this time do not count towards `pause_after`.
     resumed_at: Instant | None = None
+    # Who made this version: the subject of a request's access token, or `SCHEDULER`.
+    changed_by: str | None = None
 
     @property
     def stream(self) -> str:

@@ -12,6 +12,7 @@ from domain.job.events import (
     JobCompleted,
     JobCreated,
     JobDeleted,
+    JobEvent,
     JobPaused,
     JobRedefined,
     JobReopened,
@@ -19,7 +20,7 @@ from domain.job.events import (
 )
 from domain.job.fingerprint import fingerprint_input
 from domain.job.http_rules import check_http_target
-from domain.job.job import Job, PausedReason
+from domain.job.job import SCHEDULER, Job, PausedReason
 from domain.job.target import HttpTarget, QueueTarget, masked_changes
 from domain.run.run import Status as RunStatus
 from domain.schedule.schedule import Schedule
@@ -154,6 +155,13 @@ def reopen(job: Job, now: Instant) -> JobReopened:
     return JobReopened(_next_version(job, now, status="active", outcome=None))
 
 
+def requested_by(event: JobEvent, subject: str | None) -> JobEvent:
+    """Returns the event as a request's change. Without this, a change is the scheduler's own."""
+    if event.job.changed_by == subject:
+        return event
+    return replace(event, job=replace(event.job, changed_by=subject))
+
+
 def _with_new_schedule(job: Job, former: Schedule, now: Instant, retention: Duration) -> Job:
     """Returns the job, which already has its new schedule, with the times that planning needs."""
     schedule = job.definition.schedule
@@ -202,6 +210,7 @@ def _check_new(timetable: Timetable, now: Instant, retention: Duration) -> None:
 
 def _next_version(job: Job, now: Instant, **changes: Any) -> Job:
     changes.setdefault("masked_changes", ())
+    changes.setdefault("changed_by", SCHEDULER)
     return replace(job, version=job.version + 1, updated_at=now, **changes)
 
 

@@ -7,6 +7,7 @@ from eventsourcing.persistence import Mapper, MapperDeserialisationError, Stored
 from msgspec import DecodeError, msgpack
 
 from domain.events import STORED_NAMES, Event, tenant_of
+from domain.job.events import JobDefined
 from domain.job.job import Job
 from domain.run.run import Run
 from domain.tenant import Tenant
@@ -19,6 +20,8 @@ decode_run = msgpack.Decoder(Run).decode
 decode_tenant = msgpack.Decoder(Tenant).decode
 decode_throttle = msgpack.Decoder(Throttle).decode
 
+# The stored names of the events that hold a job's payload.
+DEFINING_TOPICS = [name for kind, name in STORED_NAMES.items() if issubclass(kind, JobDefined)]
 _EVENT_CLASSES = {name: event_class for event_class, name in STORED_NAMES.items()}
 
 

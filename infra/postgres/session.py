@@ -33,6 +33,7 @@ from infra.postgres.tables.runs import Runs
 from infra.postgres.tables.sweeps import Sweeps
 from infra.postgres.tables.tenants import Tenants
 from infra.postgres.tables.throttles import Throttles
+from infra.postgres.tables.versions import Versions
 
 # Events are appended in batches of at most this size, so that no statement nears its timeout.
 _MAX_EVENTS = 5000
@@ -65,6 +66,7 @@ class PostgresSession:
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)
         self.archive = Archive(sql)
+        self.versions = Versions(sql)
         # The attempts that ended in this session, by their outcome and whether they carried a
         # notice. They go into the metrics after the commit.
         self.outcomes: Counter[tuple[Outcome | None, bool]] = Counter()
@@ -132,6 +134,7 @@ class PostgresSession:
         if throttles := [event for event in events if isinstance(event, ThrottleEvent)]:
             self.throttles.store(throttles)
         if jobs:
+            self.versions.store(jobs)
             self.jobs.store(jobs)
             self.throttles.store_jobs(jobs)
         store_runs(self.sql, runs)

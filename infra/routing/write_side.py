@@ -6,9 +6,17 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from commands import idempotency, tenants, throttles
-from commands.jobs import extra_runs, job_actions, job_writes
+from commands.jobs import extra_runs, job_actions, job_versions, job_writes
 from commands.ports import Elsewhere, Store
-from commands.requests import JobAction, JobFilter, JobWrite, Precondition, RunFilter, Written
+from commands.requests import (
+    JobAction,
+    JobFilter,
+    JobWrite,
+    Precondition,
+    Restore,
+    RunFilter,
+    Written,
+)
 from commands.runs import run_actions
 from domain.errors import RequestError, Unavailable
 from domain.limits import Limits
@@ -36,7 +44,8 @@ class WriteSide:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._cells = Cells(settings)
-        write = partial(job_writes.write_jobs, retention=round(settings.event_days * DAY))
+        self._retention = round(settings.event_days * DAY)
+        write = partial(job_writes.write_jobs, retention=self._retention)
         self._writes = {
             name: batcher_on(threads, write) for name, threads in self._cells.threads.items()
         }
@@ -104,6 +113,12 @@ class WriteSide:
     async def get_job(self, tenant: str, job_id: str) -> Written:
         return await self._run(job_writes.get_job, tenant, job_id)
 
+    async def get_version(self, tenant: str, job_id: str, version: int) -> Written:
+        return await self._run(job_versions.get_version, tenant, job_id, version)
+
+    async def restore_job(self, tenant: str, request: Restore) -> Written:
+        return await self._run(job_versions.restore, tenant, request, self._retention)
+
     async def is_repeat(self, tenant: str, key: RequestKey) -> bool:
         """Returns whether a request with this idempotency key has changed anything before."""
         return await self._cells.run(tenant, partial(idempotency.changes_so_far, key=key)) > 0
@@ -116,16 +131,22 @@ class WriteSide:
         precondition: Precondition,
         dry_run: bool,
         key: RequestKey | None,
+        by: str | None,
     ) -> Written | None:
         return await self._run(
-            job_actions.change_job, tenant, job_id, action, precondition, dry_run, key
+            job_actions.change_job, tenant, job_id, action, precondition, dry_run, key, by
         )
 
     async def change_jobs(
-        self, filter: JobFilter, action: JobAction, dry_run: bool, key: RequestKey | None
+        self,
+        filter: JobFilter,
+        action: JobAction,
+        dry_run: bool,
+        key: RequestKey | None,
+        by: str | None,
     ) -> int:
         return await self._run_filtered(
-            filter.tenant, job_actions.change_jobs, filter, action, dry_run, key
+            filter.tenant, job_actions.change_jobs, filter, action, dry_run, key, by
         )
 
     async def trigger(self, tenant: str, job_id: str, key: str | None) -> Run:

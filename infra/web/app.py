@@ -72,7 +72,7 @@ def _responder(
         http_request: falcon.asgi.Request, http_response: falcon.asgi.Response, **path: str
     ) -> None:
         try:
-            await access.check(route, http_request, path.get("tenant"))
+            subject = await access.check(route, http_request, path.get("tenant"))
             try:
                 ticket = admission.enter(path.get("tenant"))
             except TooBusy:
@@ -80,7 +80,7 @@ def _responder(
                 raise
             try:
                 response = await route.handler(
-                    await _load(route, backends, http_request, path, ticket)
+                    await _load(route, backends, http_request, path, ticket, subject)
                 )
             finally:
                 ticket.close()
@@ -103,6 +103,7 @@ async def _load(
     http_request: falcon.asgi.Request,
     path: dict[str, str],
     ticket: Ticket,
+    subject: str | None,
 ) -> ApiRequest:
     """Checks the node's role, then loads and validates the path, headers, query and body."""
     roles = backends.settings.roles
@@ -128,7 +129,7 @@ async def _load(
         )
     elif is_api:
         reject_fields(await read_body(http_request, route.body_limit, ticket), route)
-    return ApiRequest(backends, http_request, path, query, body, ticket.release_body)
+    return ApiRequest(backends, http_request, path, query, body, ticket.release_body, subject)
 
 
 def _log_fields(path: dict[str, str]) -> dict[str, str]:

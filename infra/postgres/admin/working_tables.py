@@ -19,6 +19,7 @@ TABLES = (
     "idempotency_keys",
     "throttles",
     "throttled_jobs",
+    "superseded_versions",
 )
 
 _PAGE = 5000

@@ -19,6 +19,7 @@ from eventsourcing.persistence import (
 from psycopg.errors import UniqueViolation
 
 from domain.ids import is_tenant_stream
+from domain.job.job import MAX_VERSION
 from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
 from infra.postgres.mapper import OwnedEvent
 
@@ -69,12 +70,16 @@ SELECT last.* FROM (
     WHERE originator_id > $1::uuid AND originator_id < $2::uuid ORDER BY originator_id LIMIT $3
 ) AS streams, {_LAST_OF_STREAM}
 """
+_SELECT_LAST_OF_TOPICS = f"""
+SELECT {_COLUMNS} FROM events
+WHERE originator_id = $1::uuid AND originator_version <= $2::bigint AND topic = ANY($3)
+ORDER BY originator_version DESC LIMIT 1
+"""
 _SELECT_PAGE = f"""
 SELECT {_COLUMNS} FROM events
 WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
 ORDER BY events.originator_id, originator_version LIMIT $4
 """
-_MAX_VERSION = 2**31 - 1
 
 
 class BatchRecorder(ApplicationRecorder):
@@ -127,7 +132,7 @@ class BatchRecorder(ApplicationRecorder):
         limit: int | None = None,
     ) -> list[StoredEvent]:
         statement = _SELECT_STREAM.format(direction="DESC" if desc else "ASC")
-        last = _MAX_VERSION if lte is None else lte
+        last = MAX_VERSION if lte is None else lte
         return self._select(statement, str(originator_id), gt or 0, last, limit)
 
     def select_last_events(self, streams: Collection[str]) -> list[StoredEvent]:
@@ -137,6 +142,14 @@ class BatchRecorder(ApplicationRecorder):
     def select_last_events_between(self, after: str, before: str, limit: int) -> list[StoredEvent]:
         """Returns the last event of each of the first `limit` streams between two stream ids."""
         return self._select(_SELECT_LAST_BETWEEN, after, before, limit)
+
+    def select_last_of_topics(
+        self, stream: str, version: int, topics: Collection[str]
+    ) -> StoredEvent | None:
+        """Returns the stream's last event up to `version` that has one of those stored names."""
+        return next(
+            iter(self._select(_SELECT_LAST_OF_TOPICS, stream, version, texts(topics))), None
+        )
 
     def select_page(self, after: EventKey, before: str, limit: int) -> list[StoredEvent]:
         """Returns the events that follow the key `after`, of streams whose ids precede `before`."""

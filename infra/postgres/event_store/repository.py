@@ -13,12 +13,15 @@ from eventsourcing.application import AggregateNotFoundError, Repository
 from eventsourcing.persistence import EventStore, MapperDeserialisationError, StoredEvent
 from msgspec.structs import replace
 
+from domain.errors import Unavailable
 from domain.events import Aggregate, Event, state_of
-from domain.job.events import JobEvent
+from domain.job.definition import Payload
+from domain.job.events import JobDefined, JobEvent
 from domain.job.job import Job
 from domain.run.events import RunEvent
 from domain.run.run import Run
 from infra.postgres.event_store.recorder import BatchRecorder
+from infra.postgres.mapper import DEFINING_TOPICS
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +40,8 @@ class StateRepository(Repository[str]):
     """Implements the port `Repository`. The library's `get` loads one aggregate at any version."""
 
     def __init__(self, event_store: EventStore[str], recorder: BatchRecorder) -> None:
-        super().__init__(event_store)
+        # Each event serves as a snapshot, so `get` reads none of the events before it.
+        super().__init__(event_store, snapshot_store=event_store)
         self._recorder = recorder
 
     def load(self, stream: str, version: int | None = None) -> Aggregate | None:
@@ -45,6 +49,23 @@ class StateRepository(Repository[str]):
             return cast(Aggregate, self.get(stream, version=version, projector_func=last_state))
         except AggregateNotFoundError:
             return None
+
+    def job_version(self, stream: str, version: int) -> tuple[Job, Payload] | None:
+        try:
+            job = self.load(stream, version)
+            if not isinstance(job, Job) or job.version != version:
+                return None
+            stored = self._recorder.select_last_of_topics(stream, version, DEFINING_TOPICS)
+            defining = cast(JobDefined, self._decode(stored)) if stored else None
+        except MapperDeserialisationError as error:
+            log.error("a stored job cannot be read: %s", error, extra={"stream": stream})
+            raise Unavailable(
+                "this version of the job cannot be read; the node's log has the cause"
+            ) from error
+        # The deletion of an unreadable job may hold a dummy, to which no payload belongs.
+        if defining is None or defining.job.payload_digest != job.payload_digest:
+            return None
+        return job, defining.payload
 
     def history(self, stream: str) -> list[Event]:
         return cast(list[Event], list(self.event_store.get(stream)))

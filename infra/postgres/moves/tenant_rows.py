@@ -20,6 +20,7 @@ _TABLES = {
     "idempotency_keys": "stream",
     "throttles": "stream",
     "throttled_jobs": "job",
+    "superseded_versions": "job",
 }
 
 

@@ -1,3 +1,23 @@
+-- When each version of a job, with all before it, was superseded or deleted
+-- (infra/postgres/tables/versions.py).
+CREATE TABLE superseded_versions (
+    job uuid NOT NULL,
+    version integer NOT NULL,
+    superseded_at bigint NOT NULL,
+    was_deleted boolean NOT NULL,
+    tenant text COLLATE "C" NOT NULL,
+    PRIMARY KEY (job, version)
+);
+-- SQL cannot read an event's time, so the versions that are already stored count from now. This
+-- reads every job's events, and so comes before any statement whose lock would hold up the nodes.
+INSERT INTO superseded_versions (job, version, superseded_at, was_deleted, tenant)
+SELECT originator_id, max(originator_version) - 1, (SELECT now_ms()), topic = 'job.created', tenant
+FROM events
+WHERE originator_id >= 'ff000000-0000-0000-0000-000000000000' AND originator_version > 1
+    AND topic NOT IN ('job.completed', 'job.deleted')
+GROUP BY originator_id, topic = 'job.created', tenant;
+CREATE INDEX superseded_versions_to_expire ON superseded_versions (was_deleted, superseded_at);
+
 -- The transaction that added each head, so that a process can read only the heads that are new to
 -- it (infra/postgres/tables/heads.py).
 ALTER TABLE heads ADD COLUMN added_in xid8 NOT NULL DEFAULT pg_current_xact_id();

@@ -1,4 +1,4 @@
-"""Reads the tenant and the scopes from the claims of a verified access token."""
+"""Reads the tenant, the scopes and the subject from the claims of a verified access token."""
 
 from typing import Any, get_args
 
@@ -6,6 +6,8 @@ from infra.web.protocol.problems import Unauthenticated
 from infra.web.protocol.route import Scope
 
 _USUAL_SCOPE_CLAIMS = ("scope", "scp", "roles", "permissions")
+# OpenID Connect allows no longer subject.
+_MAX_SUBJECT_LENGTH = 255
 
 
 def read_tenant(claims: dict[str, Any], name: str) -> str:
@@ -37,6 +39,15 @@ def read_scopes(claims: dict[str, Any], name: str | None, *, by_secret: bool) ->
     if not readable:
         raise Unauthenticated('the token\'s scopes must be words, such as "read write", or a list')
     return frozenset(word.lower() for words in readable for word in words)
+
+
+def read_subject(claims: dict[str, Any]) -> str | None:
+    """Returns the claim `sub` as text that can be stored, or None if it is no text or integer."""
+    subject = claims.get("sub")
+    if type(subject) not in (str, int):
+        return None
+    # JSON can hold half of a surrogate pair, and UTF-8 cannot.
+    return str(subject)[:_MAX_SUBJECT_LENGTH].encode(errors="replace").decode() or None
 
 
 def _is_words(value: object) -> bool:

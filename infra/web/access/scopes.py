@@ -41,14 +41,17 @@ class Access:
 
             self._tokens = Tokens(settings)
 
-    async def check(self, route: Route, request: Request, tenant: str | None) -> None:
-        """Raises Unauthenticated or Forbidden unless the caller may use the tenant's route."""
+    async def check(self, route: Route, request: Request, tenant: str | None) -> str | None:
+        """Raises Unauthenticated or Forbidden unless the caller may use the tenant's route.
+
+        Returns the subject of the caller's access token, if there is one.
+        """
         if self._local_only:
             _reject_remote_requests(request)
         if self._has_ambient_authority(request) and is_from_another_site(request):
             raise Forbidden("this node refuses requests from other sites' pages")
         if self._tokens is None or route.scope is None:
-            return
+            return None
         scheme, _, token = (request.get_header("Authorization") or "").partition(" ")
         if scheme.lower() != "bearer":
             raise Unauthenticated("this route needs a token; send `Authorization: Bearer <token>`")
@@ -60,6 +63,7 @@ class Access:
                 raise Forbidden(f"the token is for the tenant {show_value(caller.tenant)} alone")
         if route.scope not in caller.scopes:
             raise Forbidden(f'this route needs the scope "{route.scope}", which the token lacks')
+        return caller.subject
 
     def _has_ambient_authority(self, request: Request) -> bool:
         """Tells whether a browser could be let in although the sending page has no access token.

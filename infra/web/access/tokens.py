@@ -8,7 +8,7 @@ from typing import Any
 import jwt
 
 from infra.settings import Settings
-from infra.web.access.claims import read_scopes, read_tenant
+from infra.web.access.claims import read_scopes, read_subject, read_tenant
 from infra.web.access.published_keys import PublishedKeys
 from infra.web.protocol.problems import Unauthenticated
 
@@ -24,6 +24,7 @@ class Caller:
 
     tenant: str
     scopes: frozenset[str]
+    subject: str | None
     trusted_until: float
 
 
@@ -67,6 +68,7 @@ class Tokens:
         return Caller(
             read_tenant(claims, self._settings.token_tenant_claim),
             read_scopes(claims, self._settings.token_scope_claim, by_secret=by_secret),
+            read_subject(claims),
             min(time.time() + trusted_for, int(claims.get("exp", 2**53))),
         )
 

@@ -47,6 +47,8 @@ class ApiRequest:
     body: Any
     # Releases the memory reserved for the body. A handler calls it before a long wait.
     release_body: Callable[[], None]
+    # The `sub` claim of the caller's access token, if there is one.
+    subject: str | None
 
     @property
     def hung_up(self) -> asyncio.Future[None]:

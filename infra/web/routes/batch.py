@@ -95,6 +95,7 @@ def _load_job(request: ApiRequest, text: Raw, item_key: str | None) -> JobWrite:
         draft.payload,
         key,
         request_key=put_key,
+        by=request.subject,
         **request.query,
     )
 
@@ -140,6 +141,6 @@ async def _change(request: ApiRequest, action: JobAction) -> ApiResponse:
     )
     matching = JobFilter(request.tenant_or_all, **parts)
     count = await request.backends.writes.change_jobs(
-        matching, action, request.query["dry_run"], headers.request_key(request)
+        matching, action, request.query["dry_run"], headers.request_key(request), request.subject
     )
     return ApiResponse({"jobs": count}, 202)

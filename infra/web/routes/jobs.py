@@ -101,14 +101,14 @@ async def patch_job(request: ApiRequest) -> ApiResponse:
     for tries in range(_PATCH_TRIES):
         stored = await request.backends.writes.get_job(request.tenant, job_id)
         if key and await request.backends.writes.is_repeat(request.tenant, key):
-            return _job_response(
+            return job_response(
                 request, await request.backends.writes.get_job(request.tenant, job_id)
             )
         precondition.check(stored.job)
         draft = instance(JobDefinitionSchema).load(patched(stored, request.body))
         unchanged = Precondition(frozenset({stored.job.version}))
         try:
-            return _job_response(request, await _store_job(request, job_id, draft, key, unchanged))
+            return job_response(request, await _store_job(request, job_id, draft, key, unchanged))
         except PreconditionFailed:
             await asyncio.sleep(random.uniform(0, 0.01 * tries))
     raise Unavailable("other requests keep changing this job; send the patch again")
@@ -125,7 +125,7 @@ async def get_job(request: ApiRequest) -> ApiResponse:
     """Read a job as it is now."""
     written = await request.backends.writes.get_job(request.tenant, request.path["job_id"])
     known = headers.versions(request.http.get_header("If-None-Match") or "")
-    response = _job_response(request, written)
+    response = job_response(request, written)
     job = written.job
     # `next_run_at` changes without a new version. Once it has changed, the ETag no longer tells
     # which value the client has.
@@ -151,20 +151,26 @@ async def pause_job(request: ApiRequest) -> ApiResponse:
 
     No attempt starts but a triggered one, and occurrences that pass are not made up.
     """
-    return _job_response(request, await _change(request, "pause"))
+    return job_response(request, await _change(request, "pause"))
 
 
 @routes.add("POST", "/jobs/{job_id}/resume", responses={200: JobSchema}, **_ACTION)
 async def resume_job(request: ApiRequest) -> ApiResponse:
     """Resume a paused job."""
-    return _job_response(request, await _change(request, "resume"))
+    return job_response(request, await _change(request, "resume"))
 
 
 async def _change(request: ApiRequest, action: JobAction) -> Any:
     precondition, dry_run = headers.precondition(request.http), request.query["dry_run"]
     job_id = request.path["job_id"]
     return await request.backends.writes.change_job(
-        request.tenant, job_id, action, precondition, dry_run, headers.request_key(request)
+        request.tenant,
+        job_id,
+        action,
+        precondition,
+        dry_run,
+        headers.request_key(request),
+        request.subject,
     )
 
 
@@ -172,7 +178,7 @@ async def _create_or_replace(
     request: ApiRequest, job_id: str | None, draft: Draft, key: RequestKey | None
 ) -> ApiResponse:
     written = await _store_job(request, job_id, draft, key, headers.precondition(request.http))
-    response = _job_response(request, written)
+    response = job_response(request, written)
     if written.created:
         response.status = 201
     if not request.query["dry_run"] and (written.created or job_id is None):
@@ -195,6 +201,7 @@ async def _store_job(
         draft.idempotency_key,
         precondition=precondition,
         request_key=key,
+        by=request.subject,
         **request.query,
     )
     [outcome] = await request.backends.writes.write_jobs(request.tenant, [write])
@@ -203,7 +210,8 @@ async def _store_job(
     return outcome
 
 
-def _job_response(request: ApiRequest, written: Written) -> ApiResponse:
+def job_response(request: ApiRequest, written: Written) -> ApiResponse:
+    """Returns the response that shows a job as it is now, with its ETag."""
     if request.query.get("dry_run"):
         # A dry run gets no ETag: its version is not stored, and another change may yet get it.
         return ApiResponse(serialize_job(written))

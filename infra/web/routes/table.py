@@ -12,11 +12,13 @@ from infra.web.routes import (
     schedules,
     tenants,
     throttles,
+    versions,
     workers,
 )
 
 _API: list[Route] = [
     *jobs.routes,
+    *versions.routes,
     *batch.routes,
     *runs.routes,
     *queries.routes,

@@ -6,7 +6,7 @@ from marshmallow import ValidationError, fields, post_load, validates_schema
 from msgspec import Raw
 
 from domain.job.definition import NO_PAYLOAD, Definition
-from domain.job.job import LIVE_STATUSES, PausedReason
+from domain.job.job import LIVE_STATUSES, MAX_VERSION, PausedReason, Status
 from domain.job.lifecycle import Draft
 from domain.job.validation import MAX_KEY_LENGTH, job_faults, payload_size_fault
 from infra.web.protocol.fields import Choice, Flag, Integer, JobId, Name, Text, Time, field_options
@@ -103,3 +103,20 @@ class JobDefinitionSchema(Schema):
 
 class JobSchema(JobStateSchema, JobDefinitionSchema):
     """A job as it is now."""
+
+
+class JobVersionSchema(JobSchema):
+    """A job as it was when one of its versions was stored."""
+
+    status = Choice(get_args(Status), required=True)
+
+
+class RestoreSchema(Schema):
+    example = {"version": 1}
+
+    version = Integer(
+        "The version whose definition the job is to have.",
+        minimum=1,
+        maximum=MAX_VERSION,
+        required=True,
+    )

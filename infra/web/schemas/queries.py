@@ -106,6 +106,11 @@ class DifferenceSchema(Schema):
 class ChangeSchema(Schema):
     version = Integer(required=True)
     at = Time(required=True)
+    by = Text(
+        "The `sub` of the access token, or `tickwell` for the scheduler's own change.",
+        required=True,
+        allow_none=True,
+    )
     change = Choice(
         ("created", "updated", "paused", "resumed", "completed", "reopened", "deleted"),
         required=True,

@@ -19,6 +19,7 @@ def serialize_change(version: JobVersion) -> dict[str, Any]:
     return {
         "version": job.version,
         "at": format_instant(job.updated_at),
+        "by": job.changed_by,
         "change": _change_name(job, before),
         "changes": _changes(job, before) if before else [],
     }

@@ -40,9 +40,11 @@ def test_preview_says_what_is_wrong(offline):
 def test_a_node_accepts_the_token(offline):
     env = {"TICKWELL_TOKEN_SECRET": "s" * 32, "TICKWELL_TOKEN_AUDIENCE": "jobs"}
     env |= {"TICKWELL_TOKEN_TENANT_CLAIM": "org.name", "TICKWELL_TOKEN_SCOPE_CLAIM": "app.roles"}
-    token = offline("token --tenant acme --scope work", **env).stdout.strip()
+    token = offline("token --tenant acme --scope work --subject ada", **env).stdout.strip()
     caller = asyncio.run(Tokens(Settings.from_env(env, roles=())).caller(token))
     assert (caller.tenant, caller.scopes) == ("acme", {"work"})
+    assert caller.subject == "ada"
+    offline("token --tenant acme --subject tickwell", 2, **env)
     assert offline.json("token --operator", **env)["claims"]["tenant"] == "*"
     offline("token --tenant '*'", 2, **env)
     assert "32 bytes" in offline("token --operator", 1, TICKWELL_TOKEN_SECRET="short").stderr

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from commands import tenants, throttles
 from commands.ports import Conflict
 from domain.ids import tenant_stream
-from domain.job.events import JobDefined
 from domain.limits import Limits
 from domain.run.events import RunRevised
 from infra.postgres.event_store.repository import last_state
@@ -49,9 +48,9 @@ def open_run(cell, id):
         return session.runs.read([id])[0]
 
 
-def get(cell, stream, version, projector=last_state):
+def get(cell, stream, version):
     with cell.store.session() as session:
-        return session.repository.get(stream, version=version, projector_func=projector)
+        return session.repository.get(stream, version=version, projector_func=last_state)
 
 
 @pytest.mark.parametrize("make", [a_job, a_run, a_tenant, a_throttle])
@@ -66,15 +65,14 @@ def test_any_version_loads_even_after_earlier_events_are_gone(cell, make):
         get(cell, stream, 1)
 
 
-def test_a_projector_sees_every_event_up_to_the_version(cell):
-    def payloads(_, events):
-        return [event.payload for event in events if isinstance(event, JobDefined)]
-
+def test_a_jobs_version_has_the_payload_of_the_last_definition_up_to_it(cell):
     stream = cell.put(every(60), payload=b"1").stream
     cell.change("pause")
     cell.put(every(60), payload=b"2")
-    assert get(cell, stream, 2, payloads) == [b"1"]
-    assert get(cell, stream, 3, payloads) == [b"1", b"2"]
+    with cell.store.session() as session:
+        *found, beyond = (session.repository.job_version(stream, n) for n in (1, 2, 3, 4))
+    assert [(job.version, payload) for job, payload in found] == [(1, b"1"), (2, b"1"), (3, b"2")]
+    assert beyond is None
 
 
 def test_a_load_of_many_gives_the_last_version_of_each_run_that_exists(cell):
@@ -88,7 +86,8 @@ def test_an_unreadable_event_is_named_in_the_error(cell):
     stream, _ = a_job(cell)
     cell.sql("UPDATE events SET state = 'x' WHERE originator_version = 2")
     with pytest.raises(MapperDeserialisationError, match=f"version 2 of the stream {stream}"):
-        cell.load(stream)
+        cell.load(stream, 2)
+    assert cell.load(stream).version == 3
 
 
 @pytest.fixture

@@ -48,8 +48,11 @@ def send(node, route, tenant, headers, job_id="none", run_id=None, token="none")
         "LimitsSchema": {"max_in_flight": 0},
         "ThrottleLimitsSchema": {"max_in_flight": 0},
         "SigningSecretSchema": {},
+        "RestoreSchema": {"version": 1},
     }
-    path = route.path.format(tenant=tenant, job_id=job_id, run_id=run_id, queue="q", name="partner")
+    path = route.path.format(
+        tenant=tenant, job_id=job_id, run_id=run_id, queue="q", name="partner", version=1
+    )
     body = bodies[route.body.__name__] if route.body else None
     return node.api.request(route.method, path, body, headers=headers)
 
@@ -124,6 +127,23 @@ def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
                 or (said == absent.body)
             ), route.path
     assert state() == before
+
+
+def test_each_change_names_the_subject_of_its_token(guarded, tenant):
+    def api(subject):
+        return guarded.api.of(tenant, **bearer(tenant, sub=subject))
+
+    api("put").put("/jobs/a", JOB).expect(201)
+    api("patch").patch("/jobs/a", {"priority": "low"}).expect(200)
+    api("batch").post("/batch/jobs", {"jobs": [{**JOB, "id": "a"}]}).expect(200)
+    api("\ud800" + "x" * 300).post("/jobs/a/pause").expect(200)
+    api(7).post("/batch/jobs/resume", {"all": True}).expect(202)
+    api(None).delete("/jobs/a").expect(204)
+    api("restore").post("/jobs/a/restore", {"version": 1}).expect(200)
+    api(["no", "text"]).post("/jobs/a/resume").expect(200)
+    changes = api(None).get("/jobs/a/changes", fresh=True).json["items"]
+    expected = ["put", "patch", "batch", "?" + "x" * 254, "7", None, "restore", None]
+    assert [change["by"] for change in reversed(changes)] == expected
 
 
 def test_the_operators_fleet_serves_every_tenant(guarded, tenant):

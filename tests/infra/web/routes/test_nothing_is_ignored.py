@@ -18,6 +18,7 @@ BODIES = {
     "put_job": (LOW, JOB),
     "patch_job": ({"priority": "low"}, {"priority": "high"}),
     "write_jobs": ({"jobs": [JOB, {**LOW, "id": "a"}]}, {"jobs": [LOW, {**JOB, "id": "a"}]}),
+    "restore_job": ({"version": 1}, {"version": 2}),
     "backfill_job": (YEARS, {**YEARS, "to": "2019-01-01T00:00Z"}),
     **dict.fromkeys(["pause_jobs", "resume_jobs", "delete_jobs"], (ALL, {"ids": ["a"]})),
     **dict.fromkeys(["cancel_runs", "retry_runs"], (ALL, {"job_id": "a"})),
@@ -57,6 +58,8 @@ class Scene:
         api, name = self.api, name_of(self.route)
         assert api.put("/jobs/a", JOB).status in (200, 201)
         api.post("/jobs/a/pause" if name.startswith("resume") else "/jobs/a/resume").expect(200)
+        if name == "restore_job":
+            api.put("/jobs/a", LOW).expect(200)
         if "throttle" in name:
             assert api.put("/throttles/t", {}).status in (200, 201)
         if name.startswith("cancel"):
@@ -75,7 +78,7 @@ class Scene:
 
     def send(self, body=None, **options):
         names = {"tenant": self.api.tenant, "job_id": "a", "run_id": self.run, "queue": "q"}
-        path = self.route.path.format(**names, name="t")
+        path = self.route.path.format(**names, name="t", version=1)
         body = self.body if body is None else body
         return self.node.api.request(self.route.method, path, body, **options)
 
