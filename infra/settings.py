@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from domain.names import MAIN_CELL, NAME
+from domain.times import DAY, Duration
 from infra.environment import Environment
 from infra.environment import SettingsError as SettingsError
 
@@ -138,6 +139,11 @@ class Settings:
     def target_topic_prefix(self, tenant: str) -> str:
         """How the names of the tenant's Kafka topics begin, and those of no other tenant."""
         return f"{self.kafka_prefix}.out.{tenant}."
+
+    @property
+    def history(self) -> Duration | None:
+        """How long history is kept, or None if the stored value is to apply."""
+        return round(self.history_days * DAY) if self.history_days else None
 
     @property
     def process_name(self) -> str:

@@ -1,4 +1,4 @@
-"""The pruner deletes from Postgres the runs and jobs that ended before the retention period."""
+"""The pruner deletes from Postgres the ended runs and jobs, and the versions, that have expired."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,6 +13,7 @@ from domain.times import HOUR, MINUTE, Duration, Instant
 _MAX_RUNS = 1000
 _MAX_JOBS = 250
 _MAX_KEYS = 2000
+_MAX_VERSIONS = 250
 # A transaction reads the clock for its events slightly before its outbox row is stamped.
 _MARGIN: Duration = MINUTE
 
@@ -23,11 +24,15 @@ class Pruner:
     It walks the runs in the order of their ids, which is that of their times, up to shortly before
     the retention period begins. Some cannot be deleted yet when it passes them, so now and then it
     starts again from the oldest.
+
+    `retention` is how long ended runs and jobs are kept, and `history` how long superseded versions
+    of jobs are. If `history` is None, the value that is stored in the cell applies.
     """
 
-    def __init__(self, store: Store, retention: Duration) -> None:
+    def __init__(self, store: Store, retention: Duration, history: Duration | None = None) -> None:
         self._store = store
         self._retention = retention
+        self._history = history
         self._after = FIRST_ID
         self._began_at: Instant = 0
 
@@ -40,19 +45,29 @@ class Pruner:
             runs = session.repository.runs_between(self._after, before, _MAX_RUNS)
             jobs = session.archive.jobs_ended_before(cutoff, _MAX_JOBS)
             keys = session.keys.delete_uses(now - self._retention, _MAX_KEYS)
+            superseded = _cutoff(session, now - (self._history or session.versions.retention()))
         ended = [run for run in runs if _ended_before(run.ended_at, cutoff)]
         if ended:
             transact(self._store, partial(_forget_runs, runs=ended))
         forgotten = transact(self._store, partial(_forget_jobs, streams=jobs, cutoff=cutoff))
+        versions = transact(
+            self._store,
+            lambda session: session.versions.delete_expired(superseded, cutoff, _MAX_VERSIONS),
+        )
         if runs:
             self._after = runs[-1].id
         if len(runs) < _MAX_RUNS and now - self._began_at > self._retention // 2:
             self._after, self._began_at = FIRST_ID, now
-        return len(runs) == _MAX_RUNS or forgotten > _MAX_JOBS // 2 or keys == _MAX_KEYS
+        return (
+            len(runs) == _MAX_RUNS
+            or forgotten > _MAX_JOBS // 2
+            or keys == _MAX_KEYS
+            or versions >= _MAX_VERSIONS
+        )
 
 
 def _cutoff(session: Session, cutoff: Instant) -> Instant:
-    """Moves the cutoff back before the oldest outbox row, so that only relayed runs go."""
+    """Moves the cutoff back before the oldest outbox row, so that only relayed events go."""
     unrelayed_since = session.archive.unrelayed_since()
     return cutoff if unrelayed_since is None else min(cutoff, unrelayed_since - _MARGIN)
 

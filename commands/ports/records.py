@@ -8,7 +8,7 @@ from domain.job.definition import Payload
 from domain.job.job import Job
 from domain.request_key import RequestKey
 from domain.run.run import Run
-from domain.times import Instant
+from domain.times import Duration, Instant
 
 
 class Repository(Protocol):
@@ -57,6 +57,9 @@ class Keys(Protocol):
 
 class Versions(Protocol):
     """Lets the pruner delete the earlier versions of the jobs that it keeps."""
+
+    def retention(self) -> Duration:
+        """Returns how long history is kept, as the last migration stored it in this cell."""
 
     def delete_expired(
         self, superseded_before: Instant, deleted_before: Instant, limit: int

@@ -18,21 +18,25 @@ _TRIES = 5
 _TIMEOUT_SECONDS = 600
 
 
-def migrate(settings: Settings) -> None:
-    """Every step is safe to repeat, so two may run at once, and one may be interrupted."""
+def migrate(settings: Settings) -> Duration:
+    """Brings the schema up to date, and returns how long history is now kept.
+
+    Every step is safe to repeat, so two may run at once, and one may be interrupted.
+    """
     with closing(ClickHouse(settings, _TIMEOUT_SECONDS)) as clickhouse:
         require_fitting_cluster(clickhouse)
         for tries_left in reversed(range(_TRIES)):
             try:
-                _migrate(clickhouse, settings.history_days)
+                _migrate(clickhouse, settings.history)
                 # Each time, since a node of the first release may have written since the last.
                 scrub(clickhouse)
-                return
+                break
             except Unavailable:
                 # ClickHouse refuses some changes while another migration makes the same one.
                 if not tries_left:
                     raise
                 time.sleep(0.2)
+        return require_schema(clickhouse)
 
 
 def require_schema(clickhouse: ClickHouse) -> Duration:
@@ -43,13 +47,13 @@ def require_schema(clickhouse: ClickHouse) -> Duration:
     return history
 
 
-def _migrate(clickhouse: ClickHouse, history_days: float | None) -> None:
+def _migrate(clickhouse: ClickHouse, wanted: Duration | None) -> None:
     layout = clickhouse.layout
     clickhouse.execute(f"CREATE DATABASE IF NOT EXISTS `{layout.database}` {layout.everywhere}")
     for statement in layout.create(tables.SCHEMA):
         clickhouse.execute(statement)
     found = _state(clickhouse)
-    history = round(history_days * DAY) if history_days else found[1] or DEFAULT_HISTORY_DAYS * DAY
+    history = wanted or found[1] or DEFAULT_HISTORY_DAYS * DAY
     # A later release's views and expiries are its own to set.
     if found[0] > tables.VERSION or found == (tables.VERSION, history):
         return

@@ -70,7 +70,7 @@ class _DutyThreads:
         self._stores = stores
         self._store = stores[cell]
         self._reaper = Reaper(self._store, settings.lease, metrics.LOST_LEASES.inc)
-        self._pruner = Pruner(self._store, round(settings.event_days * DAY))
+        self._pruner = Pruner(self._store, round(settings.event_days * DAY), settings.history)
         self._outage_log = StoreOutageLog(cell)
         self._monitor = PassMonitor(cell)
 

@@ -6,9 +6,9 @@ import psycopg
 
 from commands.duties import expander, planner, reaper
 from commands.duties.sweeper import Sweeper
-from commands.jobs import extra_runs, job_actions, job_writes
+from commands.jobs import extra_runs, job_actions, job_versions, job_writes
 from commands.ports import PUSH_LANE
-from commands.requests import JobWrite, Precondition
+from commands.requests import JobWrite, Precondition, Restore
 from commands.runs import outcomes, run_actions
 from domain.errors import RequestError
 from domain.job.definition import Definition
@@ -137,6 +137,9 @@ class SteppedCell(ExitStack):
 
     def change(self, action, id="job", tenant="acme"):
         job_actions.change_job(self.store, tenant, id, action, Precondition(), False)
+
+    def restore(self, version, id="job", tenant="acme"):
+        return job_versions.restore(self.store, tenant, Restore(id, version), RETENTION).job
 
     def trigger(self, id="job", tenant="acme", key=None):
         return extra_runs.trigger(self.store, tenant, id, key)

@@ -31,11 +31,17 @@ def migrate() -> None:
         migrate_postgres(url, cell)
         enrol(settings.cells[MAIN_CELL], cell, url)
         click.echo(f"Postgres (cell {cell}) is up to date")
+    history = settings.history
     if settings.clickhouse_url:
         from infra.clickhouse.migrations import migrate as migrate_clickhouse
 
-        migrate_clickhouse(settings)
+        history = migrate_clickhouse(settings)
         click.echo("ClickHouse is up to date")
+    if history and settings.cells:
+        from infra.postgres.admin.migrations import store_history_retention
+
+        for url in settings.cells.values():
+            store_history_retention(url, history)
     if settings.kafka_servers:
         from infra.kafka.topics import migrate as migrate_kafka
 

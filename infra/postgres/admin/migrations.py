@@ -8,6 +8,7 @@ from itertools import count
 import psycopg
 
 from domain.names import MAIN_CELL
+from domain.times import Duration
 from infra.postgres.admin.identity import set_name
 from infra.postgres.driver.connection import connect, unavailable
 
@@ -41,6 +42,15 @@ def migrate(url: str, cell: str = MAIN_CELL) -> None:
                         _log.warning("waiting for a long transaction or a backup in cell %s", cell)
                     time.sleep(_RETRY_SECONDS)
     except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
+        raise unavailable(error) from error
+
+
+def store_history_retention(url: str, history: Duration) -> None:
+    """Stores in a cell how long history is kept, and with it the superseded versions of jobs."""
+    try:
+        with connect(url) as connection:
+            connection.execute("UPDATE this_cell SET history = %s", [history])
+    except psycopg.OperationalError as error:
         raise unavailable(error) from error
 
 

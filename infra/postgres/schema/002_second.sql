@@ -41,6 +41,9 @@ ALTER TABLE job_cursors ADD COLUMN is_late boolean NOT NULL DEFAULT false,
 ALTER TABLE heads REPLICA IDENTITY FULL;
 ALTER TABLE this_cell REPLICA IDENTITY FULL;
 
+-- How long history is kept. `migrate` copies it here, because the pruner cannot ask ClickHouse.
+ALTER TABLE this_cell ADD COLUMN history bigint;
+
 -- A job whose change left out some of its open runs needs a sweep (infra/postgres/tables/sweeps.py).
 ALTER TABLE job_cursors ADD COLUMN sweep_at bigint, ADD COLUMN sweep_version integer,
     ADD COLUMN sweep_standing smallint, ADD COLUMN sweep_scheduled_at bigint,

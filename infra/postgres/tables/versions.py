@@ -6,10 +6,11 @@ A row stands for a version of a job and for all versions before it.
 from collections.abc import Iterable
 
 from domain.job.events import JobCompleted, JobCreated, JobDeleted, JobEvent
-from domain.times import Instant
+from domain.times import DAY, Duration, Instant
 from infra.postgres.driver.sql import Sql, literals, texts, uuids
 from infra.postgres.mapper import DEFINING_TOPICS
 from infra.postgres.moves.fence import MOVING_TENANTS
+from infra.settings import DEFAULT_HISTORY_DAYS
 
 _EXPIRED = f"""(
     SELECT job, version FROM superseded_versions
@@ -80,6 +81,10 @@ class Versions:
             literals([isinstance(event, JobCreated) for event in superseding]),
             texts([event.job.tenant for event in superseding]),
         )
+
+    def retention(self) -> Duration:
+        [(history,)] = self._sql("SELECT history FROM this_cell")
+        return int(history or DEFAULT_HISTORY_DAYS * DAY)
 
     def delete_expired(
         self, superseded_before: Instant, deleted_before: Instant, limit: int
