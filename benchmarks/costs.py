@@ -1,9 +1,13 @@
 """The CPU that a run costs at each step, in Python and in Postgres, with nothing else going on.
 
-Run: python -m benchmarks.costs [--jobs 50000] [--tenants 500] [--statements]
+Run: python -m benchmarks.costs [--jobs 50000] [--tenants 500] [--statements | --lateness]
+
+With --lateness it compares jobs that have `on_failure.late_after_seconds` with jobs that only have
+`on_failure.notify`. Small batches of the two alternate, since the machine's speed drifts.
 """
 
 import argparse
+import statistics
 import tempfile
 import time
 from collections import Counter
@@ -17,7 +21,7 @@ from commands.jobs import job_writes
 from commands.requests import JobWrite
 from commands.runs import outcomes
 from commands.transactions import chunks
-from domain.job.definition import Definition
+from domain.job.definition import Definition, OnFailure
 from domain.job.target import QueueTarget
 from domain.run.attempt import Result
 from domain.run.token import split_token
@@ -30,25 +34,51 @@ from infra.postgres.driver.sql import Sql
 from infra.postgres.store import PostgresStore
 from tests.support.stepped_node import SteppedNode
 
+_BATCH = 500
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=50_000)
     parser.add_argument("--tenants", type=int, default=500)
     parser.add_argument("--statements", action="store_true", help="show each statement's part")
+    parser.add_argument("--lateness", action="store_true", help="show what watching for it adds")
     arguments = parser.parse_args()
     tune_interpreter()
     with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder)) as postgres:
         migrations.migrate(postgres.url)
         store = PostgresStore(postgres.url, lease=HOUR, connections=1)
-        meter = Meter(store, arguments.jobs, arguments.statements)
-        walk_through(store, meter, arguments.jobs, arguments.tenants)
+        if arguments.lateness:
+            compare_lateness(store, arguments.jobs, arguments.tenants)
+        else:
+            meter = Meter(store, arguments.jobs, arguments.statements)
+            walk_through(store, meter, arguments.jobs, arguments.tenants)
+            print(*meter.lines, sep="\n")
+            print_event_size(store, arguments.jobs)
 
 
-def walk_through(store, meter, jobs, tenants):
+def compare_lateness(store, jobs, tenants):
+    meter = Meter(store, _BATCH, by_statement=False)
+
+    def cost(late_after):
+        on_failure = OnFailure(QueueTarget("alerts"), late_after=late_after)
+        walk_through(store, meter, _BATCH, max(tenants * _BATCH // jobs, 1), on_failure)
+        return sum(meter.totals[step] for step in ("stage", "claim", "finish"))
+
+    added = []
+    for _ in range(max(jobs // _BATCH // 4, 2)):
+        # In this order, a steady drift cancels out.
+        first, second, third, fourth = map(cost, (None, HOUR, HOUR, None))
+        added.append((second + third) / (first + fourth) - 1)
+    low, median, high = statistics.quantiles(added, method="inclusive")
+    print(f"watching for lateness adds {median:+.1%} to a run (quartiles {low:+.1%}, {high:+.1%})")
+
+
+def walk_through(store, meter, jobs, tenants, on_failure=None):
     node = SteppedNode(SimpleNamespace(store=store), HOUR)
     due_at = store.now() + 90_000
-    definition = Definition(Schedule(every=HOUR, starts_at=due_at), QueueTarget("work"))
+    schedule = Schedule(every=HOUR, starts_at=due_at)
+    definition = Definition(schedule, QueueTarget("work"), on_failure=on_failure)
     writes = [JobWrite(f"t{n * tenants // jobs}", None, definition, b"{}") for n in range(jobs)]
     with meter.step("create a job"):
         for batch in chunks(writes, 1000):
@@ -66,6 +96,9 @@ def walk_through(store, meter, jobs, tenants):
             outcomes.record(
                 store, [outcomes.Ended(split_token(t), Result("succeeded")) for t in batch]
             )
+
+
+def print_event_size(store, jobs):
     with store.session() as session:
         ((size,),) = session.sql(
             "SELECT pg_total_relation_size('events') * avg((topic NOT LIKE 'job.%')::int)"
@@ -77,6 +110,8 @@ def walk_through(store, meter, jobs, tenants):
 class Meter:
     def __init__(self, store, count, by_statement):
         self.count, self.statements = count, Counter()
+        # The microseconds for each job that the latest step of each name took, and the report.
+        self.totals, self.lines = {}, []
         with store.connection() as connection:
             self.stat = Path(f"/proc/{connection.info.backend_pid}/schedstat")
         if by_statement:
@@ -103,9 +138,12 @@ class Meter:
         yield
         python, postgres = time.process_time() - python, self.postgres_seconds() - postgres
         scale = 1e6 / self.count
-        print(f"{name:14}{python * scale:6.1f} µs Python +{postgres * scale:6.1f} µs Postgres")
+        self.totals[name] = (python + postgres) * scale
+        self.lines.append(
+            f"{name:14}{python * scale:6.1f} µs Python +{postgres * scale:6.1f} µs Postgres"
+        )
         for statement, seconds in self.statements.most_common(7):
-            print(f"{seconds * scale:20.1f}  {statement}")
+            self.lines.append(f"{seconds * scale:20.1f}  {statement}")
 
 
 if __name__ == "__main__":
