@@ -5,9 +5,10 @@ import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
+from uuid import uuid4
 
 from tickwell_client._errors import RunCancelled
 
@@ -30,6 +31,24 @@ class LeasedRun:
     payload_json: bytes = field(repr=False)
     cancelled: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     seconds_left: Callable[[], float] = field(default=lambda: math.inf, repr=False, compare=False)
+
+    @classmethod
+    def for_test(cls, payload: Any = None, **fields: Any) -> "LeasedRun":
+        """Makes a run to call a handler with, in a test that has no server.
+
+        The payload goes through JSON, as a real one does. `fields` replace the made-up others.
+        """
+        now = datetime.now(UTC)
+        made_up: dict[str, Any] = {
+            "tenant": "default",
+            "run_id": str(uuid4()),
+            "job_id": "test",
+            "attempt": 1,
+            "scheduled_at": now,
+            "deadline": now + timedelta(minutes=10),
+            "payload_json": json.dumps(payload, allow_nan=False).encode(),
+        }
+        return cls(**made_up | fields)
 
     @cached_property
     def payload(self) -> Any:
