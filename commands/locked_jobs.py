@@ -7,9 +7,10 @@ from typing import Self
 from commands.pending_writes import PendingWrites
 from commands.ports import Recall, Session, Sweep, SweepPosition
 from domain.errors import Unavailable
+from domain.job import calendar_changes
 from domain.job.events import JobEvent
 from domain.job.job import Job
-from domain.job_runs import changing, overlap, reconciling
+from domain.job_runs import changing, overlap, reconciling, replanning
 from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.request_key import RequestKey
 from domain.run import attempting
@@ -57,6 +58,7 @@ class LockedJobs:
     ) -> None:
         """Loads the jobs that the transaction has just locked. `cursors` has theirs by stream id.
 
+        A job whose calendar has changed is replanned at once, so no rule acts on its former plan.
         With `for_a_duty`, an error in one job's rules postpones that job and spares the others.
         """
         self._session = session
@@ -78,6 +80,12 @@ class LockedJobs:
         # The runs passed to `lock_runs`. Those of faulty jobs are postponed with their jobs.
         self._asked_for: list[Run] = []
         self._pending = PendingWrites(session)
+        if behind := {
+            locked_job: states
+            for locked_job in self
+            if locked_job.job.calendar and (states := calendar_changes.later_states(locked_job.job))
+        }:
+            self._replan(behind)
 
     @classmethod
     def lock(cls, session: Session, streams: Collection[str]) -> Self:
@@ -153,7 +161,9 @@ class LockedJobs:
 
     def revoke_undispatched(self, locked_jobs: Iterable[LockedJob]) -> None:
         """Revokes the undispatched claims of those jobs' loaded runs, and recalls them."""
-        loaded = (run for locked_job in locked_jobs for run in locked_job.runs.values())
+        self._revoke(run for locked_job in locked_jobs for run in locked_job.runs.values())
+
+    def _revoke(self, loaded: Iterable[Run]) -> None:
         # Locking a lease holds up its process's dispatches. Watermarks only rise, so a first read
         # without locks rules out the leases that have nothing to revoke.
         for run in undispatched(self._session, undispatched(self._session, loaded), lock=True):
@@ -179,6 +189,28 @@ class LockedJobs:
         """
         is_done = place is None and job.version == checked_version
         self._pending.swept[job.stream] = Sweep(checked_version, place, is_done)
+
+    def _replan(self, behind: dict[LockedJob, list[Job]]) -> None:
+        """Takes each job through those later states, which are due to changes of its calendar."""
+        runs = self._session.runs
+        busy = runs.with_open_runs([locked_job.job.stream for locked_job in behind])
+        ids = [
+            id
+            for locked_job, states in behind.items()
+            if locked_job.job.stream in busy
+            for id in changing.latest_run_ids(locked_job, states[0].planned_at)
+        ]
+        self.load(runs.lock(ids))
+        self._revoke(
+            run
+            for locked_job in behind
+            for run in locked_job.runs.values()
+            if run.claim and calendar_changes.is_dropped(run, locked_job.job)
+        )
+        self.for_each(lambda each: replanning.replan(each, behind[each], self.now), behind)
+        # The new runs are staged now, so that a change later in this transaction finds them.
+        stored = self._session.repository.runs([run.id for each in self for run in each.to_stage])
+        self.for_each(lambda each: reconciling.stage_new_runs(each, stored))
 
     def _load_for_change(self, locked_jobs: Collection[LockedJob]) -> None:
         """Loads each job's oldest runs and those not yet due, and revokes undispatched claims."""

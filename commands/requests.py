@@ -41,7 +41,7 @@ class Precondition(Struct, frozen=True, gc=False):
             return
         if job is None:
             raise PreconditionFailed("the job does not exist, and If-Match asks that it does")
-        if self.if_match != "*" and job.version not in self.if_match:
+        if self.if_match != "*" and not any(n in job.equivalent_versions for n in self.if_match):
             raise PreconditionFailed(
                 f"the job has changed: it is at version {job.version}; read it and try again"
             )

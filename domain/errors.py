@@ -24,7 +24,7 @@ class TooLarge(Invalid):
 
 
 class NotFound(RequestError):
-    """The job, run or throttle that the request names does not exist."""
+    """The job, run, throttle or calendar that the request names does not exist."""
 
     cause = "not-found"
 

@@ -8,11 +8,14 @@ from typing import TypeAlias
 from domain import tenant, throttle
 from domain.job import events as job
 from domain.job.job import Job
+from domain.named_calendar import CalendarDeleted, CalendarEvent, CalendarSet, NamedCalendar
 from domain.run import events as run
 from domain.run.run import Run
 
-Aggregate: TypeAlias = Job | Run | tenant.Tenant | throttle.Throttle
-Event: TypeAlias = job.JobEvent | run.RunEvent | tenant.TenantEvent | throttle.ThrottleEvent
+Aggregate: TypeAlias = Job | Run | tenant.Tenant | throttle.Throttle | NamedCalendar
+Event: TypeAlias = (
+    job.JobEvent | run.RunEvent | tenant.TenantEvent | throttle.ThrottleEvent | CalendarEvent
+)
 
 STORED_NAMES: dict[type[Event], str] = {
     job.JobCreated: "job.created",
@@ -21,6 +24,7 @@ STORED_NAMES: dict[type[Event], str] = {
     job.JobResumed: "job.resumed",
     job.JobCompleted: "job.completed",
     job.JobReopened: "job.reopened",
+    job.JobReplanned: "job.replanned",
     job.JobDeleted: "job.deleted",
     run.RunStaged: "run.staged",
     run.RunRevised: "run.revised",
@@ -39,6 +43,8 @@ STORED_NAMES: dict[type[Event], str] = {
     tenant.SecretSet: "tenant.secret_set",
     throttle.ThrottleSet: "throttle.set",
     throttle.ThrottleDeleted: "throttle.deleted",
+    CalendarSet: "calendar.set",
+    CalendarDeleted: "calendar.deleted",
 }
 
 
@@ -48,6 +54,8 @@ def state_of(event: Event) -> Aggregate:
         return event.run
     if isinstance(event, throttle.ThrottleEvent):
         return event.throttle
+    if isinstance(event, CalendarEvent):
+        return event.calendar
     return event.job if isinstance(event, job.JobEvent) else event.tenant
 
 
@@ -56,4 +64,6 @@ def tenant_of(event: Event) -> str:
         return event.run.tenant
     if isinstance(event, throttle.ThrottleEvent):
         return event.throttle.tenant
+    if isinstance(event, CalendarEvent):
+        return event.calendar.tenant
     return event.job.tenant if isinstance(event, job.JobEvent) else event.tenant.name

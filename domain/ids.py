@@ -1,9 +1,9 @@
-"""The ids of event streams. A stream is the events of one job, run, tenant or throttle.
+"""The ids of event streams. A stream is the events of one aggregate, such as a job or a run.
 
 Every id is a lower-case UUID that is derived from what it identifies. A run's id begins with its
 time, so new events land at the end of the index and old ones are pruned by range. A job's begins
 with `ff` and a digest of its tenant, so a tenant's jobs form one range. The ids of tenants and
-throttles begin with `fe`.
+throttles begin with `fe`, and those of calendars with `fd`.
 """
 
 import re
@@ -60,6 +60,11 @@ def tenant_stream(tenant: str) -> str:
 @lru_cache(maxsize=16_384)
 def throttle_stream(tenant: str, name: str) -> str:
     return _uuid("fe" + _digest(f"{tenant}/throttles/{name}", 15))
+
+
+@lru_cache(maxsize=16_384)
+def calendar_stream(tenant: str, name: str) -> str:
+    return _uuid("fd" + _digest(f"{tenant}/calendars/{name}", 15))
 
 
 def is_tenant_stream(stream: str) -> bool:

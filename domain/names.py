@@ -2,7 +2,7 @@
 
 import re
 
-# The name of a tenant, a queue, a throttle, a topic or a cell.
+# The name of a tenant, a queue, a throttle, a calendar, a topic or a cell.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 JOB_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,127}")
 

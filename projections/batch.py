@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import DecodeError, Raw, Struct, field, json
 
-from projections.published import JobRow, RunRow
+from projections.published import CalendarRow, JobRow, RunRow
 
 
 class Checkpoint(Struct, frozen=True):
@@ -55,6 +55,7 @@ class Batch(Struct):
     set_aside: list[SetAside] = []
     checkpoints: list[Checkpoint] = field(default_factory=list, name="marks")
     homes: list[Home] = []
+    calendars: list[CalendarRow] = []
 
     def extend(self, other: "Batch") -> None:
         self.runs += other.runs
@@ -62,6 +63,7 @@ class Batch(Struct):
         self.set_aside += other.set_aside
         self.checkpoints += other.checkpoints
         self.homes += other.homes
+        self.calendars += other.calendars
 
 
 def without_superseded(rows: list[RunRow]) -> list[RunRow]:

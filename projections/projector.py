@@ -26,6 +26,7 @@ def project(tables: Tables, batch: Batch) -> list[SetAside]:
     batch = masked(batch)
     runs = without_superseded(batch.runs)
     rejected = [
+        *_insert(tables, "calendar_versions", batch.calendars, lambda row: Batch(calendars=[row])),
         *_insert(tables, "job_versions", batch.jobs, lambda row: Batch(jobs=[row])),
         *_insert(tables, "runs_by_time", runs, lambda row: Batch(runs=[row])),
         *_insert(tables, "homes", batch.homes, lambda home: Batch(homes=[home])),

@@ -11,6 +11,7 @@ from domain.ids import time_of
 from domain.job.fields import masked
 from domain.job.job import Job
 from domain.job.target import type_of
+from domain.named_calendar import NamedCalendar
 from domain.run.run import Run, Stretch
 from domain.times import Duration, Instant
 
@@ -88,6 +89,17 @@ class JobRow(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: str | None = None
     description: str = ""
     labels: dict[str, str] = {}
+
+
+class CalendarRow(Struct, frozen=True, gc=False):
+    """One version of a calendar, with which queries compute its jobs' occurrences."""
+
+    tenant: str
+    name: str
+    version: int
+    changed_at: Instant
+    # The `NamedCalendar`, as JSON.
+    state: str
 
 
 def run_row(run: Run) -> RunRow:
@@ -178,7 +190,7 @@ def job_row(job: Job) -> JobRow:
         delivery=definition.delivery,
         cron=definition.schedule.cron,
         every=definition.schedule.every,
-        first_occurrence=job.first_occurrence(),
+        first_occurrence=job.calendar.first_occurrence if job.calendar else job.first_occurrence(),
         paused_reason=job.paused_reason,
         outcome=job.outcome,
         description=definition.description,
@@ -189,6 +201,16 @@ def job_row(job: Job) -> JobRow:
 def job_of(state: str) -> Job:
     """The masked job in a row's `state`."""
     return json.decode(state, type=Job)
+
+
+def calendar_row(calendar: NamedCalendar) -> CalendarRow:
+    state = json.encode(calendar).decode()
+    return CalendarRow(calendar.tenant, calendar.name, calendar.version, calendar.changed_at, state)
+
+
+def calendar_of(state: str) -> NamedCalendar:
+    """The calendar in a row's `state`."""
+    return json.decode(state, type=NamedCalendar)
 
 
 def _masked(job: Job) -> Job:

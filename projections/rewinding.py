@@ -23,6 +23,7 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
         "job_versions": job,
         "job_states": job,
         "last_outcomes": f"since >= {since}",
+        "calendar_versions": f"changed_at >= {since}",
         # Only live jobs need theirs, and Postgres has every live job.
         "next_occurrences": "true",
         # Each relay tells them again when it starts.

@@ -251,6 +251,15 @@ _SECOND: list[Change] = [
         rank="rank",
         shard="cityHash64(tenant)",
     ),
+    Table(
+        name="calendar_versions",
+        columns="""tenant String, name String, version UInt32, changed_at Int64,
+            state String CODEC(ZSTD)""",
+        key="tenant, name, version",
+        rank="changed_at",
+        shard="cityHash64(tenant)",
+        settings="index_granularity = 64",
+    ),
     NewColumn(table="marks", definition="confirmed Int64"),
     # While a row is here, `as_of` goes no further than it says, whatever the checkpoints.
     Table(

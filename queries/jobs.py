@@ -7,6 +7,7 @@ from domain.job.job import Health, Job
 from domain.times import format_instant
 from projections import expressions
 from projections.published import job_of
+from queries.calendars import under_their_calendars
 from queries.context import QueryContext, Row
 from queries.health import has_health, healths_of
 from queries.labels import Label, has_labels
@@ -62,7 +63,7 @@ def list_jobs(
         last_id=last_id,
     )
     jobs = page([job_of(row["state"]) for row in rows], limit, lambda job: (job.tenant, job.id))
-    by_key = {(job.tenant, job.id): job for job in jobs.items}
+    by_key = {(job.tenant, job.id): job for job in under_their_calendars(context, jobs.items)}
     runs = last_runs(context, list(by_key))
     if len(wanted.healths) == 1:
         healths = dict.fromkeys(by_key, wanted.healths[0])
@@ -98,7 +99,7 @@ def jobs_by_key(context: QueryContext, keys: Sequence[tuple[str, str]]) -> list[
         " WHERE (tenant, job_id) IN %(keys)s AND status = 'active'",
         keys=list(keys),
     )
-    return [job_of(row["state"]) for row in rows]
+    return under_their_calendars(context, [job_of(row["state"]) for row in rows])
 
 
 def _own(job: Job, run: Row | None) -> Row | None:

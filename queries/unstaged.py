@@ -8,6 +8,7 @@ from domain.job.target import QueueTarget
 from domain.times import Instant
 from projections import expressions
 from projections.published import STRETCH, job_of
+from queries.calendars import under_their_calendars
 from queries.context import QueryContext
 
 _JOBS_AT_ONCE = 5_000
@@ -82,4 +83,4 @@ def _jobs(context: QueryContext, keys: list[_Key]) -> Iterator[Job]:
             " AND status IN ('active', 'paused') AND target_type = 'queue'",
             keys=keys[start : start + _JOBS_AT_ONCE],
         )
-        yield from (job_of(row["state"]) for row in rows)
+        yield from under_their_calendars(context, [job_of(row["state"]) for row in rows])

@@ -1,5 +1,7 @@
 """The data that the dispatch engine passes on for each claimed attempt."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from commands.ports import Limiter
@@ -46,6 +48,12 @@ class Dispatch(Struct, frozen=True, gc=False):
     delivery: Delivery = "at_least_once"
     overlap: Overlap = "allow"
     permit: Permit | None = None
+    # The stream id of the job's calendar, and the latest version of it that the claim saw.
+    calendar: tuple[str, int] | None = None
+
+    def predates(self, calendars: Mapping[str, int]) -> bool:
+        """Whether it was claimed before its calendar got the version given in `calendars`."""
+        return self.calendar is not None and self.calendar[1] < calendars.get(self.calendar[0], 0)
 
     def __repr__(self) -> str:
         # The payload, the attempt token and the secrets must not reach a log.

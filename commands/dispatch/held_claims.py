@@ -60,6 +60,8 @@ class HeldClaims:
         # A recall can be read before the result of the claim that it concerns has arrived. While a
         # claim is in progress, this collects the attempt tokens of such recalls.
         self._early_recalls: set[str] | None = None
+        # So too for calendars: the new version of each, by its stream id.
+        self._early_calendars: dict[str, int] = {}
         self._is_abandoned = True
 
     async def take_lease(self) -> None:
@@ -79,7 +81,7 @@ class HeldClaims:
         """
         claimed = Claimed()
         recalled: set[str] = set()
-        self._early_recalls = recalled
+        self._early_recalls, self._early_calendars = recalled, {}
         try:
             await self._cell.claims.call(claims.claim, request, claimed)
             if claimed.unreconciled:
@@ -95,7 +97,8 @@ class HeldClaims:
             self._early_recalls = None
         kept = []
         for claimant, dispatch in claimed.dispatches:
-            if not self.is_claiming or dispatch.token in recalled:
+            is_recalled = dispatch.token in recalled or dispatch.predates(self._early_calendars)
+            if not self.is_claiming or is_recalled:
                 self._report_unsent(dispatch)
                 continue
             # The run's former claim was revoked, and the recall has not been read yet.
@@ -152,8 +155,13 @@ class HeldClaims:
         await self.lease.end()
 
     def _apply_recalls(self, recalls: Mapping[int, Recall]) -> None:
+        calendars: dict[str, int] = {}
         for id in recalls.keys() - self._seen_recalls:
             recall = recalls[id]
+            if recall.reason == "calendar":
+                stream, _, version = recall.token.partition("/")
+                calendars[stream] = max(int(version), calendars.get(stream, 0))
+                continue
             held = self.timeline.get(split_token(recall.token).run_id)
             if held is None or held.token != recall.token:
                 self._destination.cancel(recall.token)
@@ -163,6 +171,10 @@ class HeldClaims:
                 self.relinquish([held])
             else:
                 self._drop_revoked(held)
+        if calendars:
+            self.relinquish([held for held in self.timeline.all() if held.predates(calendars)])
+            if self._early_recalls is not None:
+                self._early_calendars |= calendars
         self._seen_recalls.update(recalls)
 
     def _drop_revoked(self, dispatch: Dispatch) -> None:

@@ -15,6 +15,7 @@ def get_version(store: Store, tenant: str, job_id: str, version: int) -> Written
     with store.session() as session:
         if found := session.repository.job_version(stream, version):
             job, payload = found
+            job = session.calendars.attach_to([job]).get(stream, job)
             return Written(job, payload, False, job.next_run_at(job.updated_at))
         latest = session.repository.version(stream)
         if not latest:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from commands import idempotency, throttles
+from commands import calendars, idempotency, throttles
 from commands.locked_jobs import LockedJobs, unreadable_job
 from commands.ports import Elsewhere, Session, Store
 from commands.requests import Internal, JobWrite, Written
@@ -14,10 +14,11 @@ from commands.tenants import ensure_tenants
 from commands.transactions import transact
 from domain.errors import KeyReused, NotFound, RequestError, Unavailable
 from domain.ids import job_stream, key_id
-from domain.job import lifecycle
+from domain.job import calendar_changes, lifecycle
 from domain.job.events import JobCreated, JobEvent
 from domain.job.job import Job
 from domain.job_runs.locked_job import LockedJob
+from domain.named_calendar import NamedCalendar
 from domain.times import Duration, Instant
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,7 @@ def read_job(session: Session, tenant: str, job_id: str, now: Instant) -> Writte
         raise unreadable_job()
     if job is None or payload is None or job.status == "deleted":
         raise no_such_job(job_id)
-    return Written(job, payload, False, job.next_run_at(now))
+    return Written(job, payload, False, calendar_changes.latest_state(job).next_run_at(now))
 
 
 def no_such_job(job_id: str) -> NotFound:
@@ -157,6 +158,7 @@ def _write(
     named = [job_stream(write.tenant, write.job_id) for write in writes if write.job_id]
     locked_jobs = LockedJobs.lock(session, named)
     named_throttles = throttles.lock_named(session, writes)
+    named_calendars = calendars.lock_named(session, writes)
     owners = _key_owners(session, writes)
     uses = session.keys.uses([write.request_key for write in writes if write.request_key])
     now = locked_jobs.now
@@ -172,10 +174,11 @@ def _write(
                 results.append(read_job(session, owner.tenant, owner.id, now))
                 continue
             throttles.require_named(write, named_throttles)
+            calendar = calendars.named_by(write, named_calendars)
             job_id = write.job_id or secrets.token_hex(12)
             locked_job = locked_jobs.get_for_request(job_stream(write.tenant, job_id))
             job, event = _decide(
-                write, job_id, locked_job.job if locked_job else None, now, retention
+                write, job_id, locked_job.job if locked_job else None, calendar, now, retention
             )
         except RequestError as error:
             results.append(error)
@@ -203,10 +206,15 @@ def _was_deleted(job_id: str) -> KeyReused:
 
 
 def _decide(
-    write: JobWrite, job_id: str, stored: Job | None, now: Instant, retention: Duration
+    write: JobWrite,
+    job_id: str,
+    stored: Job | None,
+    calendar: NamedCalendar | None,
+    now: Instant,
+    retention: Duration,
 ) -> tuple[Job, JobEvent | None]:
     """Returns the job after the write, and the event, which is None if nothing changes."""
-    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key)
+    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key, calendar)
     live = stored if stored and stored.status != "deleted" else None
     write.precondition.check(live)
     event: JobEvent | None

@@ -3,6 +3,7 @@
 Start at `store.py`: a `Store` opens a `Session`, which has one attribute for each other port.
 """
 
+from commands.ports.calendars import Calendars
 from commands.ports.jobs import Jobs, Sweep, SweepPosition, Sweeps
 from commands.ports.lanes import (
     PLAN_LANE,
@@ -25,6 +26,7 @@ __all__ = [
     "PUSH_LANE",
     "STRETCH_LANE",
     "Archive",
+    "Calendars",
     "Conflict",
     "Elsewhere",
     "Fence",

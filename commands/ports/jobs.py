@@ -12,7 +12,7 @@ from domain.times import Instant
 
 
 class Jobs(Protocol):
-    """The present state and the cursor of each job."""
+    """The present state and the cursor of each job. A job is read with its calendar attached."""
 
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
         """Locks the jobs and returns their cursors. Without `wait` it skips locked jobs."""

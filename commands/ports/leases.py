@@ -8,12 +8,16 @@ from domain.times import Instant
 
 
 class Recall(NamedTuple):
-    """Tells the process with `lease` that one of its claims was revoked or is to be cancelled."""
+    """Tells the process with `lease` that one of its claims was revoked or is to be cancelled.
+
+    With the reason "calendar", the process must relinquish every undispatched claim that it made
+    before a change of that calendar.
+    """
 
     lease: int
-    # The attempt token of the claim.
+    # The attempt token of the claim, or the calendar's stream id and new version as `id/version`.
     token: str
-    reason: Literal["taken_back", "cancel"]
+    reason: Literal["taken_back", "cancel", "calendar"]
 
 
 class Renewal(NamedTuple):
@@ -60,6 +64,9 @@ class Leases(Protocol):
 
     def recall(self, recalls: Sequence[Recall]) -> None:
         """Stores recalls, which each process reads at its next renewal."""
+
+    def recall_calendar(self, stream: str, version: int) -> None:
+        """Stores a recall for every process, of its claims under earlier versions of a calendar."""
 
     def wait_for_claims(self) -> None:
         """Returns once every claim transaction that was in progress has ended."""

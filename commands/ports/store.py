@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from commands.ports.calendars import Calendars
 from commands.ports.jobs import Jobs, Sweeps
 from commands.ports.lanes import Heads
 from commands.ports.leases import Leases
@@ -79,6 +80,8 @@ class Session(Protocol):
     def tenants(self) -> Tenants: ...
     @property
     def throttles(self) -> Throttles: ...
+    @property
+    def calendars(self) -> Calendars: ...
     @property
     def limiters(self) -> Limiters: ...
     @property

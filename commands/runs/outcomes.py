@@ -145,6 +145,8 @@ def _record(session: Session, reports: Sequence[AttemptReport]) -> list[bool]:
         [report.token.run_id for report in reports if type(report) is Unsent]
     )
     runs = read | {run.id: run for run in unsent}
+    # Locking a job may have replanned it, and so changed some of its runs.
+    runs |= {id: run for locked_job in locked_jobs for id, run in locked_job.runs.items()}
     changed = []
     for report in reports:
         run = runs.get(report.token.run_id)

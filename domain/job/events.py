@@ -59,6 +59,10 @@ class JobReopened(JobEvent, frozen=True):
     """A completed job has an open run again: a triggered, backfilled or retried one."""
 
 
+class JobReplanned(JobEvent, frozen=True):
+    """A job followed one or more changes of the calendar that its schedule names."""
+
+
 class JobDeleted(JobEvent, frozen=True, omit_defaults=True):
     """A job was deleted. Its history stays."""
 

@@ -4,7 +4,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from domain.ids import job_stream
+from domain.ids import calendar_stream, job_stream
+from domain.job.calendar_pin import CalendarPin
 from domain.job.definition import Definition
 from domain.run.run import Status as RunStatus
 from domain.schedule.timetable import Timetable
@@ -56,6 +57,8 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     resumed_at: Instant | None = None
     # Who made this version: the subject of a request's access token, or `SCHEDULER`.
     changed_by: str | None = None
+    # It is set exactly when the schedule names a calendar.
+    calendar: CalendarPin | None = None
 
     @property
     def stream(self) -> str:
@@ -63,8 +66,21 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         return job_stream(self.tenant, self.id)
 
     @property
+    def calendar_stream(self) -> str | None:
+        name = self.definition.schedule.calendar
+        return None if name is None else calendar_stream(self.tenant, name)
+
+    @property
     def timetable(self) -> Timetable:
-        return Timetable(self.definition.schedule, self.schedule_set_at, self.jitter_offset)
+        days = self.calendar.days if self.calendar else None
+        return Timetable(self.definition.schedule, self.schedule_set_at, self.jitter_offset, days)
+
+    @property
+    def equivalent_versions(self) -> range:
+        """This version and the earlier ones from which only changes of its calendar led to it."""
+        return range(
+            self.version - (self.calendar.replans if self.calendar else 0), self.version + 1
+        )
 
     @property
     def ended_at(self) -> Instant | None:

@@ -7,6 +7,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from domain.errors import Invalid
+from domain.job.calendar_pin import CalendarPin, pin_to
 from domain.job.definition import Definition, Payload
 from domain.job.events import (
     JobCompleted,
@@ -16,12 +17,14 @@ from domain.job.events import (
     JobPaused,
     JobRedefined,
     JobReopened,
+    JobReplanned,
     JobResumed,
 )
 from domain.job.fingerprint import fingerprint_input
 from domain.job.http_rules import check_http_target
 from domain.job.job import SCHEDULER, Job, PausedReason
 from domain.job.target import HttpTarget, QueueTarget, masked_changes
+from domain.named_calendar import NamedCalendar
 from domain.run.run import Status as RunStatus
 from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable, timetable_of
@@ -37,6 +40,12 @@ class Draft(Struct, frozen=True, gc=False):
     definition: Definition
     payload: Payload
     idempotency_key: str | None = None
+    # The calendar that the definition's schedule names, as it is now.
+    calendar: NamedCalendar | None = None
+
+    @property
+    def calendar_pin(self) -> CalendarPin | None:
+        return pin_to([self.calendar]) if self.calendar else None
 
     @property
     def fingerprint(self) -> bytes | None:
@@ -63,7 +72,8 @@ def create(
     the event store.
     """
     definition = draft.definition.unmasked(None)
-    timetable = timetable_of(definition.schedule, now, tenant, job_id)
+    days = draft.calendar.days if draft.calendar else None
+    timetable = timetable_of(definition.schedule, now, tenant, job_id, days)
     _check_new(timetable, now, retention)
     job = Job(
         tenant=tenant,
@@ -81,8 +91,9 @@ def create(
         paused_reason="requested" if paused else None,
         idempotency_key=draft.idempotency_key,
         fingerprint=draft.fingerprint,
+        calendar=draft.calendar_pin,
     )
-    return JobCreated(job, draft.payload)
+    return JobCreated(_with_fresh_pin(job), draft.payload)
 
 
 def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRedefined | None:
@@ -99,6 +110,7 @@ def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRe
     if changed == job:
         return None
     if definition.schedule != job.definition.schedule:
+        changed = replace(changed, calendar=draft.calendar_pin)
         changed = _with_new_schedule(changed, job.definition.schedule, now, retention)
     masked = masked_changes(job.definition.target, definition.target, "target")
     masked |= masked_changes(job.definition.notify, definition.notify, "on_failure.notify")
@@ -162,13 +174,17 @@ def requested_by(event: JobEvent, subject: str | None) -> JobEvent:
     return replace(event, job=replace(event.job, changed_by=subject))
 
 
+def replan(job: Job, replans: int, now: Instant) -> JobReplanned:
+    """Records one of `calendar_changes.later_states`, as the job's `replans`-th in a row."""
+    return JobReplanned(_with_fresh_pin(_next_version(job, now), replans))
+
+
 def _with_new_schedule(job: Job, former: Schedule, now: Instant, retention: Duration) -> Job:
     """Returns the job, which already has its new schedule, with the times that planning needs."""
     schedule = job.definition.schedule
     has_new_timing = schedule.timing != former.timing
-    timetable = timetable_of(
-        schedule, now if has_new_timing else job.schedule_set_at, job.tenant, job.id
-    )
+    set_at = now if has_new_timing else job.schedule_set_at
+    timetable = timetable_of(schedule, set_at, job.tenant, job.id, job.timetable.calendar)
     if has_new_timing:
         _check_new(timetable, now, retention)
     elif schedule.is_one_off and job.status == "completed":
@@ -211,7 +227,15 @@ def _check_new(timetable: Timetable, now: Instant, retention: Duration) -> None:
 def _next_version(job: Job, now: Instant, **changes: Any) -> Job:
     changes.setdefault("masked_changes", ())
     changes.setdefault("changed_by", SCHEDULER)
-    return replace(job, version=job.version + 1, updated_at=now, **changes)
+    return _with_fresh_pin(replace(job, version=job.version + 1, updated_at=now, **changes))
+
+
+def _with_fresh_pin(job: Job, replans: int = 0) -> Job:
+    """Returns the job with the stored fields of its calendar's pin brought up to date."""
+    if (pin := job.calendar) is None:
+        return job
+    fresh = CalendarPin(pin.version, job.first_occurrence(), replans)
+    return replace(job, calendar=fresh.with_versions(pin.versions))
 
 
 def _digest(content: bytes) -> bytes:

@@ -71,16 +71,12 @@ def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
     elif (before.status, before.definition.schedule) == (after.status, after.definition.schedule):
         locked_job.record_job(event)
     else:
-        if not before.definition.schedule.is_one_off:
-            try:
-                # The planner may be behind, and what was already due must not be dropped.
-                if (at := locked_job.cursor.next_at) and planning.is_far_behind(before, at, now):
-                    planning.move_due_to_stretch(locked_job, now)
-                planning.plan(locked_job, now, now)
-            except Exception:
-                # A stored schedule that no longer works must not keep its job from being deleted.
-                if not isinstance(event, JobDeleted):
-                    raise
+        try:
+            plan_due(locked_job, now)
+        except Exception:
+            # A stored schedule that no longer works must not keep its job from being deleted.
+            if not isinstance(event, JobDeleted):
+                raise
         locked_job.record_job(event)
         for run in list(locked_job.runs.values()):
             if _must_be_withdrawn(run, before, after, now):
@@ -88,6 +84,15 @@ def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
         catch_up.mark_last_occurrence(locked_job, now)
         cursor = locked_job.cursor
         _plan_anew(locked_job, cursor.resumed() if isinstance(event, JobResumed) else cursor, now)
+
+
+def plan_due(locked_job: LockedJob, now: Instant) -> None:
+    """Plans what a recurring job has due, so that a change drops none if the planner is behind."""
+    job, at = locked_job.job, locked_job.cursor.next_at
+    if not job.definition.schedule.is_one_off:
+        if at and planning.is_far_behind(job, at, now):
+            planning.move_due_to_stretch(locked_job, now)
+        planning.plan(locked_job, now, now)
 
 
 def pause_for_failures(locked_job: LockedJob, now: Instant) -> None:

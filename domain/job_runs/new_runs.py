@@ -52,7 +52,11 @@ def backfilled(job: Job, start: Instant, end: Instant, request: str, now: Instan
     if end <= start:
         raise Invalid("to", '"to" must be later than "from"')
     runs: list[Run] = []
-    for at in job.timetable.between(start - 1, min(end - 1, now)):
+    timetable = job.timetable
+    if job.calendar and job.calendar.versions:
+        # A completed job's pin stays behind, if the later versions give it no occurrence ahead.
+        timetable = replace(timetable, calendar=job.calendar.versions[-1].days)
+    for at in timetable.between(start - 1, min(end - 1, now)):
         if len(runs) == MAX_BACKFILLED:
             raise Invalid(
                 "to", f"the range has more than {MAX_BACKFILLED:,} occurrences; split it up"

@@ -4,6 +4,7 @@ Every transaction that locks a job ends with `reconcile`. So these rules hold wh
 duty came first, and none of them needs a version check of its own.
 """
 
+from domain.job import calendar_changes
 from domain.job import lifecycle as jobs
 from domain.job.job import Job
 from domain.job_runs import catch_up, health, lateness, new_runs, overlap
@@ -44,6 +45,7 @@ def must_be_reconciled_first(run: Run, job: Job, present: Present) -> bool:
         or run.job_created_at != job.created_at
         or job.status == "deleted"
         or (run.job_version != job.version and _is_out_of_date(run, job))
+        or calendar_changes.is_dropped(run, job)
     )
 
 
@@ -88,6 +90,10 @@ def _reconcile_run(locked_job: LockedJob, run: Run, present: Present) -> None:
         locked_job.record(runs.cancel(run, present.now))
         return
     if run.status == "stretch":
+        return
+    # Such a run was claimed when its job followed the calendar, and has since been relinquished.
+    if calendar_changes.is_dropped(run, job):
+        locked_job.record(runs.withdraw(run, present.now))
         return
     if (routed := new_runs.routed(run, job, target)) is not run:
         locked_job.revise(routed)

@@ -104,6 +104,7 @@ def _by_partition(batch: Batch, count: int) -> list[Batch]:
     for job in batch.jobs:
         batches[crc32(f"{job.tenant}/{job.job_id}".encode()) % count].jobs.append(job)
     batches[0].set_aside, batches[0].homes = batch.set_aside, batch.homes
+    batches[0].calendars = batch.calendars
     return batches
 
 
@@ -114,6 +115,7 @@ def _checkpoints_for(batch: Batch, partition: int, count: int) -> Batch:
 
 
 def _records(batch: Batch) -> Iterator[bytes]:
+    yield from _encode_within_limits(batch.calendars, lambda rows: Batch(calendars=rows))
     yield from _encode_within_limits(batch.jobs, lambda rows: Batch(jobs=rows))
     yield from _encode_within_limits(batch.runs, lambda rows: Batch(runs=rows))
     yield from _encode_within_limits(batch.set_aside, lambda rows: Batch(set_aside=rows))

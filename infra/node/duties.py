@@ -12,6 +12,7 @@ from commands.duties.expander import expand_unless_planning
 from commands.duties.planner import Planner
 from commands.duties.pruner import Pruner
 from commands.duties.reaper import Reaper
+from commands.duties.replanner import Replanner
 from commands.duties.sweeper import Sweeper
 from commands.leases import has_unrecorded_outage
 from commands.moves.recovery import recover_stalled_moves
@@ -84,6 +85,7 @@ class _DutyThreads:
             _Duty("reaper", self._reaper.reap, 0.2),
             _Duty("expander", partial(expand_unless_planning, store, planner), 0.5, rest_ratio=2),
             _Duty("sweeper", Sweeper(store).sweep, 0.5, rest_ratio=1),
+            _Duty("replanner", Replanner(store).replan, 0.5, rest_ratio=1),
             _Duty("pruner", self._prune_if_leader, 5, rest_ratio=1),
             _Duty("moves", partial(recover_stalled_moves, self._stores, cell), 1),
             _Duty("vacuum", vacuum.Vacuum(store, self._settings.cells[cell]).run, 2),

@@ -9,15 +9,17 @@ from msgspec import DecodeError, msgpack
 from domain.events import STORED_NAMES, Event, tenant_of
 from domain.job.events import JobDefined
 from domain.job.job import Job
+from domain.named_calendar import NamedCalendar
 from domain.run.run import Run
 from domain.tenant import Tenant
 from domain.throttle import Throttle
 
 encode = msgpack.Encoder().encode
-# These four decode the `state` column of the working tables.
+# These decode the `state` column of the working tables.
 decode_job = msgpack.Decoder(Job).decode
 decode_run = msgpack.Decoder(Run).decode
 decode_tenant = msgpack.Decoder(Tenant).decode
+decode_calendar = msgpack.Decoder(NamedCalendar).decode
 decode_throttle = msgpack.Decoder(Throttle).decode
 
 # The stored names of the events that hold a job's payload.

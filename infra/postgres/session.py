@@ -8,6 +8,7 @@ from commands.transactions import chunks
 from domain.events import Event
 from domain.job.events import JobEvent
 from domain.job_runs.catch_up import Present
+from domain.named_calendar import CalendarEvent
 from domain.run.attempt import Outcome
 from domain.run.events import AttemptEnded, RunEvent
 from domain.tenant import TenantEvent
@@ -23,6 +24,7 @@ from infra.postgres.moves.placements import Placements
 from infra.postgres.moves.tenant_rows import TenantRows
 from infra.postgres.moves.unrelayed import Unrelayed
 from infra.postgres.tables.archive import Archive
+from infra.postgres.tables.calendars import Calendars
 from infra.postgres.tables.heads import Heads
 from infra.postgres.tables.jobs import Jobs
 from infra.postgres.tables.keys import Keys
@@ -62,6 +64,7 @@ class PostgresSession:
         self.heads = Heads(sql)
         self.tenants = Tenants(sql)
         self.throttles = Throttles(sql)
+        self.calendars = Calendars(sql)
         self.limiters = Limiters(sql)
         self.keys = Keys(sql)
         self.leases = Leases(sql, lease)
@@ -133,10 +136,13 @@ class PostgresSession:
             self.tenants.store(tenants)
         if throttles := [event for event in events if isinstance(event, ThrottleEvent)]:
             self.throttles.store(throttles)
+        if calendars := [event for event in events if isinstance(event, CalendarEvent)]:
+            self.calendars.store(calendars)
         if jobs:
             self.versions.store(jobs)
             self.jobs.store(jobs)
             self.throttles.store_jobs(jobs)
+            self.calendars.store_jobs(jobs)
         store_runs(self.sql, runs)
         self.keys.store(jobs, runs)
         self.keys.store_uses(events)

@@ -20,6 +20,7 @@ class HomeAnnouncer:
         checkpoint.
         """
         tenants = {run.tenant for run in batch.runs} | {job.tenant for job in batch.jobs}
+        tenants.update(calendar.tenant for calendar in batch.calendars)
         if not self._knows_residents:
             tenants.update(homes.residents(self._store))
             self._knows_residents = True

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from domain.job.events import JobEvent
+from domain.named_calendar import CalendarSet
 from domain.run.events import RunEvent
 from infra.postgres.mapper import decode
 from infra.postgres.outbox import Stored
 from projections.batch import Batch, SetAside, without_superseded
 from projections.masking import masked
-from projections.published import job_row, run_row
+from projections.published import calendar_row, job_row, run_row
 
 
 def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
@@ -21,6 +22,8 @@ def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
                 batch.runs.append(run_row(event.run))
             elif isinstance(event, JobEvent):
                 batch.jobs.append(job_row(event.job))
+            elif isinstance(event, CalendarSet):
+                batch.calendars.append(calendar_row(event.calendar))
         except Exception as error:
             # Only the error's type is given, since its message may quote the event.
             reason = f"{topic} could not be published: {type(error).__name__}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from commands import idempotency, tenants, throttles
+from commands import calendars, idempotency, tenants, throttles
 from commands.jobs import extra_runs, job_actions, job_versions, job_writes
 from commands.ports import Elsewhere, Store
 from commands.requests import (
@@ -20,8 +20,10 @@ from commands.requests import (
 from commands.runs import run_actions
 from domain.errors import RequestError, Unavailable
 from domain.limits import Limits
+from domain.named_calendar import NamedCalendar
 from domain.request_key import RequestKey
 from domain.run.run import Run
+from domain.schedule.calendar import Calendar
 from domain.tenant import Tenant
 from domain.throttle import Throttle
 from domain.times import DAY, SECOND, Instant
@@ -210,6 +212,23 @@ class WriteSide:
         self, tenant: str, name: str, dry_run: bool, key: RequestKey | None
     ) -> None:
         await self._run(throttles.delete_throttle, tenant, name, dry_run, key)
+
+    async def get_calendar(self, tenant: str, name: str) -> NamedCalendar:
+        return await self._run(calendars.get_calendar, tenant, name)
+
+    async def list_calendars(self, tenant: str, after: str, limit: int) -> list[NamedCalendar]:
+        return await self._run(calendars.list_calendars, tenant, after, limit)
+
+    async def put_calendar(
+        self, tenant: str, name: str, days: Calendar, dry_run: bool, key: RequestKey | None
+    ) -> tuple[NamedCalendar, bool]:
+        await self._cells.directory.cell_of(tenant, place=not dry_run)
+        return await self._run(calendars.put_calendar, tenant, name, days, dry_run, key)
+
+    async def delete_calendar(
+        self, tenant: str, name: str, dry_run: bool, key: RequestKey | None
+    ) -> None:
+        await self._run(calendars.delete_calendar, tenant, name, dry_run, key)
 
     async def _run(
         self,

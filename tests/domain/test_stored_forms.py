@@ -10,6 +10,7 @@ from domain import ids
 from domain.events import STORED_NAMES
 from domain.job.events import JobDefined, JobEvent
 from domain.job_runs import new_runs
+from domain.named_calendar import CalendarEvent
 from domain.run.events import RunEvent
 from domain.tenant import TenantEvent
 from domain.throttle import ThrottleEvent
@@ -44,6 +45,7 @@ def test_every_event_has_a_stored_name_and_a_sample():
     kinds = (
         kinds_of(JobEvent) | kinds_of(RunEvent) | kinds_of(TenantEvent) | kinds_of(ThrottleEvent)
     )
+    kinds |= kinds_of(CalendarEvent)
     assert kinds - {JobDefined} == set(STORED_NAMES)
     assert sorted({sample["topic"] for sample in SAMPLES}) == sorted(STORED_NAMES.values())
 

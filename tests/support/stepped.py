@@ -4,7 +4,9 @@ from contextlib import ExitStack, closing
 
 import psycopg
 
+from commands import calendars
 from commands.duties import expander, planner, reaper
+from commands.duties.replanner import Replanner
 from commands.duties.sweeper import Sweeper
 from commands.jobs import extra_runs, job_actions, job_versions, job_writes
 from commands.ports import PUSH_LANE
@@ -16,6 +18,7 @@ from domain.job.target import HttpTarget, QueueTarget
 from domain.run.attempt import Result
 from domain.run.events import RunEvent
 from domain.run.token import split_token
+from domain.schedule.calendar import read_calendar
 from domain.schedule.schedule import Schedule
 from domain.times import DAY, MINUTE, SECOND
 from infra.postgres.admin.migrations import migrate
@@ -134,6 +137,16 @@ class SteppedCell(ExitStack):
         if isinstance(written, RequestError):
             raise written
         return written.job
+
+    def put_calendar(self, *dates, weekdays=(), name="work", tenant="acme"):
+        days = read_calendar(weekdays, dates)
+        return calendars.put_calendar(self.store, tenant, name, days)[0]
+
+    def replan(self):
+        """Takes each change of a calendar to all of its jobs."""
+        replanner = Replanner(self.store)
+        while replanner.replan():
+            pass
 
     def change(self, action, id="job", tenant="acme"):
         job_actions.change_job(self.store, tenant, id, action, Precondition(), False)

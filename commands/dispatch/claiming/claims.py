@@ -14,6 +14,7 @@ from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.lanes.names import lane_of
 from commands.fairness.quotas import take_fairly
 from commands.ports import Head, Lane, Session, Share, Store
+from domain.job.job import Job
 from domain.job_runs import new_runs, reconciling
 from domain.job_runs.catch_up import Present
 from domain.limits import PERMIT_LASTS
@@ -191,9 +192,17 @@ def _claim(
             "at_least_once" if run.notice else job.definition.delivery,
             "allow" if run.notice else job.definition.overlap,
             permit,
+            calendar=_calendar_of(job),
         )
         claimed.dispatches.append((claimant, dispatch))
     won = session.append(events)
     if len(won) < len(events):
         ids = {event.originator_id for event in won}
         claimed.dispatches = [pair for pair in claimed.dispatches if pair[1].run_id in ids]
+
+
+def _calendar_of(job: Job) -> tuple[str, int] | None:
+    if job.calendar is None or not job.calendar.versions:
+        return None
+    latest = job.calendar.versions[-1]
+    return latest.stream, latest.version

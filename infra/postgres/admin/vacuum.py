@@ -21,6 +21,8 @@ _THRESHOLDS = {
     "leases": (1_000, 0),
     "open_runs": (40_000, 0.2),
     "job_cursors": (40_000, 0.1),
+    "calendars": (1_000, 0.2),
+    "calendar_jobs": (40_000, 0.1),
     "events": (500_000, 0.05),
 }
 

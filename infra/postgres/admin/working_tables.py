@@ -20,6 +20,8 @@ TABLES = (
     "throttles",
     "throttled_jobs",
     "superseded_versions",
+    "calendars",
+    "calendar_jobs",
 )
 
 _PAGE = 5000

@@ -13,7 +13,7 @@ from infra.postgres.mapper import EventMapper
 
 
 class Aggregates(Application[str]):
-    """Saves and loads jobs, runs, tenants and throttles on one connection.
+    """Saves and loads jobs, runs, tenants, throttles and calendars on one connection.
 
     Each connection has its own, so that events are written in that connection's transaction,
     together with the working tables.

@@ -21,6 +21,8 @@ _TABLES = {
     "throttles": "stream",
     "throttled_jobs": "job",
     "superseded_versions": "job",
+    "calendars": "stream",
+    "calendar_jobs": "job",
 }
 
 

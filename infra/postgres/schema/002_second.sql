@@ -75,6 +75,26 @@ CREATE TABLE throttled_jobs (
 );
 CREATE INDEX throttled_jobs_of_throttle ON throttled_jobs (throttle);
 
+CREATE TABLE calendars (
+    stream uuid PRIMARY KEY,
+    version integer NOT NULL,
+    -- Its place in its tenant's line for the replanner. Null once every job has its latest version.
+    turn_at bigint,
+    tenant text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    state bytea NOT NULL
+);
+CREATE INDEX calendars_of_tenant ON calendars (tenant, name);
+CREATE INDEX calendars_in_turn ON calendars (tenant, turn_at) WHERE turn_at IS NOT NULL;
+
+-- The calendar that each job names, and the latest version of it that has reached the job.
+CREATE TABLE calendar_jobs (
+    job uuid PRIMARY KEY,
+    calendar uuid NOT NULL,
+    version integer NOT NULL
+);
+CREATE INDEX calendar_jobs_of_calendar ON calendar_jobs (calendar, version);
+
 -- The latest checkpoint that reached ClickHouse with outbox rows. It shows when ClickHouse lost some.
 CREATE TABLE confirmed_mark (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),

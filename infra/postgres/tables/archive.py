@@ -56,6 +56,7 @@ class Archive:
                 WITH states AS (DELETE FROM jobs WHERE stream = ANY($1::uuid[])),
                 throttled AS (DELETE FROM throttled_jobs WHERE job = ANY($1::uuid[])),
                 versions AS (DELETE FROM superseded_versions WHERE job = ANY($1::uuid[])),
+                calendared AS (DELETE FROM calendar_jobs WHERE job = ANY($1::uuid[])),
                 cursors AS (DELETE FROM job_cursors WHERE job = ANY($1::uuid[])),
                 keys AS (DELETE FROM idempotency_keys WHERE stream = ANY($1::uuid[]))
                 DELETE FROM events WHERE originator_id = ANY($1::uuid[])

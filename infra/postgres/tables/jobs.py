@@ -1,7 +1,7 @@
 """The tables `jobs` and `job_cursors`."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import DecodeError
 from msgspec.structs import astuple
@@ -18,6 +18,7 @@ from domain.times import Instant
 from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
 from infra.postgres.mapper import decode_job, encode
 from infra.postgres.moves.fence import SHUT_TENANTS
+from infra.postgres.tables.calendars import Calendars
 from infra.postgres.tables.heads import Heads
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class Jobs:
         self._sql = sql
         self._repository = repository
         self._shut = shut
+        self._calendars = Calendars(sql)
 
     def lock(self, streams: Collection[str], *, wait: bool = True) -> dict[str, Cursor]:
         return self._cursors(streams, f"ORDER BY job FOR UPDATE {'' if wait else 'SKIP LOCKED'}")
@@ -99,7 +101,7 @@ class Jobs:
         rows = self._sql(
             "SELECT stream::text, state FROM jobs WHERE stream = ANY($1::uuid[])", uuids(streams)
         )
-        return {stream: job for stream, state in rows if (job := _readable(stream, state))}
+        return self._decoded(rows)
 
     def read_with_payloads(
         self, streams: Collection[str], budget: int
@@ -121,11 +123,8 @@ class Jobs:
             uuids(streams),
             budget,
         )
-        return {
-            stream: (job, payload)
-            for stream, state, payload in rows
-            if (job := _readable(stream, state))
-        }
+        jobs = self._decoded((stream, state) for stream, state, _ in rows)
+        return {stream: (jobs[stream], payload) for stream, _, payload in rows if stream in jobs}
 
     def page(
         self, tenant: str | None, after: str, limit: int, *, salvage: bool = False
@@ -140,9 +139,9 @@ class Jobs:
             last,
             limit,
         )
-        jobs = []
-        for stream, state in rows:
-            job = _readable(stream, state)
+        jobs, readable = [], self._decoded(rows)
+        for stream, _ in rows:
+            job = readable.get(stream)
             if job is None and salvage:
                 job, _ = self._repository.salvage_job(stream)
             if job:
@@ -220,6 +219,11 @@ class Jobs:
                 until,
                 uuids(runs),
             )
+
+    def _decoded(self, rows: Iterable[tuple[str, bytes]]) -> dict[str, Job]:
+        """Returns the readable jobs in those rows by stream id, with their calendars attached."""
+        jobs = {stream: job for stream, state in rows if (job := _readable(stream, state))}
+        return jobs | self._calendars.attach_to(jobs.values())
 
 
 def _readable(stream: str, state: bytes) -> Job | None:

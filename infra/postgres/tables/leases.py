@@ -112,6 +112,13 @@ class Leases:
                 texts(reasons),
             )
 
+    def recall_calendar(self, stream: str, version: int) -> None:
+        self._sql(
+            "INSERT INTO recalls (lease, token, reason)"
+            " SELECT id, $1, 'calendar' FROM leases WHERE NOT dead",
+            f"{stream}/{version}",
+        )
+
     def live_owners(self) -> dict[int, str]:
         """Returns the name of the process that owns each live lease."""
         return dict(self._sql(f"SELECT id, node FROM leases WHERE {_IS_LIVE}"))

@@ -4,6 +4,7 @@ from infra.dashboard import routes as dashboard
 from infra.web.protocol.route import Route
 from infra.web.routes import (
     batch,
+    calendars,
     docs,
     jobs,
     operations,
@@ -24,8 +25,10 @@ _API: list[Route] = [
     *queries.routes,
     *workers.routes,
     *throttles.routes,
+    *calendars.routes,
     *tenants.routes,
     *schedules.routes,
+    *schedules.tenant_routes,
     *operations.routes,
 ]
 ROUTES: list[Route] = [*_API, *docs.routes_describing(_API), *dashboard.routes]

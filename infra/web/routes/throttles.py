@@ -1,25 +1,19 @@
 """The routes that create, read and delete a tenant's throttles."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta
 from msgspec.structs import asdict
 
 from domain.limits import Limits
-from domain.names import NAME
 from domain.throttle import Throttle
-from domain.times import format_instant
 from infra.web.protocol.headers import IDEMPOTENCY_KEY, request_key
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
+from infra.web.routes.by_name import list_by_name, put_response
 from infra.web.schemas.parameters import DryRunQuery, PageQuery
 from infra.web.schemas.tenants import THROTTLE_LIST, ThrottleLimitsSchema, ThrottleSchema
-from queries.paging import decode_cursor, page
 
 routes = Routes("Throttles", roles={"commands"})
 
-
-# The cursor of the list holds the name of the last throttle on the page before.
-_CursorName = Annotated[str, Meta(pattern=f"^{NAME.pattern}$")]
 _WRITE = {"scope": "write", "query": DryRunQuery, "headers": IDEMPOTENCY_KEY}
 
 
@@ -39,10 +33,7 @@ async def put_throttle(request: ApiRequest) -> ApiResponse:
     throttle, is_new = await request.backends.writes.put_throttle(
         request.tenant, name, Limits(**request.body), dry_run, request_key(request)
     )
-    response = ApiResponse(_serialize(throttle), 201 if is_new else 200)
-    if is_new and not dry_run:
-        response.headers["Location"] = f"/v1/tenants/{request.tenant}/throttles/{name}"
-    return response
+    return put_response(request, "throttles", _serialize(throttle), is_new)
 
 
 @routes.add("GET", "/throttles/{name}", scope="read", responses={200: ThrottleSchema})
@@ -59,15 +50,8 @@ async def list_throttles(request: ApiRequest) -> ApiResponse:
 
     The response is always fresh.
     """
-    limit, cursor = request.query["limit"], request.query.get("cursor")
-    after = decode_cursor(cursor, _CursorName) if cursor else ""
-    as_of = await request.backends.writes.now()
-    found = await request.backends.writes.list_throttles(request.tenant, after, limit + 1)
-    listed = page(found, limit, lambda throttle: throttle.name)
-    items = [_serialize(throttle) for throttle in listed.items]
-    return ApiResponse(
-        {"items": items, "next_cursor": listed.next_cursor, "as_of": format_instant(as_of)}
-    )
+    fetch = request.backends.writes.list_throttles
+    return await list_by_name(request, fetch, _serialize, request.query["limit"])
 
 
 @routes.add("DELETE", "/throttles/{name}", responses={204: None}, **_WRITE)

@@ -1,13 +1,13 @@
 """The schemas of a schedule and its preview. `read_schedule` checks what the values mean."""
 
-from typing import Any
+from typing import Any, get_args
 
 from marshmallow import post_load
 
 from domain.schedule.reading import MAX_EXCEPTIONS, MAX_INTERVAL, MAX_JITTER, read_schedule
-from domain.schedule.schedule import Schedule
+from domain.schedule.schedule import OnClosedDay, Schedule
 from domain.times import to_seconds
-from infra.web.protocol.fields import Integer, Items, Nested, Seconds, Text, Time
+from infra.web.protocol.fields import Choice, Integer, Items, Name, Nested, Seconds, Text, Time
 from infra.web.protocol.schema import Schema
 
 # A schedule has exactly one of these fields.
@@ -58,6 +58,12 @@ class ScheduleSchema(Schema):
         "Each job gets a steady offset below this.",
         data_key="jitter_seconds",
         maximum=to_seconds(MAX_JITTER),
+        allow_none=True,
+    )
+    calendar = Name("One of the tenant's calendars.", allow_none=True)
+    on_closed_day = Choice(
+        get_args(OnClosedDay),
+        "For an occurrence on a day that the calendar closes. By default, `skip`.",
         allow_none=True,
     )
 

@@ -29,6 +29,8 @@ def _changes(job: Job, before: Job) -> list[dict[str, Any]]:
     changes = list(_differences("", _compared_fields(before), _compared_fields(job)))
     if job.payload_digest != before.payload_digest:
         changes.append({"field": "payload"})
+    if job.calendar and job.calendar.replans:
+        return [*changes, {"field": "calendar"}]
     listed = {change["field"] for change in changes}
     for field, change in _masked_parts(job).items():
         # The first release did not record which masked part a version changed. So if a version

@@ -74,6 +74,7 @@ def _serialize_schedule(schedule: Schedule) -> dict[str, Any]:
     values = asdict(schedule)
     exceptions = [*schedule.except_dates, *map(format_instant, schedule.except_instants)]
     values["exceptions"], values["jitter"] = exceptions or None, schedule.jitter or None
+    values["on_closed_day"] = schedule.calendar and schedule.on_closed_day
     return {
         api_name: convert(value) if convert else value
         for name, api_name, convert in _SCHEDULE_CONVERTERS

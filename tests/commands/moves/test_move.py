@@ -6,7 +6,7 @@ from itertools import count, islice
 
 import pytest
 
-from commands import tenants, throttles
+from commands import calendars, tenants, throttles
 from commands.duties.pruner import Pruner
 from commands.jobs import extra_runs, job_writes
 from commands.moves import placements, stages
@@ -32,6 +32,7 @@ TABLES = (
     "dead_letters",
     "idempotency_keys",
     "throttles",
+    "calendars",
 )
 
 
@@ -85,7 +86,8 @@ def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypa
     monkeypatch.setattr("commands.moves.paging.STREAMS_PER_TRANSACTION", 2)
     main, east = cells["main"], cells["east"]
     throttles.put_throttle(main.store, "acme", "partner", Limits(None, 50))
-    main.put(every(1), retry=RetryPolicy(max_attempts=1), throttle="partner")
+    main.put_calendar()
+    main.put(every(1, calendar="work"), retry=RetryPolicy(max_attempts=1), throttle="partner")
     main.put(every(1), tenant="other")
     secret = tenants.set_limits(main.store, "acme", Limits(max_in_flight=9)).secret
     triggered = main.trigger(key="once")
@@ -93,6 +95,7 @@ def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypa
     east.advance(2 * SECOND)
     moving = move_until(cells, "east", "Freezing")
     main.retry(triggered.id)
+    main.put_calendar("2027-12-24")
     main.put(after(5), id="late", payload=b'"new"')
     before, others = rows(main), rows(main, "other")
     list(moving)
@@ -105,7 +108,19 @@ def test_all_that_a_tenant_has_moves_and_nothing_of_another_does(cells, monkeypa
     assert (tenant.secret, tenant.limits.max_in_flight, home(cells)) == (secret, 9, "east")
     with pytest.raises(WrongState, match="the job job names"):
         throttles.delete_throttle(east.store, "acme", "partner")
+    with pytest.raises(WrongState, match="the job job names"):
+        calendars.delete_calendar(east.store, "acme", "work")
     assert [attempt.job_id for attempt in east.work(1)] == ["job", "job"]
+
+
+def test_a_change_of_a_calendar_that_has_not_reached_its_jobs_moves_too(cells, monkeypatch):
+    monkeypatch.setattr("commands.calendars._JOBS_AT_ONCE", 0)
+    cells["main"].put_calendar("2027-01-15")
+    cells["main"].put(every(1, calendar="work"))
+    cells["main"].put_calendar()
+    move(cells, "east")
+    cells["east"].replan()
+    assert work(cells, 2) == [1, 2]
 
 
 @pytest.mark.parametrize("again", ["east", "west", "main"])

@@ -47,6 +47,8 @@ def send(node, route, tenant, headers, job_id="none", run_id=None, token="none")
         "ReportsSchema": {"reports": [{"token": token, "outcome": "failed"}]},
         "LimitsSchema": {"max_in_flight": 0},
         "ThrottleLimitsSchema": {"max_in_flight": 0},
+        "ClosedDaysSchema": {"closed_weekdays": ["MON"]},
+        "PreviewRequestSchema": {"schedule": JOB["schedule"]},
         "SigningSecretSchema": {},
         "RestoreSchema": {"version": 1},
     }
@@ -67,7 +69,8 @@ def test_only_these_routes_need_no_token():
         "/docs",
     }
     assert all(route.scope for route in TENANT_ROUTES)
-    assert all(route.method == "GET" for route in ROUTES if route.scope == "read")
+    reads = [route for route in ROUTES if route.scope == "read"]
+    assert all(route.method == "GET" or route.path.endswith("/preview") for route in reads)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +95,7 @@ def test_every_route_needs_its_tenants_token_and_its_scope(guarded, route, tenan
 def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
     owner = guarded.api.of(tenant, **bearer(tenant))
     owner.put("/throttles/partner", {"max_in_flight": 9}).expect(201)
+    owner.put("/calendars/partner", {"closed_weekdays": ["SUN"]}).expect(201)
     owner.put("/jobs/theirs", {**JOB, "retry": {"max_attempts": 1}}).expect(201)
     for _ in range(2):
         owner.post("/jobs/theirs/trigger").expect(202)
@@ -104,7 +108,13 @@ def test_no_route_lets_a_tenant_read_or_change_anothers_things(guarded, tenant):
         runs = owner.get("/runs", fresh=True).expect(200)["items"]
         return runs, [
             owner.get(path).json
-            for path in ("/jobs/theirs", "/limits", "/signing-secret", "/throttles/partner")
+            for path in (
+                "/jobs/theirs",
+                "/limits",
+                "/signing-secret",
+                "/throttles/partner",
+                "/calendars/partner",
+            )
         ]
 
     before = state()

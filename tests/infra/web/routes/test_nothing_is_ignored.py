@@ -24,10 +24,12 @@ BODIES = {
     **dict.fromkeys(["cancel_runs", "retry_runs"], (ALL, {"job_id": "a"})),
     "put_limits": ({"max_in_flight": 5}, {"max_in_flight": 6}),
     "put_throttle": ({"max_in_flight": 5}, {"max_in_flight": 6}),
+    "put_calendar": ({"closed_weekdays": ["SAT"]}, {"closed_weekdays": ["SUN"]}),
     "put_signing_secret": ({}, {"secret": "whsec_" + "A" * 32}),
     "lease_runs": ({"wait_seconds": 0}, None),
     "send_heartbeats": ({"tokens": []}, None),
     "send_reports": ({"reports": []}, None),
+    "preview_tenant_schedule": ({"schedule": JOB["schedule"]}, None),
     "preview_schedule": ({"schedule": JOB["schedule"]}, None),
 }
 API = [route for route in ROUTES if route.path.startswith("/v1/")]
@@ -62,6 +64,8 @@ class Scene:
             api.put("/jobs/a", LOW).expect(200)
         if "throttle" in name:
             assert api.put("/throttles/t", {}).status in (200, 201)
+        if "calendar" in name:
+            assert api.put("/calendars/t", {}).status in (200, 201)
         if name.startswith("cancel"):
             api.post(f"/runs/{self.run}/retry")
         if name.startswith("retry"):
