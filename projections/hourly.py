@@ -76,12 +76,26 @@ def sum_hours(database: str, hours: Sequence[Instant], covers: Instant) -> list[
 def sound_hours(tenant: str | None, span: Span) -> str:
     """Each `hour` within the span whose sum holds. The parameter `owner` is whose sums to take."""
     changers = "true" if tenant is None else f"tenant IN (%(owner)s, '{ALL_TENANTS}')"
-    within = f"hour >= {span[0]} AND hour <= {span[1] - HOUR}"
+    within = _hours_within(span)
     return f"""
         SELECT hour FROM (
             SELECT hour, covers, 0 AS changed FROM hourly_sums WHERE tenant = %(owner)s AND {within}
             UNION ALL SELECT hour, 0, changed_at FROM changed_hours WHERE {changers} AND {within})
         GROUP BY hour HAVING max(covers) > max(changed)"""
+
+
+def sound_counts(span: Span) -> str:
+    """Like `sound_hours`, for each `owner` in the parameter `owners`, with its `summed` counts."""
+    within = _hours_within(span)
+    return f"""
+        SELECT owner, hour, argMax(counts, covers) AS summed FROM (
+            SELECT toString(tenant) AS owner, hour, counts, covers, 0 AS changed FROM hourly_sums
+            WHERE tenant IN %(owners)s AND {within}
+            UNION ALL SELECT tenant, hour, [], 0, changed_at FROM changed_hours
+            WHERE tenant IN %(owners)s AND {within}
+            UNION ALL SELECT arrayJoin(%(owners)s), hour, [], 0, changed_at FROM changed_hours
+            WHERE tenant = '{ALL_TENANTS}' AND {within})
+        GROUP BY owner, hour HAVING max(covers) > max(changed)"""
 
 
 def change_every_hour(database: str) -> str:
@@ -97,6 +111,10 @@ def spans(hours: Iterable[Instant]) -> list[Span]:
         start = joined.pop()[0] if joined and joined[-1][1] == hour else hour
         joined.append((start, hour + HOUR))
     return joined
+
+
+def _hours_within(span: Span) -> str:
+    return f"hour >= {span[0]} AND hour <= {span[1] - HOUR}"
 
 
 def _scheduled_in(span: Span) -> str:

@@ -56,11 +56,16 @@ def list_stats(
     return Page([_bucket(row) for row in found.items], found.next_cursor)
 
 
-def _summed(context: QueryContext, start: Instant, end: Instant | None) -> list[hourly.Span]:
-    """Where hourly sums can stand in for the runs."""
+def summable_span(context: QueryContext, start: Instant, end: Instant | None) -> hourly.Span:
+    """Returns the part of a range of time in which hourly sums may be used."""
     # A sum knows nothing of expiry, so it serves only while all its runs are sure to be kept.
     kept = context.now - context.retention + MINUTE
-    span = (max(start, kept), context.now if end is None else end)
+    return max(start, kept), context.now if end is None else end
+
+
+def _summed(context: QueryContext, start: Instant, end: Instant | None) -> list[hourly.Span]:
+    """Where hourly sums can stand in for the runs."""
+    span = summable_span(context, start, end)
     rows = context.rows(
         hourly.sound_hours(context.tenant, span), owner=context.tenant or hourly.ALL_TENANTS
     )

@@ -12,6 +12,7 @@ from tickwell_client._errors import (
 )
 from tickwell_client._jobs import Job, JobDefinition, ListedJob
 from tickwell_client._responses import Attempt, Occurrence, Run, RunWithAttempts, Throttle
+from tickwell_client._tenants import ListedTenant
 from tickwell_client._webhooks import verify_webhook
 from tickwell_client._worker.leased_run import LeasedRun
 from tickwell_client._worker.worker import Worker
@@ -25,6 +26,7 @@ __all__ = [
     "JobDefinition",
     "LeasedRun",
     "ListedJob",
+    "ListedTenant",
     "NotFound",
     "Occurrence",
     "Run",

@@ -17,6 +17,7 @@ from tickwell_client._filters import JobFilter, RunFilter
 from tickwell_client._jobs import Job, JobDefinition, ListedJob
 from tickwell_client._reports import serialize_report
 from tickwell_client._responses import Occurrence, Run, RunWithAttempts, Throttle
+from tickwell_client._tenants import ListedTenant
 from tickwell_client._transport import Transport
 
 T = TypeVar("T")
@@ -242,6 +243,12 @@ class Client:
             "DELETE", ["throttles", name], object, query=query, headers=_idempotency_header()
         )
 
+    def list_tenants(
+        self, *, limit: int | None = None, fresh: bool = False
+    ) -> Iterator[ListedTenant]:
+        """All tenants by name, whichever tenant this client has. It needs the operator's token."""
+        return self._pages("/v1/tenants", _Page[ListedTenant], {}, limit, fresh)
+
     def report(
         self,
         token: str,
@@ -320,11 +327,21 @@ class Client:
         limit: int | None,
         fresh: bool,
     ) -> Iterator[T]:
+        yield from self._pages(self._path(path), page_type, filters, limit, fresh)
+
+    def _pages(
+        self,
+        path: str,
+        page_type: type[_Page[T]],
+        filters: Mapping[str, object],
+        limit: int | None,
+        fresh: bool,
+    ) -> Iterator[T]:
         cursor, given = None, 0
         while limit is None or given < limit:
             size = _MAX_PAGE if limit is None else min(limit - given, _MAX_PAGE)
             paging = {"limit": size, "cursor": cursor, "fresh": fresh and cursor is None}
-            page = self._send("GET", path, page_type, query={**filters, **paging})
+            page = self._transport.request("GET", path, page_type, query={**filters, **paging})
             yield from page.items
             cursor, given = page.next_cursor, given + len(page.items)
             if cursor is None:

@@ -8,6 +8,7 @@ from tickwell_client import (
     Job,
     JobDefinition,
     ListedJob,
+    ListedTenant,
     Occurrence,
     Run,
     RunWithAttempts,
@@ -21,7 +22,7 @@ def schemas(node):
 
 
 @pytest.mark.parametrize(
-    "kind", [Attempt, Job, ListedJob, Occurrence, Run, RunWithAttempts, Throttle]
+    "kind", [Attempt, Job, ListedJob, ListedTenant, Occurrence, Run, RunWithAttempts, Throttle]
 )
 def test_a_response_class_has_the_fields_of_its_schema(schemas, kind):
     schema = schemas["UpcomingRun" if kind is Occurrence else kind.__name__]

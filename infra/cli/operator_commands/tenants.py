@@ -14,7 +14,10 @@ from commands.moves.ports import Stores
 from commands.moves.workflow import Step, move_tenant
 from domain.errors import Unavailable, WrongState
 from domain.names import MAIN_CELL, NAME
+from infra.cli import terminal
 from infra.cli.exits import Exit
+from infra.cli.options.flags import json_option
+from infra.cli.options.node import node_option, open_client
 from infra.cli.stopping import stoppable
 from infra.postgres.store import PostgresStore
 from infra.settings import Settings, SettingsError
@@ -31,7 +34,10 @@ def _tenant_name(_: click.Context, __: click.Parameter, name: str) -> str:
 
 @click.group()
 def tenants() -> None:
-    """See and choose which cell has each tenant. These work on Postgres, not through a node."""
+    """List, place and move tenants.
+
+    `list`, `place` and `move` work on Postgres, with the nodes' settings. `stats` asks a node.
+    """
 
 
 @tenants.command("list")
@@ -48,6 +54,22 @@ def list_tenants() -> None:
         for tenant, cell in placements.list_all(stores[MAIN_CELL]):
             note = f"\tmoving ({', '.join(notes[tenant])})" if tenant in notes else ""
             click.echo(f"{tenant}\t{cell}{note}")
+
+
+@tenants.command()
+@node_option
+@json_option
+def stats(node: str | None, as_json: bool) -> None:
+    """Print each tenant's number of jobs, and its runs of the last day."""
+    with open_client(node) as client:
+        found = list(client.list_tenants())
+    if as_json:
+        terminal.print_json(found)
+    elif found:
+        rows = ((each.name, each.jobs, each.runs, each.failed_runs) for each in found)
+        terminal.table(("NAME", "JOBS", "RUNS", "FAILED"), rows)
+    else:
+        terminal.note("No tenant has a job.")
 
 
 @tenants.command()

@@ -65,8 +65,8 @@ class ApiRequest:
 
     @property
     def tenant_or_all(self) -> str | None:
-        """The tenant in the path, or None if the path has `-`, which stands for all tenants."""
-        return None if self.tenant == ALL_TENANTS else self.tenant
+        """The tenant in the path, or None if it has none, or has `-` for all tenants."""
+        return None if self.path.get("tenant", ALL_TENANTS) == ALL_TENANTS else self.tenant
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from infra.web.schemas import queries as schemas
 from infra.web.schemas.parameters import FreshQuery, PageQuery
 from infra.web.serializers.changes import serialize_change
 from infra.web.serializers.jobs import serialize_job_without_payload
-from queries import jobs, queues, runs, stats, upcoming
+from queries import jobs, queues, runs, stats, tenants, upcoming
 from queries.context import QueryContext, Row
 from queries.paging import Page
 
@@ -19,6 +19,7 @@ from queries.paging import Page
 _RECENT = 5 * SECOND
 
 routes = Routes("Queries", roles={"queries"})
+operator_routes = Routes("Tenants", roles={"queries"}, prefix="/v1")
 
 
 def _get(
@@ -119,6 +120,19 @@ async def list_stats(request: ApiRequest) -> ApiResponse:
 async def list_queues(request: ApiRequest) -> ApiResponse:
     """List the queues that have open runs, with what waits and what runs."""
     return await _list(request, queues.list_queues)
+
+
+@operator_routes.add(
+    "GET",
+    "/tenants",
+    scope="read",
+    operator_only=True,
+    query=PageQuery,
+    responses={200: schemas.TENANT_LIST},
+)
+async def list_tenants(request: ApiRequest) -> ApiResponse:
+    """List the tenants that have had a job, by name, with their runs of the last day."""
+    return await _list(request, tenants.list_tenants)
 
 
 async def _upcoming(request: ApiRequest, job_id: str | None) -> ApiResponse:

@@ -27,6 +27,7 @@ _API: list[Route] = [
     *throttles.routes,
     *calendars.routes,
     *tenants.routes,
+    *queries.operator_routes,
     *schedules.routes,
     *schedules.tenant_routes,
     *operations.routes,

@@ -146,9 +146,17 @@ class QueueSchema(Schema):
     oldest_waiting_at = Time("When the oldest fell due.", required=True, allow_none=True)
 
 
+class ListedTenantSchema(Schema):
+    name = Name(required=True)
+    jobs = Integer("How many its list of jobs has.", required=True)
+    runs = Integer("Those scheduled in the last 24 hours, notices aside.", required=True)
+    failed_runs = Integer("How many of those runs failed.", required=True)
+
+
 JOB_LIST = list_schema(ListedJobSchema)
 RUN_LIST = list_schema(RunSchema)
 UPCOMING_LIST = list_schema(UpcomingRunSchema)
 CHANGE_LIST = list_schema(ChangeSchema)
 BUCKET_LIST = list_schema(BucketSchema)
 QUEUE_LIST = list_schema(QueueSchema)
+TENANT_LIST = list_schema(ListedTenantSchema)

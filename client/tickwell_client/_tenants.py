@@ -1,0 +1,12 @@
+"""What the operator's calls about whole tenants return."""
+
+from msgspec import Struct
+
+
+class ListedTenant(Struct, frozen=True, kw_only=True):
+    """A tenant, with its number of jobs and its runs of the last day."""
+
+    name: str
+    jobs: int
+    runs: int
+    failed_runs: int
