@@ -1,18 +1,20 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.infra.dashboard.records import wait_for_history
+from tests.support.node import Cluster
 from tests.support.programs import program
 
-# For a hang only: on a loaded machine the read side may be far behind.
-_PATIENCE_MS = 90_000
+# For a hang only. After a slow answer, a page waits up to two minutes before it asks again.
+_PATIENCE_MS = 180_000
 # Chromium notes every 4xx and failed request of the API, which some tests bring about.
 _REFUSED = "Failed to load resource"
 
 expect.set_options(timeout=_PATIENCE_MS)
 
 
-# Playwright keeps an event loop running in this thread, so it must not outlast the module.
-@pytest.fixture(scope="module")
+# Playwright keeps an event loop running in this thread, so it must not outlast these tests.
+@pytest.fixture(scope="package")
 def browser():
     with (
         sync_playwright() as playwright,
@@ -37,14 +39,28 @@ def page(browser):
 
     with browser.new_context(timezone_id="Europe/Berlin") as context:
         context.set_default_timeout(_PATIENCE_MS)
-        page = context.new_page()
-        page.on("console", logged)
-        page.on("pageerror", faults.append)
-        page.on("request", requested)
-        yield page
+        # It runs as a real clock does, and tests can move it on.
+        context.clock.install()
+        context.on("console", logged)
+        context.on("weberror", lambda failure: faults.append(failure.error))
+        context.on("request", requested)
+        yield context.new_page()
     assert faults == []
 
 
 @pytest.fixture
-def visit(page, node, tenant):
-    return lambda path="": page.goto(f"{node.url}/#/{tenant}{path}")
+def visit(page, node, api):
+    """Opens a page of the test's tenant, once history has all that the test has done."""
+
+    def visit(path=""):
+        wait_for_history(api)
+        page.goto(f"{node.url}/#/{api.tenant}{path}")
+
+    return visit
+
+
+@pytest.fixture
+def start_web_node(node, tmp_path):
+    """Starts a node with settings of its own, which serves the shared node's stores."""
+    with Cluster(tmp_path, node.env) as cluster:
+        yield lambda env: cluster.start("commands,queries", env)

@@ -1,8 +1,7 @@
 // The frame of every chart: axes, and a reading of the column under the pointer or the keyboard.
 // Positions are percentages, so a chart fits any width without being measured or drawn again.
 
-import { go } from "../core/address.js";
-import { fill, h, svg } from "../core/dom.js";
+import { h, svg } from "../core/dom.js";
 
 const GRID_STEPS = 4;
 const LABELS = 6;
@@ -19,75 +18,72 @@ export const roundTimeTop = (most) =>
   roundTop(most, [3_600_000, 60_000, 1000].find((unit) => most > 2 * unit) ?? 1);
 
 /**
- * A column is `{label, title, lines, href}`, or null for a gap; a line is `[status, name, value]`.
- * `marks` are SVG elements in a space of one unit across for each column, and 0 to 1 downwards.
+ * A column is `{key, label, title, lines, href}`, or null for a gap; a line is
+ * `[status, name, value]`. `marks` are SVG elements in a space of one unit across for each column,
+ * and 0 to 1 downwards.
  */
-export function chart({ name, columns, marks, top, format }) {
-  const across = (index) => `${(100 * index) / columns.length}%`;
-  const cursor = svg("rect.cursor", { width: across(1), height: "100%", visibility: "hidden" });
-  const reading = h("div.reading", { hidden: true, role: "status" });
-  const space = { viewBox: `0 0 ${columns.length} 1`, preserveAspectRatio: "none" };
-  const plot = svg(
-    "svg",
-    { "aria-hidden": "true" },
-    cursor,
-    grid(top, format),
-    svg("svg", space, marks),
-    axis(columns, across),
-  );
-  let chosen = null;
+export function chart(view, { name, columns, marks, top, format }) {
+  // The reading follows its column's key, since a refresh moves the columns along.
+  const state = view.state(`chart ${name}`);
+  const chosen = () => columns.findIndex((column) => column && column.key === state.key);
+  const choose = (index) => (state.key = columns[index]?.key);
+  const open = () => chosen() >= 0 && view.go(columns[chosen()].href);
 
-  function choose(index) {
-    const column = columns[index];
-    chosen = column ? index : null;
-    reading.hidden = !column;
-    cursor.setAttribute("visibility", column ? "visible" : "hidden");
-    if (!column) return;
-    cursor.setAttribute("x", across(index));
-    const onLeft = index < columns.length / 2;
-    reading.style.left = onLeft ? across(index + 1) : "";
-    reading.style.right = onLeft ? "" : across(columns.length - index);
-    const line = ([status, label, value]) =>
-      h("div", h(status ? "span.status" : "span", { "data-status": status }, label), h("b", value));
-    fill(reading, h("strong", column.title), column.lines.map(line));
+  function onpointermove({ currentTarget, clientX }) {
+    const box = currentTarget.getBoundingClientRect();
+    choose(Math.floor(((clientX - box.left) / box.width) * columns.length));
   }
 
-  function onpointermove(event) {
-    const box = plot.getBoundingClientRect();
-    choose(Math.floor(((event.clientX - box.left) / box.width) * columns.length));
-  }
-
-  function onkeydown(event) {
+  function onkeydown({ key }) {
     const last = columns.findLastIndex(Boolean);
-    const from = chosen ?? last + 1;
+    const from = chosen() >= 0 ? chosen() : last + 1;
     const next = {
       ArrowLeft: Math.max(from - 1, 0),
       ArrowRight: Math.min(from + 1, last),
       Escape: -1,
     };
-    if (event.key === "Enter") open();
-    if (event.key in next) choose(next[event.key]);
+    if (key === "Enter") open();
+    if (key in next) choose(next[key]);
   }
 
-  const open = () => chosen !== null && go(columns[chosen].href);
-  // A finger cannot hover, so its tap only reads.
-  const onpointerup = (event) =>
-    event.pointerType === "touch" ? onpointermove(event) : event.button === 0 && open();
-  const onpointerleave = (event) => event.pointerType !== "touch" && choose(-1);
-  const label = `${name}. The arrow keys read each column, and Enter opens it.`;
   const handlers = {
     onpointermove,
-    onpointerup,
-    onpointerleave,
+    // A finger cannot hover, so its tap only reads.
+    onpointerup: (event) =>
+      event.pointerType === "touch" ? onpointermove(event) : event.button === 0 && open(),
+    onpointerleave: (event) => event.pointerType !== "touch" && choose(-1),
     onkeydown,
     onblur: () => choose(-1),
   };
+  const label = `${name}. The arrow keys read each column, and Enter opens it.`;
+  const across = (index) => `${(100 * index) / columns.length}%`;
+  const space = { viewBox: `0 0 ${columns.length} 1`, preserveAspectRatio: "none" };
+  const index = chosen();
   return h(
     "div.chart",
     { tabindex: 0, role: "group", "aria-label": label, ...handlers },
-    plot,
-    reading,
+    svg(
+      "svg",
+      { "aria-hidden": "true" },
+      index >= 0 && svg("rect.cursor", { x: across(index), width: across(1), height: "100%" }),
+      grid(top, format),
+      svg("svg", space, marks),
+      axis(columns, across),
+    ),
+    h("div", { role: "status" }, index >= 0 && reading(columns, index, across)),
   );
+}
+
+/** It stands beside its column, on the side that has more room. */
+function reading(columns, index, across) {
+  const style =
+    index < columns.length / 2
+      ? { left: across(index + 1), right: "" }
+      : { left: "", right: across(columns.length - index) };
+  const line = ([status, label, value]) =>
+    h("div", h(status ? "span.status" : "span", { "data-status": status }, label), h("b", value));
+  const { title, lines } = columns[index];
+  return h("div.reading", { style }, h("strong", title), lines.map(line));
 }
 
 /** A bar in the column `index`, between two shares of the height. */

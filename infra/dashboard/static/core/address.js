@@ -1,15 +1,21 @@
 // A view's address: `#/tenant/path?query`. All that selects a view is in it, so it can be shared.
 
 export const ALL_TENANTS = "-";
-export const NAME = "[A-Za-z0-9][A-Za-z0-9_\\-]{0,63}";
-export const JOB_ID = "[A-Za-z0-9][A-Za-z0-9._:\\-]{0,127}";
+export const NAME = "[A-Za-z0-9][A-Za-z0-9_-]{0,63}";
+export const JOB_ID = "[A-Za-z0-9][A-Za-z0-9._:-]{0,127}";
 
-export function current() {
+export const isName = (text) => new RegExp(`^${NAME}$`).test(text);
+export const isJobId = (text) => new RegExp(`^${JOB_ID}$`).test(text);
+
+/** The values of a repeated parameter are joined with commas, so that none is dropped unseen. */
+export function currentAddress() {
   const [, tenant, path, search] = location.hash.match(/^#?\/?([^/?]*)([^?]*)\??(.*)$/);
+  const parameters = new URLSearchParams(search);
+  const pairs = [...parameters.keys()].map((name) => [name, parameters.getAll(name).join(", ")]);
   return {
     tenant,
     path: path.replace(/\/$/, "").replace(/%3A/gi, ":"),
-    query: Object.fromEntries(new URLSearchParams(search)),
+    query: Object.fromEntries(pairs),
   };
 }
 
@@ -27,15 +33,3 @@ export function search(query) {
   );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
-
-/** Notes a filter in the address, without drawing the page anew or adding to the history. */
-export function remember(query) {
-  const { tenant, path } = current();
-  history.replaceState(null, "", address(tenant, path, query));
-}
-
-export function go(target) {
-  location.hash = target;
-}
-
-export const redraw = () => dispatchEvent(new Event("hashchange"));

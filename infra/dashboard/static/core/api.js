@@ -1,13 +1,12 @@
 // Calls to the public API.
 
 import { search } from "./address.js";
-import { now, setClock } from "./times.js";
+import { SECOND, setClock } from "./times.js";
 import { token } from "./token.js";
 
-const PATIENCE_MS = 60_000;
-
-/** Tells of "reached", "unreachable", "unauthenticated" (the problem) and "lag" (milliseconds). */
-export const events = new EventTarget();
+const PATIENCE = 60 * SECOND;
+// For this long after a command, queries wait until history shows it.
+const FRESH_SPAN = 3 * SECOND;
 
 /** An RFC 9457 problem. The status is 0 when there was no answer. */
 export class Problem extends Error {
@@ -15,66 +14,72 @@ export class Problem extends Error {
     super(detail);
     Object.assign(this, { status, title, errors });
   }
+
+  /** Whether the same request may work later. A command may have been carried out all the same. */
+  get isPassing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
 }
 
-let wroteAt = -Infinity;
+let commandedAt = -Infinity;
+
+/** When the latest command of this tab ended, by `performance.now()`. */
+export const lastCommandAt = () => commandedAt;
 
 export const of = (tenant) => `v1/tenants/${tenant}`;
 
-/** A query. Just after a change of the user's own, it waits until that change shows. */
+export const newIdempotencyKey = () =>
+  `dashboard-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+
+/** Reads history. */
 export async function query(path, parameters = {}) {
-  if (performance.now() - wroteAt < 3000) {
+  if (performance.now() - commandedAt < FRESH_SPAN) {
     try {
       return await call("GET", path, { query: { ...parameters, fresh: true } });
     } catch (problem) {
-      // The read side is behind. Old data is better than none, and the header gives its age.
+      // History is behind. Old data is better than none, and the header gives its age.
       if (problem.status !== 503) throw problem;
     }
   }
   return call("GET", path, { query: parameters });
 }
 
-export async function command(method, path, options) {
-  const answer = await call(method, path, options);
-  wroteAt = performance.now();
-  return answer;
-}
+/** Changes something. Whatever the page shows is loaded again afterwards. */
+export const command = (method, path, options) =>
+  call(method, path, options).finally(() => (commandedAt = performance.now()));
 
 export async function call(method, path, options) {
   const text = await callForText(method, path, options);
-  const answer = text ? JSON.parse(text) : null;
-  if (answer?.as_of) tell("lag", now() - Date.parse(answer.as_of));
-  return answer;
+  return text ? JSON.parse(text) : null;
 }
 
-/** A `body` that is a string is sent as it is. */
-export async function callForText(method, path, { query = {}, body, headers } = {}) {
+/** A `body` that is a string is sent as it is. `key` is an idempotency key. */
+export async function callForText(method, path, { query = {}, body, headers, key } = {}) {
+  const askedAt = Date.now();
   let response, text;
   try {
     response = await fetch(path + search(query), {
       method,
-      headers: { ...headers, ...(token() && { Authorization: `Bearer ${token()}` }) },
+      headers: {
+        ...headers,
+        ...(key && { "Idempotency-Key": key }),
+        ...(token() && { Authorization: `Bearer ${token()}` }),
+      },
       body: typeof body === "object" ? JSON.stringify(body) : body,
       cache: "no-store",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(PATIENCE),
     });
     text = await response.text();
   } catch {
-    tell("unreachable");
     const detail = "Check your connection, and that the node is running.";
     throw new Problem(0, { title: "The node does not answer", detail });
   }
-  setClock(Date.parse(response.headers.get("Date")));
-  tell(response.status >= 500 ? "unreachable" : "reached");
+  if (response.headers.has("Date")) setClock(Date.parse(response.headers.get("Date")), askedAt);
   if (response.ok) return text;
-  const problem = new Problem(
+  throw new Problem(
     response.status,
     response.headers.get("Content-Type")?.includes("problem+json")
       ? JSON.parse(text)
       : { title: `The answer was ${response.status}`, detail: "Check the proxy before the node." },
   );
-  if (problem.status === 401) tell("unauthenticated", problem);
-  throw problem;
 }
-
-const tell = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));

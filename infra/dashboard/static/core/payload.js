@@ -2,10 +2,15 @@
 
 import { callForText, of } from "./api.js";
 
-/** The job as it is now, with the source text of its payload. */
+/** The job as it is now, with the source text of its payload, or null if there is no such job. */
 export async function getJob(tenant, id) {
-  const text = await callForText("GET", `${of(tenant)}/jobs/${id}`);
-  return { ...JSON.parse(text), payload: memberText(text, "payload") };
+  try {
+    const text = await callForText("GET", `${of(tenant)}/jobs/${id}`);
+    return { ...JSON.parse(text), payload: memberText(text, "payload") };
+  } catch (problem) {
+    if (problem.status === 404) return null;
+    throw problem;
+  }
 }
 
 /** `fields` as JSON, with `payload`, which must be valid JSON text, set in as it is. */

@@ -1,71 +1,50 @@
-// Draws the page that the address names, and again whenever it changes.
+// Draws the page that the address names, inside the frame.
 
-import { deadLettersPage } from "../pages/dead_letters.js";
-import { editJobPage, newJobPage } from "../pages/editor.js";
-import { jobPage } from "../pages/job.js";
-import { jobsPage } from "../pages/jobs.js";
-import { overviewPage } from "../pages/overview.js";
-import { runPage } from "../pages/run.js";
-import { runsPage } from "../pages/runs.js";
-import { signInPage } from "../pages/sign_in.js";
-import { drawFrame } from "../parts/frame.js";
-import { heading, link } from "../parts/layout.js";
-import { empty } from "../parts/states.js";
-import { ALL_TENANTS, JOB_ID, NAME, address, current } from "./address.js";
-import { events } from "./api.js";
-import { fill } from "./dom.js";
-import { tokenTenant } from "./token.js";
+import { footer, header } from "../frame/frame.js";
+import { oldDataWarning } from "../frame/freshness.js";
+import { notice } from "../frame/notices.js";
+import { keepPlace } from "../frame/places.js";
+import { signInPage } from "../frame/sign_in.js";
+import { page } from "../pages/routes.js";
+import { dialog } from "../parts/dialog.js";
+import { failure } from "../parts/states.js";
+import { update } from "./dom.js";
+import { withFeeds } from "./live.js";
+import { keepDrawing } from "./redraw.js";
+import { currentView } from "./view.js";
 
-const PAGES = [
-  ["", overviewPage],
-  ["/jobs", jobsPage],
-  ["/new-job", newJobPage],
-  [`/jobs/(${JOB_ID})`, jobPage],
-  [`/jobs/(${JOB_ID})/edit`, editJobPage],
-  ["/runs", runsPage],
-  ["/runs/([0-9A-Fa-f-]+)", runPage],
-  ["/dead-letters", deadLettersPage],
-  ["/token", signInPage],
-];
+const element = (selector) => document.querySelector(selector);
+const main = element("main");
 
-const main = document.querySelector("main");
+let drawn = {};
 
 function draw() {
-  const { tenant, path, query } = current();
-  if (!tenant || (tenant === ALL_TENANTS && tokenTenant())) {
-    history.replaceState(null, "", address(tokenTenant() ?? ALL_TENANTS, path, query));
+  const view = currentView();
+  const isNewPage = view !== drawn.view || view.refusal !== drawn.refusal;
+  drawn = { view, refusal: view.refusal };
+  const [content, question] = withFeeds(view, () => [pageOrFailure(view), dialog(view)]);
+  if (isNewPage) main.replaceChildren();
+  update(main, content);
+  update(element("#dialog"), question);
+  update(element("header"), header(view));
+  update(element("footer"), footer());
+  update(element("#notices"), [oldDataWarning(view), notice(view)]);
+  if (isNewPage) {
+    scrollTo(0, 0);
+    (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
   }
-  const view = current();
-  document.querySelector("dialog")?.close();
-  drawFrame(view);
-  show(pageFor(view));
+  keepPlace(view);
 }
 
-function pageFor(view) {
-  for (const [pattern, page] of PAGES) {
-    const found = `${view.tenant}${view.path}`.match(`^(?:-|${NAME})${pattern}$`);
-    if (found) return page({ ...view, id: found[1] });
+/** A page that cannot be drawn must not leave its last drawing there, as if it were current. */
+function pageOrFailure(view) {
+  try {
+    return view.refusal ? signInPage(view) : page(view);
+  } catch (error) {
+    console.error(error);
+    return failure(view, error, () => location.reload());
   }
-  return [
-    heading("No such page"),
-    empty(
-      "This address leads nowhere",
-      "Check that it is whole.",
-      link("#/", "Go to the overview"),
-    ),
-  ];
 }
-
-function show(page) {
-  fill(main, page);
-  scrollTo(0, 0);
-  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-}
-
-events.addEventListener("unauthenticated", ({ detail: problem }) => {
-  // A form that is being filled in stays, and offers to take a new token itself.
-  if (!main.querySelector(".sign-in, .editor")) show(signInPage({ ...current(), problem }));
-});
 
 addEventListener("keydown", (event) => {
   const search = main.querySelector(".filters input");
@@ -75,5 +54,4 @@ addEventListener("keydown", (event) => {
   }
 });
 
-addEventListener("hashchange", draw);
-draw();
+keepDrawing(draw);

@@ -12,10 +12,13 @@ let skew = 0;
 /** By the node's clock, so that a laptop's wrong one does not make runs look late. */
 export const now = () => Date.now() + skew;
 
-export function setClock(nodeTime) {
-  // A Date header has whole seconds and is a little old, so a small difference means nothing.
-  const difference = nodeTime - Date.now();
-  skew = Math.abs(difference) > 10 * SECOND ? difference : 0;
+/**
+ * The node read its clock at some time between the request and now, so an answer that was slow
+ * corrects the skew only as far as it proves it wrong. `date` is up to two seconds behind that reading.
+ */
+export function setClock(date, askedAt) {
+  const [least, most] = [date - Date.now(), date + 2 * SECOND - askedAt];
+  skew = Math.min(Math.max(skew, least), most);
 }
 
 export const localZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -29,6 +32,16 @@ export function wallClock(time, zone = shownZone()) {
   if (!formats.has(zone)) formats.set(zone, formatFor(zone));
   const parts = formats.get(zone).formatToParts(new Date(time));
   return Object.fromEntries(parts.map(({ type, value }) => [type, value]));
+}
+
+/** A time as it is typed, such as `2030-01-04 09:00`. Seconds are written only if it has any. */
+export function wallTime(time, zone = shownZone()) {
+  const { year, month, day, hour, minute, second, timeZoneName } = wallClock(time, zone);
+  // With the Z, the text is right even if this browser does not know the zone.
+  const suffix = timeZoneName === "UTC" && zone !== "UTC" ? "Z" : "";
+  const wall = Date.parse(`${day} ${month} ${year} ${hour}:${minute}:${second} UTC`);
+  const text = iso(wall + new Date(time).getUTCMilliseconds()).replace("T", " ");
+  return text.replace(/(:00)?\.000Z$|Z$/, "") + suffix;
 }
 
 function formatFor(timeZone) {

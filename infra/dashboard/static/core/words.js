@@ -1,5 +1,6 @@
 // Numbers, times and definitions as people read them.
 
+import { ALL_TENANTS } from "./address.js";
 import { DAY, HOUR, MINUTE, SECOND, now, wallClock } from "./times.js";
 
 export const NOTHING = "–";
@@ -16,6 +17,11 @@ export const brief = (number) => number.toLocaleString("en-US", { notation: "com
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const word = (name) => capital(name.replaceAll("_", " "));
+export const listed = (words) => new Intl.ListFormat("en-GB").format(words);
+export const tenantName = (tenant) => (tenant === ALL_TENANTS ? "all tenants" : tenant);
+
+/** Adds a capital and a full stop to a message of the API. */
+export const sentence = (text) => capital(text).replace(/[^.?]$/, "$&.");
 
 /** A measured length of time, in its `most` largest units. */
 export function duration(ms, most = 2) {

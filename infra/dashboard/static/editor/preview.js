@@ -1,57 +1,82 @@
-// The schedule that is being typed, in words and with its next times.
+// The schedule that is being typed, in words and with the times at which it will run once saved.
 
-import { call, of, query } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
-import { wallClock } from "../core/times.js";
-import { capital, inZone } from "../core/words.js";
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
+import { iso, wallClock } from "../core/times.js";
+import { inZone } from "../core/words.js";
+import { inFormWords, ownFaults } from "../forms/faults.js";
+import { explanation } from "../parts/states.js";
 import { fromNow } from "../parts/values.js";
 
 const TIMES = 5;
+// While an edit leaves these alone, an interval or a delay keeps counting from when it was set.
+const TIMING = ["every_seconds", "at", "delay_seconds", "starts_at"];
 
-/** An element with `update()`. `read()` gives the schedule. */
-export function schedulePreview(job, read) {
-  const element = h("div.preview", { "aria-live": "polite" }, h("p.muted", "Loading…"));
-  const opened = JSON.stringify(read());
-  let asked;
-
-  element.update = async () => {
-    const schedule = read() ?? {};
-    const text = JSON.stringify(schedule);
-    if (text === asked) return;
-    asked = text;
-    let content;
-    try {
-      const preview = await call("POST", "v1/schedules/preview", {
-        body: { schedule, count: TIMES },
-      });
-      // A preview counts intervals and delays from now, but a schedule left as it is keeps its times.
-      const kept = job.status === "active" && text === opened && (await plannedTimes(job));
-      content = [
-        h("strong", preview.description),
-        times(kept || preview.times, schedule.timezone ?? "UTC"),
-      ];
-    } catch (problem) {
-      content = h("p.bad", capital(problem.errors?.[0]?.message ?? problem.message));
-    }
-    if (text === asked) fill(element, content);
-  };
-  element.update();
-  return element;
+/** `part` is the part of the form that holds the schedule. */
+export function schedulePreview(draft, part) {
+  const fields = part.fields(draft);
+  if (ownFaults(draft, fields).length) return shown(h("p.muted", "Fill in the schedule."));
+  const { schedule } = draft.read(fields);
+  const job = draft.record;
+  const keepsTiming = Boolean(job.id) && TIMING.every((key) => schedule[key] === job.schedule[key]);
+  const load = () => loadPreview(schedule, keepsTiming && job);
+  const inputs = [schedule, job.version];
+  const { data, problem, isAnswered } = live(draft.view, "preview", load, { inputs, typed: true });
+  if (!data) return shown(problem ? refusal(problem, draft) : h("p.muted", "Loading…"));
+  const isPaused = job.status === "paused" || draft.edits.has("paused");
+  return h(
+    "div.preview.live",
+    { "aria-busy": `${!isAnswered}` },
+    h("strong", { "aria-live": "polite" }, data.description),
+    data.times.length ? times(data) : h("p", withNoTimeAhead(data, isPaused)),
+    isPaused && data.times.length > 0 && h("small", "Nothing runs until the job is resumed."),
+  );
 }
 
-const plannedTimes = (job) =>
-  query(`${of(job.tenant)}/jobs/${job.id}/upcoming`, { limit: TIMES }).then(
-    ({ items }) => items.length > 0 && items.map((next) => next.scheduled_at),
-    () => null,
-  );
+const shown = (content) => h("div.preview.live", content);
 
-function times(all, zone) {
-  if (!all.length) return h("p.muted", "No time is ahead.");
-  const offsets = new Set(all.map((time) => wallClock(time, zone).timeZoneName));
+const refusal = (problem, { layout }) =>
+  problem.errors?.length
+    ? problem.errors.map(({ message }) => h("p.bad", inFormWords(message, layout)))
+    : h("p.bad", explanation(problem));
+
+const preview = (schedule, after) =>
+  call("POST", "v1/schedules/preview", { body: { schedule, after, count: TIMES } });
+
+/** `job` is the stored job if the schedule keeps its timing. */
+async function loadPreview(schedule, job) {
+  const zone = schedule.timezone ?? schedule.cron?.match(/^(?:CRON_)?TZ=(\S+)/i)?.[1] ?? "UTC";
+  const answer = { ...(await preview(schedule)), zone };
+  const isDelay = "delay_seconds" in schedule;
+  if (job && (isDelay || ("every_seconds" in schedule && !schedule.starts_at))) {
+    return { ...answer, times: await keptTimes(schedule, job), keepsTiming: true };
+  }
+  if (answer.times.length || job) return { ...answer, keepsTiming: Boolean(job) };
+  // A one-off whose time has passed still has that time when it is asked for from the start.
+  const hasPassed = "at" in schedule && (await preview(schedule, iso(0))).times.length > 0;
+  return { ...answer, runsNow: hasPassed || schedule.delay_seconds === 0 };
+}
+
+/** The API's preview counts from now, so it is given the job's next planned time to start from. */
+async function keptTimes({ delay_seconds: delay, ...schedule }, { next_run_at: next }) {
+  const start = delay === undefined ? "starts_at" : "at";
+  return next ? (await preview({ ...schedule, [start]: next })).times : [];
+}
+
+function withNoTimeAhead({ runsNow, keepsTiming }, isPaused) {
+  if (runsNow)
+    return `It will run ${isPaused ? "once it is resumed" : "now, as soon as it is saved"}.`;
+  if (!keepsTiming) return "No time is ahead.";
+  return isPaused ? "It is paused, and keeps its times." : "No time is ahead. Saving adds no run.";
+}
+
+function times({ times, zone }) {
+  const offsets = new Set(times.map((time) => wallClock(time, zone).timeZoneName));
   return [
     h(
       "ol",
-      all.map((time) => h("li", h("span", inZone(time, zone)), fromNow(time))),
+      times.map((time) => h("li", h("span", inZone(time, zone)), fromNow(time))),
     ),
     h("small", `In ${zone}.`, offsets.size > 1 && " The clocks change between these times."),
   ];

@@ -1,81 +1,80 @@
 // How a tenant, or all of them, are doing.
 
 import {
-  RANGES,
+  countOf,
   latenessChart,
   latenessLegend,
   loadBuckets,
+  loadWhole,
   runsChart,
   runsLegend,
   total,
 } from "../charts/statistics.js";
-import { ALL_TENANTS, address } from "../core/address.js";
-import { of, query } from "../core/api.js";
+import { address } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { DAY, SECOND } from "../core/times.js";
-import { NOTHING, count, duration } from "../core/words.js";
+import { live } from "../core/live.js";
+import { SECOND } from "../core/times.js";
+import { NOTHING, count, duration, tenantName } from "../core/words.js";
+import { SPANS, lastSpan } from "../lists/time_filter.js";
 import { choices, heading, panel } from "../parts/layout.js";
-import { live } from "../parts/live.js";
-import { empty } from "../parts/states.js";
+import { empty, loaded } from "../parts/states.js";
+import { OWN } from "../runs/run_filters.js";
 import { newJobButton } from "./jobs.js";
 import { comingNext, failingJobs, queues } from "./overview_lists.js";
 
-const RANGE_NAMES = { "1h": "1 hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
+const USUAL_SPAN = "24h";
+const SPAN_NAMES = Object.fromEntries(Object.entries(SPANS).map(([key, { name }]) => [key, name]));
 
-export function overviewPage({ tenant, query: { range } }) {
-  const when = Object.hasOwn(RANGES, range) ? range : "24h";
+export function overviewPage(view) {
+  const { range = USUAL_SPAN } = view.query;
+  const when = Object.hasOwn(SPANS, range) ? range : USUAL_SPAN;
+  const feed = live(view, "statistics", () => load(view.tenant, when), { inputs: when });
   return [
     heading("Overview", {
-      beside: h("span.muted", tenant === ALL_TENANTS ? "All tenants" : tenant),
-      actions: choices("Range", RANGE_NAMES, when, (range) => address(tenant, "", { range })),
+      beside: h("span.muted", tenantName(view.tenant)),
+      about: range !== when && `“${range}” is not a range, so this shows the ${lastSpan(when)}.`,
+      actions: choices("Range", SPAN_NAMES, when, (range) => address(view.tenant, "", { range })),
     }),
-    live(
-      () => load(tenant, when),
-      (data) => statistics(tenant, when, data),
-    ),
+    loaded(view, feed, (data) => statistics(view, data)),
     h(
       "div.columns",
-      panel("Failing jobs", failingJobs(tenant, when)),
-      h("div.stack", panel("Coming next", comingNext(tenant)), panel("Queues", queues(tenant))),
+      panel("Failing jobs", failingJobs(view, when)),
+      h("div.stack", panel("Coming next", comingNext(view)), panel("Queues", queues(view))),
     ),
   ];
 }
 
 async function load(tenant, when) {
-  const buckets = await loadBuckets(tenant, RANGES[when]);
-  const from = buckets.find((bucket) => bucket.start)?.start;
-  if (!from) return { buckets, whole: [] };
-  // Percentiles do not add up, so the whole range's come from one bucket that holds it all.
-  const parameters = { from, bucket_seconds: (366 * DAY) / SECOND };
-  return { buckets, whole: (await query(`${of(tenant)}/stats`, parameters)).items };
+  const [buckets, whole] = await Promise.all([loadBuckets(tenant, when), loadWhole(tenant, when)]);
+  return { when, buckets, whole: whole.items, as_of: whole.as_of };
 }
 
-function statistics(tenant, when, { buckets, whole }) {
+function statistics(view, { when, buckets, whole }) {
   if (!whole.length) {
     const advice = "Choose a longer range, or create a job and its runs will show here.";
-    const title = `No runs in the last ${RANGE_NAMES[when].replace(/^1 /, "")}`;
-    return h("section.panel", empty(title, advice, newJobButton(tenant)));
+    const title = `No runs in the ${lastSpan(when)}`;
+    return h("section.panel", empty(title, advice, newJobButton(view)));
   }
   return [
-    tiles(tenant, when, whole),
+    tiles(view.tenant, when, whole),
     h(
       "div.columns",
-      panel("Runs", runsChart(buckets), runsLegend(buckets)),
-      panel("Lateness", latenessChart(buckets), latenessLegend()),
+      panel("Runs", runsChart(view, buckets), runsLegend(buckets)),
+      panel("Lateness", latenessChart(view, buckets), latenessLegend()),
     ),
   ];
 }
 
 /** `whole` is two buckets when the range straddles their boundary. The worse lateness then stands. */
 function tiles(tenant, when, whole) {
-  const sum = (name) => total(whole.map((bucket) => bucket.counts[name]));
+  const sum = (status) => countOf(status, whole);
   const late = (name) => {
     const known = whole
       .map((bucket) => bucket.lateness_seconds[name])
       .filter((each) => each !== null);
     return known.length ? duration(Math.max(...known) * SECOND) : NOTHING;
   };
-  const runs = (status) => address(tenant, "/runs", { when, status });
+  const runs = (status) => address(tenant, "/runs", { when, status, trigger: OWN });
   const [good, bad] = [sum("succeeded"), sum("failed")];
   // Rounded down, so that 100% means no failure at all.
   const share = good + bad ? `${Math.floor((10_000 * good) / (good + bad)) / 100}%` : NOTHING;
@@ -95,7 +94,7 @@ function tiles(tenant, when, whole) {
       "Failed",
       count(bad),
       "Dead letters",
-      address(tenant, "/dead-letters", { when }),
+      address(tenant, "/dead-letters", { when, trigger: OWN }),
       bad > 0 && "bad",
     ),
     tile(

@@ -1,87 +1,116 @@
 // The overview's three short lists.
 
-import { ALL_TENANTS, runAddress } from "../core/address.js";
+import { countOf, loadWhole } from "../charts/statistics.js";
+import { address, runAddress } from "../core/address.js";
 import { of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, plural } from "../core/words.js";
-import { link, table } from "../parts/layout.js";
-import { live } from "../parts/live.js";
-import { paged } from "../parts/paged.js";
-import { runFilters } from "../parts/run_list.js";
+import { live } from "../core/live.js";
+import { count } from "../core/words.js";
+import { list } from "../lists/list.js";
+import { pagedList } from "../lists/paged.js";
+import { SPANS } from "../lists/time_filter.js";
+import { link } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
-import { clipped, fromNow, jobLink, moment } from "../parts/values.js";
+import { clipped, fromNow, jobLink, moment, owned, runStatus } from "../parts/values.js";
+import { OWN, OWN_TRIGGERS } from "../runs/run_filters.js";
+import { jobKey } from "./jobs.js";
 
-const MOST_FAILING = 8;
-const FAILURES_READ = 500;
+const FAILING_SHOWN = 8;
+const FAILING_COUNTED = 100;
+const FAILURES = ["failed", "retrying"];
 
-export function failingJobs(tenant, when) {
-  const wanted = () => ({
-    ...runFilters({ when }),
-    status: ["failed", "retrying"],
-    limit: FAILURES_READ,
+/** The jobs that are failing now, whatever the span. Only their counts are for the span `when`. */
+export function failingJobs(view, when) {
+  const feed = live(view, "failing", () => loadFailing(view.tenant, when), { inputs: when });
+  const name = (job) => [
+    jobLink(view, job.tenant, job.id),
+    h("small", clipped(job.failure?.error)),
+  ];
+  const latest = ({ failure: run }) =>
+    run &&
+    h("a.quiet", { href: runAddress(run) }, runStatus(run), h("small", fromNow(run.scheduled_at)));
+  const failed = (job) =>
+    link(
+      address(job.tenant, "/dead-letters", { job: job.id, when, trigger: OWN }),
+      count(job.failed),
+    );
+  const { jobCount, hasMore } = feed.data ?? {};
+  return [
+    list(view, feed, {
+      name: "Jobs that are failing",
+      key: jobKey,
+      columns: [
+        ["Job", name, "rest"],
+        ["Latest", latest],
+        [`Failed in ${SPANS[when].name}`, failed, "number"],
+      ],
+      whenEmpty: () =>
+        empty("Nothing is failing", "A job shows here while its last run has failed or retries."),
+    }),
+    jobCount > 0 &&
+      h(
+        "p.more",
+        link(
+          address(view.tenant, "/jobs", { health: "failing" }),
+          `All failing jobs (${hasMore ? "over " : ""}${jobCount})`,
+        ),
+      ),
+  ];
+}
+
+async function loadFailing(tenant, when) {
+  const page = await query(`${of(tenant)}/jobs`, { health: "failing", limit: FAILING_COUNTED });
+  const shown = page.items.slice(0, FAILING_SHOWN);
+  return {
+    items: await Promise.all(shown.map((job) => withFailures(job, when))),
+    jobCount: page.items.length,
+    hasMore: Boolean(page.next_cursor),
+    as_of: page.as_of,
+  };
+}
+
+/** Adds the job's latest `failure`, and the number of its runs that `failed` in the span. */
+async function withFailures(job, when) {
+  const { items: buckets } = await loadWhole(job.tenant, when, { job_id: job.id });
+  return { ...job, failed: countOf("failed", buckets), failure: await latestFailure(job) };
+}
+
+async function latestFailure(job) {
+  if (FAILURES.includes(job.last_run?.status)) return job.last_run;
+  const filter = { status: FAILURES, trigger: OWN_TRIGGERS, limit: 1 };
+  return (await query(`${of(job.tenant)}/jobs/${job.id}/runs`, filter)).items[0];
+}
+
+export function comingNext(view) {
+  const feed = live(view, "upcoming", () => query(`${of(view.tenant)}/upcoming`, { limit: 5 }));
+  return list(view, feed, {
+    name: "Upcoming runs",
+    key: (next) => `${next.tenant}/${next.job_id} ${next.scheduled_at}`,
+    columns: [
+      ["Job", (next) => jobLink(view, next.tenant, next.job_id), "rest"],
+      ["At", (next) => moment(next.due_at), "muted wide"],
+      ["Due", (next) => fromNow(next.due_at), "number"],
+    ],
+    whenEmpty: () => empty("Nothing is scheduled", "Create a job, or resume one."),
   });
-  return live(
-    () => query(`${of(tenant)}/runs`, wanted()),
-    ({ items, next_cursor: more }) => {
-      if (!items.length)
-        return empty("Nothing is failing", "Jobs with failed or retrying runs show here.");
-      const jobs = [...Map.groupBy(items, (run) => `${run.tenant}/${run.job_id}`).values()];
-      const having = (status) => (runs) =>
-        runs.filter((run) => run.status === status).length || null;
-      const columns = [
-        [
-          "Job",
-          ([run]) => [jobLink(tenant, run.tenant, run.job_id), h("small", clipped(run.error))],
-          "rest",
-        ],
-        ["Failed", having("failed"), "number"],
-        ["Retrying", having("retrying"), "number wide"],
-        ["Latest", ([run]) => link(runAddress(run), fromNow(run.scheduled_at)), "number"],
-      ];
-      const notes = [
-        jobs.length > MOST_FAILING && `And ${plural(jobs.length - MOST_FAILING, "more job")}.`,
-        more && `Counted among the newest ${FAILURES_READ} such runs.`,
-      ].filter(Boolean);
-      return [
-        table(columns, jobs.sort((a, b) => b.length - a.length).slice(0, MOST_FAILING)),
-        notes.length > 0 && h("p.pager.muted", notes.join(" ")),
-      ];
-    },
-  );
 }
 
-export function comingNext(tenant) {
-  const columns = [
-    ["Job", (next) => jobLink(tenant, next.tenant, next.job_id), "rest"],
-    ["At", (next) => moment(next.due_at), "muted wide"],
-    ["Due", (next) => fromNow(next.due_at), "number"],
-  ];
-  return live(
-    () => query(`${of(tenant)}/upcoming`, { limit: 5 }),
-    ({ items }) =>
-      items.length
-        ? table(columns, items)
-        : empty("Nothing is scheduled", "Create a job, or resume one."),
-  );
-}
-
-export function queues(tenant) {
-  const name = (row) => (tenant === ALL_TENANTS ? `${row.tenant} / ${row.queue}` : row.queue);
-  const columns = [
-    ["Queue", (row) => clipped(name(row)), "rest"],
-    ["Waiting", (row) => count(row.waiting), "number"],
-    ["Running", (row) => count(row.running), "number"],
-    ["Retrying", (row) => count(row.retrying), "number wide"],
-    ["Oldest", (row) => fromNow(row.oldest_waiting_at), "number"],
-  ];
-  return paged(
-    `${of(tenant)}/queues`,
-    () => ({ limit: 8 }),
-    (rows) => table(columns, rows),
-    () =>
+export const queues = (view) =>
+  pagedList(view, {
+    name: "Queues with work",
+    path: `${of(view.tenant)}/queues`,
+    parameters: () => ({ limit: 8 }),
+    key: (row) => `${row.tenant}/${row.queue}`,
+    columns: [
+      ["Queue", (row) => owned(view, row.tenant, row.queue), "rest wraps"],
+      ["Waiting", (row) => count(row.waiting), "number"],
+      ["Running", (row) => count(row.running), "number"],
+      ["Retrying", (row) => count(row.retrying), "number wide"],
+      ["Oldest", (row) => fromNow(row.oldest_waiting_at), "number"],
+    ],
+    whenEmpty: () =>
       empty(
         "No queue has work",
-        "A queue shows here while runs wait for a worker, or are with one.",
+        "A queue shows here while runs wait for a worker or are with one.",
       ),
-  );
-}
+  });

@@ -1,61 +1,62 @@
 // One run, with its attempts.
 
-import { address, jobAddress } from "../core/address.js";
+import { jobAddress } from "../core/address.js";
 import { command, of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { live } from "../core/live.js";
+import { iso } from "../core/times.js";
 import { between, dateAndTime, duration, took, word } from "../core/words.js";
-import { action, confirmed, notify } from "../parts/actions.js";
+import { notify } from "../frame/notices.js";
+import { action } from "../parts/actions.js";
+import { confirmed } from "../parts/dialog.js";
 import { facts, heading, link, panel, source } from "../parts/layout.js";
-import { live } from "../parts/live.js";
-import { whySkipped } from "../parts/run_list.js";
-import { empty } from "../parts/states.js";
+import { empty, loaded } from "../parts/states.js";
 import { fromNow, moment, runStatus, status } from "../parts/values.js";
+import { retryButton } from "../runs/retry.js";
+import { whySkipped } from "../runs/run_table.js";
+import { jobsLink } from "./job.js";
 
-export function runPage({ tenant, id }) {
-  const page = live(
-    () => query(`${of(tenant)}/runs/${id}`),
-    (run) => [
-      heading(`Run of ${dateAndTime(run.scheduled_at)}`, {
-        trail: [
-          link(address(tenant, "/jobs"), "Jobs"),
-          link(jobAddress(tenant, run.job_id), run.job_id),
-        ],
-        beside: runStatus(run),
-        about: h("code", run.id),
-        actions: [cancelButton(run, page.refresh), retryButton(run, page.refresh, "primary")],
-      }),
-      h("section.panel.padded", summary(run)),
-      panel(
-        "Attempts",
-        run.attempts.length
-          ? h("ol.attempts", run.attempts.toReversed().map(attempt))
-          : noAttempt(run),
-      ),
-    ],
-  );
-  return page;
+export function runPage(view, id) {
+  const feed = live(view, "run", () => getRun(view.tenant, id));
+  return loaded(view, feed, (run) => [
+    heading(`Run of ${dateAndTime(run.scheduled_at)}`, {
+      trail: [jobsLink(view), link(jobAddress(run.tenant, run.job_id), run.job_id)],
+      beside: runStatus(run),
+      about: h("code", run.id),
+      actions: [cancelButton(view, run), retryButton(view, run, "primary")],
+    }),
+    h("section.panel.padded", summary(run)),
+    panel(
+      "Attempts",
+      run.attempts.length
+        ? h("ol.attempts", run.attempts.toReversed().map(attempt))
+        : noAttempt(run),
+    ),
+  ]);
 }
 
-export function retryButton(run, refresh, style) {
-  async function retry() {
-    await command("POST", `${of(run.tenant)}/runs/${run.id}/retry`);
-    notify("The run will go again.");
-    await refresh();
-  }
-  return ["failed", "cancelled"].includes(run.status) && action("Retry", retry, style);
+/** Only lists say how old history is, so an empty one is asked for first. */
+async function getRun(tenant, id) {
+  const { as_of } = await query(`${of(tenant)}/runs`, { to: iso(0) });
+  return { ...(await query(`${of(tenant)}/runs/${id}`)), as_of };
 }
 
-function cancelButton(run, refresh) {
-  async function cancel() {
-    const consequence =
-      "An attempt under way is stopped, and no other starts. You can retry it later.";
-    if (!(await confirmed("Cancel this run?", consequence, "Cancel the run", "danger"))) return;
-    const answer = await command("POST", `${of(run.tenant)}/runs/${run.id}/cancel`);
-    notify(answer.status === "cancelled" ? "Cancelled." : "Its holder is being asked to stop.");
-    await refresh();
+function cancelButton(view, run) {
+  async function act() {
+    const agrees = await confirmed(view, {
+      question: `Cancel this run of ${run.job_id}, of the tenant ${run.tenant}?`,
+      content: () =>
+        h("p", "An attempt under way is stopped, and no other starts. You can retry it later."),
+      yes: "Cancel the run",
+      style: "danger",
+    });
+    if (!agrees) return;
+    const { status } = await command("POST", `${of(run.tenant)}/runs/${run.id}/cancel`);
+    notify(view, status === "cancelled" ? "Cancelled." : "Its holder is being asked to stop.");
   }
-  const open = ["waiting", "running", "retrying"].includes(run.status);
-  return open && !run.cancel_requested && action("Cancel", cancel, "bad");
+  const isOpen = ["waiting", "running", "retrying"].includes(run.status);
+  const button = { name: "cancel", label: "Cancel", act, style: "bad" };
+  return isOpen && !run.cancel_requested && action(view, button);
 }
 
 function summary(run) {
@@ -83,6 +84,7 @@ function attempt({
 }) {
   return h(
     "li",
+    { key: number },
     h(
       "div.attempt",
       h("h3", `Attempt ${number}`),

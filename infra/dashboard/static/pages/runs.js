@@ -2,35 +2,24 @@
 
 import { of } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { filters, labelFilter, textFilter } from "../parts/filters.js";
+import { filterBar, selection } from "../lists/filters.js";
+import { labelFilter } from "../lists/label_filter.js";
+import { timeFilter } from "../lists/time_filter.js";
 import { heading } from "../parts/layout.js";
-import { paged } from "../parts/paged.js";
-import {
-  runFilters,
-  runTable,
-  statusFilter,
-  triggerFilter,
-  whenFilter,
-} from "../parts/run_list.js";
 import { empty } from "../parts/states.js";
+import { jobFilter, noRunMatches, statusFilter, triggerFilter } from "../runs/run_filters.js";
+import { runList } from "../runs/run_table.js";
 
-export function runsPage({ tenant, query }) {
-  const list = paged(
-    `${of(tenant)}/runs`,
-    () => runFilters(query),
-    (runs) => runTable(runs, tenant),
-    () =>
-      empty(
-        "No runs to show",
-        "A run shows here once its time has come. Widen the filters, or run a job now.",
-      ),
-  );
-  const controls = [
-    textFilter("job", "Job id"),
-    labelFilter(),
-    statusFilter(),
-    triggerFilter(),
-    whenFilter(query),
-  ];
-  return [heading("Runs"), h("section.panel", filters(query, controls, list.restart), list)];
+const FILTERS = [jobFilter, labelFilter, statusFilter, triggerFilter, timeFilter];
+
+export function runsPage(view) {
+  const list = runList(view, {
+    path: `${of(view.tenant)}/runs`,
+    parameters: () => selection(view, FILTERS).parameters,
+    whenEmpty: () =>
+      selection(view, FILTERS).words.length
+        ? noRunMatches(view, "No run matches")
+        : empty("No runs yet", "A run shows here once its time has come."),
+  });
+  return [heading("Runs"), h("section.panel", filterBar(view, FILTERS), list)];
 }

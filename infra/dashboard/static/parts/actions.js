@@ -1,57 +1,54 @@
-// Buttons that change something, the question before and the word after.
+// Buttons that change something.
 
-import { fill, h } from "../core/dom.js";
-import { capital } from "../core/words.js";
+import { Problem, newIdempotencyKey } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { redraw } from "../core/redraw.js";
+import { notify } from "../frame/notices.js";
+import { explanation } from "./states.js";
 
-let noticeTimer;
+// A double tap or a double Enter counts as one press, however quick the first answer is.
+const LEAST_BUSY_MS = 500;
 
-/** A refusal stays until it is dismissed. */
-export function notify(content, refused = false) {
-  const notice = document.getElementById("notice");
-  const dismiss = () => fill(notice);
-  const button = h("button.plain", { onclick: dismiss }, "Dismiss");
-  fill(notice, h(refused ? "div.refused" : "div", h("span", content), button));
-  clearTimeout(noticeTimer);
-  if (!refused) noticeTimer = setTimeout(dismiss, 6000);
-}
+/**
+ * A button that takes no second press while `act(key)` is under way. The view keeps that state
+ * under `name`, with an idempotency key that stays the same until the API has answered.
+ * A button that `isDone` stays in place and keeps the focus, but takes no press.
+ */
+export function action(view, { name, label, act, style, isDone = false }) {
+  const state = view.state(`action ${name}`, () => ({ key: newIdempotencyKey(), isBusy: false }));
 
-/** A button that takes no second press while `act` is under way. */
-export function action(label, act, style) {
-  const button = h("button", { type: "button", class: style, onclick }, label);
-  async function onclick() {
-    // Not `disabled`, which would drop the keyboard's focus.
-    if (button.ariaDisabled) return;
-    button.ariaDisabled = "true";
+  async function press() {
+    if (state.isBusy || isDone) return;
+    state.isBusy = true;
+    const leastTime = new Promise((resolve) => setTimeout(resolve, LEAST_BUSY_MS));
     try {
-      await act();
+      await act(state.key);
+      state.key = newIdempotencyKey();
     } catch (problem) {
-      notify(`${problem.title ?? "That failed"}. ${capital(problem.message)}`, true);
-    } finally {
-      button.ariaDisabled = null;
+      if (!problem.isPassing) state.key = newIdempotencyKey();
+      report(view, problem);
     }
+    redraw();
+    await leastTime;
+    state.isBusy = false;
   }
-  return button;
+
+  // Not `disabled`, which would drop the keyboard's focus.
+  const disabled = (state.isBusy || isDone) && "true";
+  const attributes = { key: name, type: "button", class: style, "aria-disabled": disabled };
+  return h("button", { ...attributes, ...singlePress(press) }, label);
 }
 
-/** Whether the user agrees. The keyboard starts on the harmless answer. */
-export function confirmed(question, consequence, yes, style = "primary") {
-  const dialog = h(
-    "dialog",
-    { "aria-label": question },
-    h("h2", question),
-    h("p", consequence),
-    h(
-      "div.actions",
-      h("button", { onclick: () => dialog.close(), autofocus: true }, "Go back"),
-      h("button", { onclick: () => dialog.close("yes"), class: style }, yes),
-    ),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    });
-  });
+/** A button's handlers, which ignore the second click of a double click and a key held down. */
+export const singlePress = (press) => ({
+  onclick: (event) => (event.detail > 1 ? event.preventDefault() : press?.()),
+  onkeydown: (event) => event.repeat && event.key === "Enter" && event.preventDefault(),
+});
+
+function report(view, problem) {
+  if (!(problem instanceof Problem)) console.error(problem);
+  if (problem.status === 401) view.refusal = problem;
+  const doubt =
+    problem.isPassing && " It may have been done all the same. It is safe to try again.";
+  notify(view, [explanation(problem), doubt], { refused: true });
 }

@@ -1,13 +1,13 @@
 // The pieces that pages are laid out with.
 
 import { h } from "../core/dom.js";
-import { NOTHING } from "../core/words.js";
 
 export const link = (href, ...text) => h("a", { href }, ...text);
 
 /** Also names the browser's tab. */
 export function heading(title, { trail = [], beside, actions, about } = {}) {
-  document.title = `${title} · Tickwell`;
+  const tabTitle = `${title} · Tickwell`;
+  if (document.title !== tabTitle) document.title = tabTitle;
   return h(
     "div.heading",
     h(
@@ -23,24 +23,12 @@ export function heading(title, { trail = [], beside, actions, about } = {}) {
 export const panel = (title, content, aside) =>
   h("section.panel", { "aria-label": title }, h("div.panel-head", h("h2", title), aside), content);
 
-/** A column is `[name, cell(item), classes]`. The class `wide` hides it on a phone. */
-export function table(columns, items) {
-  const shown = columns.filter(Boolean);
-  const row = (item) =>
-    h(
-      "tr",
-      shown.map(([, cell, classes]) => h("td", { class: classes }, cell(item) ?? NOTHING)),
-    );
-  const names = shown.map(([name, , classes]) => h("th", { scope: "col", class: classes }, name));
-  return h("div.scrolls", h("table", h("thead", h("tr", names)), h("tbody", items.map(row))));
-}
-
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value || value === 0);
   return h(
     "dl",
-    known.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+    known.map(([name, value]) => h("div", { key: name }, h("dt", name), h("dd", value))),
   );
 }
 

@@ -1,11 +1,10 @@
 // What a view shows in place of data.
 
-import { address, current } from "../core/address.js";
-import { Problem } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { capital } from "../core/words.js";
-import { link } from "./layout.js";
+import { sentence } from "../core/words.js";
 
+// The API's own titles for these speak of HTTP.
+const TITLES = { 404: "Not found", 409: "That cannot be done", 422: "That is not valid" };
 const ADVICE = {
   404: "Check the address and the tenant.",
   421: "The dashboard needs a node, or a proxy, that serves both commands and queries.",
@@ -13,21 +12,38 @@ const ADVICE = {
   503: "This view tries again by itself.",
 };
 
-export const loading = () => h("div.state.loading", { role: "status" }, "Loading…");
+/** `draw(data)` once the feed has data. Data for former inputs is dimmed until the new comes. */
+export function loaded(view, feed, draw) {
+  const isBusy = !feed.isAnswered;
+  if (feed.data !== undefined) return h("div.live", { "aria-busy": `${isBusy}` }, draw(feed.data));
+  return isBusy ? loading() : failure(view, feed.problem, () => feed.reload());
+}
+
+const loading = () => h("div.state.loading", { role: "status" }, "Loading…");
 
 export const empty = (title, advice, action) =>
   h("div.state", h("strong", title), h("p", advice), action);
 
-export function failure(problem, retry) {
-  if (!(problem instanceof Problem)) console.error(problem);
-  return h(
-    "div.state",
+export const failure = (view, problem, retry) =>
+  h(
+    "div.state.failure",
     { role: "alert" },
-    h("strong.bad", problem.title ?? "The dashboard failed"),
-    h("p", capital(problem.message)),
+    h("strong.bad", titleOf(problem)),
+    h("p", detailOf(problem)),
     ADVICE[problem.status] && h("p", ADVICE[problem.status]),
-    problem.status === 403
-      ? link(address(current().tenant, "/token"), "Use another token")
-      : h("button", { onclick: retry }, "Try again"),
+    anotherTokenButton(view, problem) || h("button", { onclick: retry }, "Try again"),
   );
-}
+
+export const anotherTokenButton = (view, problem) =>
+  [401, 403].includes(problem.status) &&
+  h("button", { type: "button", onclick: () => (view.refusal = problem) }, "Use another token");
+
+export const explanation = (problem) => `${titleOf(problem)}. ${detailOf(problem)}`;
+
+const titleOf = (problem) => TITLES[problem.status] ?? problem.title ?? "The dashboard failed";
+
+/** The messages alone, since the `detail` puts the name of a JSON field before each. */
+const detailOf = (problem) =>
+  (problem.errors?.length ? problem.errors : [problem])
+    .map(({ message }) => sentence(message))
+    .join(" ");

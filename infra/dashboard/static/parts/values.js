@@ -2,8 +2,8 @@
 
 import { ALL_TENANTS, address, jobAddress } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { SECOND } from "../core/times.js";
 import { dateAndTime, relative, word } from "../core/words.js";
+import { labelText } from "../lists/label_filter.js";
 import { link } from "./layout.js";
 
 export const status = (name, text = word(name)) => h("span.status", { "data-status": name }, text);
@@ -20,30 +20,23 @@ export const moment = (time) =>
   time && h("time", { datetime: time, title: time }, dateAndTime(time));
 
 export const fromNow = (time) =>
-  time && h("time.relative", { datetime: time, title: dateAndTime(time) }, relative(time));
-
-setInterval(() => {
-  for (const time of document.querySelectorAll("time.relative")) {
-    const text = relative(time.dateTime);
-    if (time.textContent !== text) time.textContent = text;
-  }
-}, SECOND);
+  time && h("time", { datetime: time, title: dateAndTime(time) }, relative(time));
 
 /** One line, with the rest on hover. */
 export const clipped = (text) => text && h("span.clipped", { title: text }, text);
 
-/** In a view of all tenants, it says whose job it is. */
-export const jobLink = (viewed, tenant, id) =>
-  h(
-    "a.name",
-    { href: jobAddress(tenant, id) },
-    viewed === ALL_TENANTS && h("span.muted", `${tenant} / `),
-    id,
-  );
+/** In a view of all tenants, it says whose job or queue it is. */
+export const owned = (view, tenant, name) => [
+  view.tenant === ALL_TENANTS && h("span.muted", `${tenant} / `),
+  name,
+];
+
+export const jobLink = (view, tenant, id) =>
+  h("a.name", { href: jobAddress(tenant, id) }, owned(view, tenant, id));
 
 export function labels(tenant, pairs) {
   const chips = Object.entries(pairs)
     .map((pair) => pair.join(":"))
-    .map((label) => link(address(tenant, "/jobs", { label }), label));
+    .map((label) => link(address(tenant, "/jobs", { label: labelText(label) }), label));
   return chips.length > 0 && h("span.labels", chips);
 }
