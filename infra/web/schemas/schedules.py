@@ -2,13 +2,15 @@
 
 from typing import Any, get_args
 
-from marshmallow import post_load
+from marshmallow import ValidationError, post_load
 
+from domain.errors import Invalid
+from domain.schedule.faults import field_faults
 from domain.schedule.reading import MAX_EXCEPTIONS, MAX_INTERVAL, MAX_JITTER, read_schedule
 from domain.schedule.schedule import OnClosedDay, Schedule
 from domain.times import to_seconds
 from infra.web.protocol.fields import Choice, Integer, Items, Name, Nested, Seconds, Text, Time
-from infra.web.protocol.schema import Schema
+from infra.web.protocol.schema import Schema, faults
 
 # A schedule has exactly one of these fields.
 SCHEDULE_KINDS = ("cron", "every_seconds", "at", "delay_seconds")
@@ -69,7 +71,17 @@ class ScheduleSchema(Schema):
 
     @post_load
     def _build(self, data: dict[str, Any], **_: Any) -> Schedule:
-        return read_schedule(**data)
+        try:
+            return read_schedule(**data)
+        except Invalid as fault:
+            raise ValidationError([fault]) from None
+
+    def handle_error(self, error: ValidationError, data: Any, **_: Any) -> None:
+        """Adds the faults of the other fields. A valid schedule is thus read only once."""
+        named = {field for field, _message in faults(error)}
+        loaded = error.valid_data if isinstance(error.valid_data, dict) else {}
+        if more := [fault for fault in field_faults(loaded) if fault.field not in named]:
+            raise ValidationError([error.messages, *more])
 
 
 class PreviewRequestSchema(Schema):

@@ -77,6 +77,22 @@ def test_one_error_names_every_field_at_fault(api):
     ]
 
 
+@pytest.mark.parametrize(
+    ("schedule", "wrong"),
+    [
+        (
+            {"cron": "61 * * * *", "timezone": "Mars", "ends_at": "soon", "except": ["x"]},
+            ["cron", "ends_at", "except", "timezone"],
+        ),
+        ({"at": "soon", "jitter_seconds": -1}, ["at", "jitter_seconds"]),
+        ({"at": "2090-01-04 09:00", "timezone": "Mars"}, ["timezone"]),
+    ],
+)
+def test_one_error_names_every_wrong_field_of_a_schedule(api, schedule, wrong):
+    errors = problem_in(api.post("/jobs", {"schedule": schedule, "target": HTTP}), 422)["errors"]
+    assert sorted(fault["field"] for fault in errors) == [f"schedule.{name}" for name in wrong]
+
+
 BODIES = {
     "cut short": (b'{"schedule": ', 400, "JSON"),
     "a form": (b"a=1&b=2", 400, "JSON"),
