@@ -27,7 +27,7 @@ from domain.job.target import HttpTarget, QueueTarget, masked_changes
 from domain.named_calendar import NamedCalendar
 from domain.run.run import Status as RunStatus
 from domain.schedule.schedule import Schedule
-from domain.schedule.timetable import Timetable, timetable_of
+from domain.schedule.timetable import Timetable, set_at_after_edit, timetable_of
 from domain.times import DAY, Duration, Instant, format_instant
 
 # The `plans_after` of a one-off, which runs even if its time has passed.
@@ -183,7 +183,7 @@ def _with_new_schedule(job: Job, former: Schedule, now: Instant, retention: Dura
     """Returns the job, which already has its new schedule, with the times that planning needs."""
     schedule = job.definition.schedule
     has_new_timing = schedule.timing != former.timing
-    set_at = now if has_new_timing else job.schedule_set_at
+    set_at = set_at_after_edit(former, schedule, job.schedule_set_at, now)
     timetable = timetable_of(schedule, set_at, job.tenant, job.id, job.timetable.calendar)
     if has_new_timing:
         _check_new(timetable, now, retention)

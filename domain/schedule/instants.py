@@ -44,6 +44,12 @@ def parse_instant(text: str, field: str, zone: str | None = None) -> Instant:
     return instant
 
 
+def written_wall_time(text: str) -> int | None:
+    """Returns the wall time of a valid time that has no offset, and None for one that has."""
+    parts = _TIME.fullmatch(text.strip())
+    return _wall_time(parts) if parts and not parts["offset"] else None
+
+
 def is_date(text: str) -> bool:
     """Returns whether the text is a date that exists, written like `2027-12-25`."""
     try:

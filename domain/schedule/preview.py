@@ -5,7 +5,8 @@ from itertools import islice
 
 from domain.schedule.calendar import Calendar
 from domain.schedule.cron.expression import parse_cron
-from domain.schedule.cron.zoned import zoned_cron
+from domain.schedule.recurrences.zoned import Zoned, zoned_cron
+from domain.schedule.rrule.expansion import expansion_of
 from domain.schedule.schedule import Schedule
 from domain.schedule.timetable import Timetable
 from domain.schedule.wall_clock import LAST_OCCURRENCE, clock_around, offset_at
@@ -17,10 +18,10 @@ def preview(
 ) -> list[Instant]:
     """Returns up to `count` nominal times strictly after `after`, for a schedule set at `after`.
 
-    Raises Invalid for a cron expression that never fires from then on.
+    Raises Invalid for a cron expression or a rule that never fires, and a `count` out of reach.
     """
     timetable = Timetable(schedule, set_at=after, offset=0, calendar=calendar)
-    timetable.require_live_cron(after)
+    timetable.require_sound(after)
     return list(islice(timetable.between(after, LAST_OCCURRENCE), count))
 
 
@@ -37,16 +38,20 @@ def clock_changes(schedule: Schedule, occurrences: Sequence[Instant]) -> dict[In
 
 def _skipped_or_repeated(schedule: Schedule, occurrence: Instant) -> str | None:
     """Returns a remark if a clock change skips or repeats the time of day of this occurrence."""
-    if schedule.cron is None:
-        return None
     zone = schedule.timezone
+    if schedule.cron is not None:
+        zoned: Zoned = zoned_cron(schedule.cron, zone)
+    elif schedule.rrule is not None:
+        zoned = Zoned(expansion_of(schedule), zone)
+    else:
+        return None
     at, before, after = clock_around(zone, occurrence // DAY)
     if before < after and occurrence == at:
-        on_time = zoned_cron(schedule.cron, zone).fires_at_wall_time(at + after)
+        on_time = zoned.fires_at_wall_time(at + after)
         return None if on_time else "the clocks skip its time, so it runs as they go forward"
     repeated = before - after
     if at - repeated <= occurrence < at:
-        if parse_cron(schedule.cron).times.fixed:
+        if schedule.cron is None or parse_cron(schedule.cron).times.fixed:
             return "this time comes twice as the clocks go back; it runs only the first time"
         return "first pass of a time that comes twice as the clocks go back"
     if at <= occurrence < at + repeated:

@@ -6,10 +6,11 @@ from math import ceil
 from domain.errors import Invalid
 from domain.schedule.cron.expression import read_cron
 from domain.schedule.instants import is_date, parse_instant
-from domain.schedule.schedule import OnClosedDay, Schedule
+from domain.schedule.rrule.reading import RuleFields, read_rrule
+from domain.schedule.schedule import MAX_COUNT, OnClosedDay, Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE
 from domain.schedule.wording.quoting import quote
-from domain.schedule.zones import read_zone, same_zone
+from domain.schedule.zones import agreed_zone, read_zone
 from domain.times import DAY, SECOND, Duration, Instant, format_instant
 
 MAX_EXCEPTIONS = 1000
@@ -20,6 +21,7 @@ MAX_JITTER: Duration = 31 * DAY
 def read_schedule(
     *,
     cron: str | None = None,
+    rrule: str | None = None,
     every: float | None = None,
     at: str | None = None,
     delay: float | None = None,
@@ -28,6 +30,7 @@ def read_schedule(
     ends_at: str | None = None,
     exceptions: Sequence[str] | None = None,
     jitter: float | None = None,
+    count: int | None = None,
     calendar: str | None = None,
     on_closed_day: OnClosedDay | None = None,
 ) -> Schedule:
@@ -35,12 +38,14 @@ def read_schedule(
 
     `every`, `delay` and `jitter` are in milliseconds. Times are text, as the tenant wrote them.
     """
-    _require_one_kind(cron=cron, every_seconds=every, at=at, delay_seconds=delay)
+    _require_one_kind(cron=cron, rrule=rrule, every_seconds=every, at=at, delay_seconds=delay)
     zone = None if timezone is None else read_zone(timezone, "schedule.timezone")
     if cron is not None:
         cron, prefix_zone = read_cron(cron)
-        zone = _agreed_zone(zone, prefix_zone)
-    start = _occurrence_time(starts_at, "schedule.starts_at", zone)
+        zone = agreed_zone(zone, prefix_zone, "schedule.cron", "its prefix")
+    lines = None if rrule is None else read_rrule(rrule, zone, starts_at, MAX_EXCEPTIONS)
+    zone = lines.zone if lines else zone
+    start = lines.start if lines else _occurrence_time(starts_at, "schedule.starts_at", zone)
     end = None if ends_at is None else parse_instant(ends_at, "schedule.ends_at", zone)
     if start is not None and end is not None and end < start:
         raise Invalid(
@@ -48,10 +53,8 @@ def read_schedule(
             f"{format_instant(end)} is before starts_at, {format_instant(start)}; "
             "write a later time",
         )
-    if calendar is None and on_closed_day not in (None, "skip"):
-        raise Invalid("schedule.on_closed_day", "needs a calendar that says which days are closed")
-    except_dates, except_instants = _exceptions(exceptions or (), zone)
-    return Schedule(
+    except_dates, except_instants = _exceptions(exceptions or (), zone, lines)
+    schedule = Schedule(
         cron=cron,
         every=_duration(every, "schedule.every_seconds", SECOND, MAX_INTERVAL),
         at=_occurrence_time(at, "schedule.at", zone),
@@ -64,25 +67,37 @@ def read_schedule(
         jitter=_duration(jitter, "schedule.jitter_seconds", 0, MAX_JITTER) or 0,
         calendar=calendar,
         on_closed_day=on_closed_day or "skip",
+        rrule=lines.rule if lines else None,
+        count=count,
     )
+    _check_count(schedule)
+    _check_calendar(schedule)
+    return schedule
 
 
 def _require_one_kind(**kinds: object) -> None:
     given = [name for name, value in kinds.items() if value is not None]
     if not given:
-        raise Invalid("schedule", "needs one of cron, every_seconds, at or delay_seconds")
+        raise Invalid("schedule", "needs one of cron, rrule, every_seconds, at or delay_seconds")
     if len(given) > 1:
         raise Invalid("schedule", f"has {' and '.join(given)}; keep exactly one of them")
 
 
-def _agreed_zone(zone: str | None, prefix_zone: str | None) -> str | None:
-    """Returns the zone from `timezone` or from a `CRON_TZ=` prefix, which must not differ."""
-    if zone and prefix_zone and not same_zone(zone, prefix_zone):
-        raise Invalid(
-            "schedule.cron",
-            f"its prefix names '{prefix_zone}' but timezone is '{zone}'; keep one of them",
-        )
-    return zone or prefix_zone
+def _check_count(schedule: Schedule) -> None:
+    if schedule.count is None:
+        return
+    if schedule.is_one_off:
+        raise Invalid("schedule.count", "needs cron, rrule or every_seconds; a one-off runs once")
+    if not 1 <= schedule.count <= MAX_COUNT:
+        raise Invalid("schedule.count", f"must be from 1 to {MAX_COUNT:,}")
+
+
+def _check_calendar(schedule: Schedule) -> None:
+    if schedule.calendar is None:
+        if schedule.on_closed_day != "skip":
+            raise Invalid("schedule.on_closed_day", "needs a calendar to say which days are closed")
+    elif schedule.every and schedule.every % SECOND:
+        raise Invalid("schedule.every_seconds", "must be a whole number to be used with a calendar")
 
 
 def _duration(value: float | None, field: str, low: Duration, high: Duration) -> Duration | None:
@@ -105,7 +120,7 @@ def _occurrence_time(text: str | None, field: str, zone: str | None) -> Instant 
 
 
 def _exceptions(
-    texts: Sequence[str], zone: str | None
+    texts: Sequence[str], zone: str | None, lines: RuleFields | None
 ) -> tuple[tuple[str, ...], tuple[Instant, ...]]:
     field = "schedule.except"
     if len(texts) > MAX_EXCEPTIONS:
@@ -118,4 +133,10 @@ def _exceptions(
             dates.add(text)
         else:
             raise Invalid(field, f"{quote(text)} is not a date; write one like '2027-12-25'")
+    if lines:
+        dates, instants = dates | lines.except_dates, instants | lines.except_instants
+        if (total := len(dates) + len(instants)) > MAX_EXCEPTIONS:
+            raise Invalid(
+                field, f"has {total:,} entries with EXDATE; the limit is {MAX_EXCEPTIONS:,}"
+            )
     return tuple(sorted(dates)), tuple(sorted(instants))

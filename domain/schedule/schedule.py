@@ -8,9 +8,11 @@ from domain.times import Duration, Instant
 
 OnClosedDay: TypeAlias = Literal["skip", "previous", "next"]
 
+MAX_COUNT = 1_000_000_000
 
-class Schedule(Struct, frozen=True, array_like=True, gc=False):
-    """Says when a job runs. Exactly one of `cron`, `every`, `at` and `delay` is set."""
+
+class Schedule(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
+    """Says when a job runs. Exactly one of `cron`, `rrule`, `every`, `at` and `delay` is set."""
 
     cron: str | None = None
     every: Duration | None = None
@@ -25,12 +27,15 @@ class Schedule(Struct, frozen=True, array_like=True, gc=False):
     # The name of one of the tenant's calendars. Its days are given to the `Timetable`.
     calendar: str | None = None
     on_closed_day: OnClosedDay = "skip"
+    # A rule in canonical form. It always comes with `starts_at`, which is its start.
+    rrule: str | None = None
+    count: int | None = None
 
     @property
     def is_one_off(self) -> bool:
-        return self.cron is None and self.every is None
+        return self.cron is None and self.every is None and self.rrule is None
 
     @property
     def timing(self) -> tuple[object, ...]:
         """The fields whose change sets the schedule anew, which restarts a delay or an interval."""
-        return self.cron, self.every, self.at, self.delay, self.starts_at
+        return self.cron, self.rrule, self.every, self.at, self.delay, self.starts_at

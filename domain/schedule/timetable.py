@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha256
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from domain.errors import Invalid
 from domain.schedule.calendar import Calendar
-from domain.schedule.closed_days import OnOpenDays
-from domain.schedule.cron.zoned import zoned_cron
-from domain.schedule.recurrence import FixedRate, Once, Recurrence
+from domain.schedule.recurrences.building import recurrence_of, spacing_of
+from domain.schedule.recurrences.pattern import MAX_SEARCHED_DAYS, SearchLimitReached
 from domain.schedule.schedule import Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
-from domain.schedule.windows import windows
+from domain.schedule.windows import Window, windows
 from domain.schedule.wording.quoting import quote
-from domain.times import Duration, Instant, format_instant
+from domain.times import DAY, Duration, Instant, format_instant
 
 
 class Timetable(Struct, frozen=True, array_like=True, gc=False):
@@ -34,8 +35,9 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     def next_after(self, after: Instant) -> Instant | None:
         """Returns the first occurrence strictly after `after`."""
         schedule = self.schedule
+        # Leaving out a `set_at` that makes no difference lets jobs share the cached result.
         counts_from_set_at = schedule.delay is not None or (
-            schedule.every and not schedule.starts_at
+            (schedule.every or schedule.count) and schedule.starts_at is None
         )
         return _next_after(schedule, self.set_at if counts_from_set_at else 0, self.calendar, after)
 
@@ -47,7 +49,11 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
     def count(self, after: Instant, until: Instant) -> int:
         """Counts the occurrences in (after, until], at a cost for each day and not for each one."""
-        return self._recurrence.count_in(windows(self.schedule, after, until))
+        schedule, set_at, calendar = self.schedule, self.set_at, self.calendar
+        if schedule.count is not None:
+            after = max(after, _counted_after(schedule, set_at))
+            until = _last_counted_by(schedule, set_at, calendar, until)
+        return recurrence_of(schedule, set_at, calendar).count_in(windows(schedule, after, until))
 
     def last(self, after: Instant, until: Instant) -> Instant | None:
         """Returns the latest occurrence in (after, until]."""
@@ -68,7 +74,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     @property
     def spacing(self) -> Duration | None:
         """The average gap between occurrences, ignoring exceptions, or None for a one-off."""
-        return _spacing(self.schedule)
+        return spacing_of(self.schedule)
 
     def local_time(self, instant: Instant) -> str:
         """Formats an instant in the schedule's zone: `2027-01-04T02:00:00.000-06:00`."""
@@ -77,61 +83,139 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     def require_occurrence_ahead(self, now: Instant) -> None:
         """Raises Invalid if the schedule would never run. A one-off in the past still runs."""
         schedule = self.schedule
+        self._require_count_in_reach()
         if self.next_after(-1 if schedule.is_one_off else now) is not None:
             return
-        self.require_live_cron(now)
+        self._require_live_kind(now)
         if schedule.ends_at is not None and schedule.ends_at <= now:
             raise Invalid(
                 "schedule.ends_at",
                 f"{format_instant(schedule.ends_at)} has passed; write a later time, or none",
             )
+        if schedule.count is not None and self._with(count=None).next_after(now) is not None:
+            since = format_instant(
+                self.set_at if schedule.starts_at is None else schedule.starts_at
+            )
+            raise Invalid(
+                "schedule.count",
+                f"is used up by the occurrences since {since}; raise it, or write a later starts_at",
+            )
+        if schedule.calendar and self._with(calendar=None, count=None).next_after(now) is not None:
+            raise Invalid(
+                "schedule.calendar",
+                f"{quote(schedule.calendar)} leaves the schedule no occurrence ahead; "
+                "choose open days, or another on_closed_day",
+            )
+        if schedule.rrule and self._bare.next_after(now) is None:
+            raise Invalid(
+                "schedule.rrule",
+                f"{quote(schedule.rrule)} has no occurrence ahead; extend its COUNT or UNTIL",
+            )
         raise Invalid(
             "schedule", "has no occurrence ahead; widen starts_at and ends_at, or shorten except"
         )
 
-    def require_live_cron(self, after: Instant) -> None:
-        """Raises Invalid if the cron expression, even without bounds, never fires after `after`."""
-        cron, zone = self.schedule.cron, self.schedule.timezone
-        unbounded = Timetable(Schedule(cron=cron, timezone=zone), self.set_at, 0)
-        if cron and unbounded.next_after(after) is None:
+    def require_sound(self, after: Instant) -> None:
+        """Raises Invalid for a schedule that is wrong in itself, and has not merely ended."""
+        self._require_count_in_reach()
+        self._require_live_kind(after)
+
+    def _require_count_in_reach(self) -> None:
+        """Raises Invalid if evaluating `count` would come to take too long as the job ages."""
+        schedule = self.schedule
+        if schedule.count is None:
+            return
+        counted = windows(schedule, _counted_after(schedule, self.set_at), LAST_OCCURRENCE)
+        recurrence = recurrence_of(schedule, self.set_at, self.calendar)
+        try:
+            recurrence.nth_in(counted, schedule.count, is_limited=True)
+        except SearchLimitReached:
+            if recurrence.first_in(counted) is not None:
+                raise Invalid(
+                    "schedule.count",
+                    f"is not reached in about {MAX_SEARCHED_DAYS:,} of the schedule's days; "
+                    "write a smaller one, or ends_at",
+                ) from None
+
+    def _require_live_kind(self, after: Instant) -> None:
+        """Raises Invalid for a cron expression that never fires again, or a rule that never does."""
+        cron, rrule, zone = self.schedule.cron, self.schedule.rrule, self.schedule.timezone
+        if cron and self._bare.next_after(after) is None:
             raise Invalid(
                 "schedule.cron",
                 f"{quote(cron)} never fires after {format_instant(after)}; check that its years "
                 f"are not over, and that the clocks in {zone} do not skip its times",
             )
+        if rrule and self._bare.next_after(-1) is None:
+            raise Invalid(
+                "schedule.rrule",
+                f"{quote(rrule)} never fires; check that its dates exist, that its INTERVAL "
+                "reaches them from starts_at, and that any UNTIL is not before starts_at",
+            )
 
     @property
-    def _recurrence(self) -> Recurrence:
+    def _bare(self) -> "Timetable":
+        """The cron expression or the rule alone, with nothing that leaves occurrences out."""
         schedule = self.schedule
-        if schedule.calendar is None:
-            return self._plain_recurrence
-        if self.calendar is None:
-            raise LookupError(f"the calendar '{schedule.calendar}' was not loaded")
-        return OnOpenDays(self._plain_recurrence, schedule, self.calendar)
+        start = schedule.starts_at if schedule.rrule else None
+        bare = Schedule(
+            cron=schedule.cron, rrule=schedule.rrule, timezone=schedule.timezone, starts_at=start
+        )
+        return Timetable(bare, self.set_at, 0)
 
-    @property
-    def _plain_recurrence(self) -> Recurrence:
-        schedule = self.schedule
-        if schedule.cron is not None:
-            return zoned_cron(schedule.cron, schedule.timezone)
-        if schedule.every is not None:
-            anchor = self.set_at if schedule.starts_at is None else schedule.starts_at
-            return FixedRate(anchor, schedule.every)
-        return Once(self.set_at + (schedule.delay or 0) if schedule.at is None else schedule.at)
+    def _with(self, **changes: Any) -> "Timetable":
+        return replace(self, schedule=replace(self.schedule, **changes))
 
 
-# The next two functions are cached because jobs that share a schedule repeat the same calls.
+# This is cached because jobs that share a schedule repeat the same calls.
 @lru_cache(maxsize=4096)
 def _next_after(
     schedule: Schedule, set_at: Instant, calendar: Calendar | None, after: Instant
 ) -> Instant | None:
-    recurrence = Timetable(schedule, set_at, 0, calendar)._recurrence
-    return recurrence.first_in(windows(schedule, after, LAST_OCCURRENCE))
+    if schedule.count is not None:
+        after = max(after, _counted_after(schedule, set_at))
+    recurrence = recurrence_of(schedule, set_at, calendar)
+    found = recurrence.first_in(windows(schedule, after, LAST_OCCURRENCE))
+    if found is None or schedule.count is None:
+        return found
+    return found if _last_counted_by(schedule, set_at, calendar, found) == found else None
 
 
-@lru_cache(maxsize=1024)
-def _spacing(schedule: Schedule) -> Duration | None:
-    return Timetable(schedule, 0, 0)._plain_recurrence.spacing
+def _counted_after(schedule: Schedule, set_at: Instant) -> Instant:
+    """Returns the instant after which occurrences count towards the schedule's `count`."""
+    return set_at if schedule.starts_at is None else schedule.starts_at - 1
+
+
+def _last_counted_by(
+    schedule: Schedule, set_at: Instant, calendar: Calendar | None, until: Instant
+) -> Instant:
+    """Returns the last occurrence that `count` allows, or `until` if that comes first."""
+    after = _counted_after(schedule, set_at)
+    # The span is rounded up to a power of two, so that successive calls share a cached result.
+    span = 1 << max(until - after, DAY).bit_length()
+    last = _last_counted_in(schedule, set_at, calendar, (after, after + span))
+    return until if last is None else min(last, until)
+
+
+@lru_cache(maxsize=4096)
+def _last_counted_in(
+    schedule: Schedule, set_at: Instant, calendar: Calendar | None, span: Window
+) -> Instant | None:
+    assert schedule.count is not None
+    recurrence = recurrence_of(schedule, set_at, calendar)
+    return recurrence.nth_in(windows(schedule, *span), schedule.count, is_limited=False)
+
+
+def set_at_after_edit(
+    former: Schedule, schedule: Schedule, set_at: Instant, now: Instant
+) -> Instant:
+    """Returns when a job's schedule counts as set, once it has been edited at `now`."""
+    if schedule.timing != former.timing:
+        return now
+    if former.count is None and schedule.count is not None and now > set_at:
+        # A new count starts now. A fixed rate keeps its times, so it goes back to its latest one.
+        return now - (now - set_at) % schedule.every if schedule.every else now
+    return set_at
 
 
 def timetable_of(

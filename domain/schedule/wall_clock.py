@@ -16,7 +16,7 @@ from domain.times import DAY, EPOCH, SECOND, Duration, Instant
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 _EPOCH_ORDINAL = EPOCH.toordinal()
-_DAY_SECONDS = DAY // SECOND
+DAY_SECONDS = DAY // SECOND
 
 
 def day_of(local_date: date) -> int:
@@ -29,13 +29,19 @@ def date_of(day: int) -> date:
     return date.fromordinal(day + _EPOCH_ORDINAL)
 
 
+def whole_seconds(time: Duration) -> int:
+    """Converts milliseconds to seconds, rounding up."""
+    return -(-time // SECOND)
+
+
 def weekday_of(day: int) -> int:
     """Returns the day's index in `WEEKDAYS`."""
     return (day + EPOCH.weekday()) % 7
 
 
 # Occurrences end a year before Python's last date, so that adding an offset or jitter is safe.
-LAST_OCCURRENCE: Instant = day_of(date(9999, 1, 1)) * DAY - 1
+LAST_DAY = day_of(date(9998, 12, 31))
+LAST_OCCURRENCE: Instant = (LAST_DAY + 1) * DAY - 1
 # Looking up an offset overflows within three days of Python's first and last dates.
 _FIRST_SAFE_DAY, _LAST_SAFE_DAY = day_of(date.min) + 3, day_of(date.max) - 3
 
@@ -73,7 +79,7 @@ def clock_around(zone: str, day: int) -> ClockChange:
     """
     rules = load_zone(zone)
     day = min(max(day, _FIRST_SAFE_DAY), _LAST_SAFE_DAY)
-    seconds = range((day - 1) * _DAY_SECONDS, (day + 2) * _DAY_SECONDS)
+    seconds = range((day - 1) * DAY_SECONDS, (day + 2) * DAY_SECONDS)
     before, after = _offset(rules, seconds.start), _offset(rules, seconds.stop)
     steady = 0
     if before != after:
@@ -92,6 +98,17 @@ def offset_at(zone: str, instant: Instant) -> Duration:
     return before if instant < at else after
 
 
+def wall_time(zone: str, instant: Instant) -> int:
+    """Returns what the zone's clocks read at the instant."""
+    return instant + offset_at(zone, instant)
+
+
+def last_wall_time(zone: str, instant: Instant) -> int:
+    """Returns the latest time that the zone's clocks have read by the instant."""
+    at, before, after = clock_around(zone, instant // DAY)
+    return instant + before if instant < at else max(instant + after, at + before - 1)
+
+
 def parts_of(zone: str, day: int, *, second_pass: bool = True) -> list[DayPart]:
     """Splits a local day at its clock change, if it has one, and returns the parts in order.
 
@@ -107,6 +124,14 @@ def parts_of(zone: str, day: int, *, second_pass: bool = True) -> list[DayPart]:
         DayPart(midnight - after, max(resumes - midnight, 0), DAY),
     )
     return [part for part in parts if part.start < part.end]
+
+
+def second_pass_of(zone: str, day: int) -> DayPart | None:
+    """Returns the part of a local day that the clocks read a second time, if there is one."""
+    at, before, after = clock_around(zone, day)
+    midnight = day * DAY
+    start, end = max(at + after - midnight, 0), min(at + before - midnight, DAY)
+    return DayPart(midnight - after, start, end) if start < end else None
 
 
 def instant_of(zone: str, wall: int) -> Instant:

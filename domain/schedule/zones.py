@@ -73,6 +73,13 @@ def same_zone(name: str, other: str) -> bool:
     return _rules(name) == _rules(other)
 
 
+def agreed_zone(zone: str | None, named: str | None, field: str, source: str) -> str | None:
+    """Returns the zone from `timezone` or the one named in `field`, which must not differ."""
+    if zone and named and not same_zone(zone, named):
+        raise Invalid(field, f"{source} names '{named}' but timezone is '{zone}'; keep one of them")
+    return zone or named
+
+
 @cache
 def load_zone(name: str) -> ZoneInfo:
     return ZoneInfo.from_file(BytesIO(_rules(name)), key=name)

@@ -6,11 +6,18 @@ from domain.schedule.cron.days import Days, MonthDays, Weekdays
 from domain.schedule.cron.expression import parse_cron
 from domain.schedule.cron.fields import MONTH_NAMES, WEEKDAY_NAMES
 from domain.schedule.cron.times import Times
-from domain.schedule.wording.phrases import consecutive, counted, every, listed, ordinal, ranges
+from domain.schedule.wording.phrases import (
+    consecutive,
+    counted,
+    every,
+    listed,
+    nth,
+    ordinal,
+    ranges,
+)
 
 _MAX_TIMES_LISTED = 6
 _MAX_HOURS_LISTED = 4
-_NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth"}
 
 
 def describe_cron(expression: str) -> str:
@@ -18,9 +25,17 @@ def describe_cron(expression: str) -> str:
     times, days = parse_cron(expression)
     on_days = _days(days)
     in_years = f"in {listed(ranges(days.years))}" if days.years else ""
-    if times.per_day <= _MAX_TIMES_LISTED and len(times.hours) <= _MAX_HOURS_LISTED:
-        return _joined(_clock_times(times), on_days or "every day", in_years)
-    return _joined(_repeating_times(times), on_days, in_years)
+    on_days = on_days or ("every day" if _are_few(times) else "")
+    return _joined(describe_times(times), on_days, in_years)
+
+
+def describe_times(times: Times) -> str:
+    """Returns a phrase such as `at 02:00` or `every 15 minutes`."""
+    return _clock_times(times) if _are_few(times) else _repeating_times(times)
+
+
+def _are_few(times: Times) -> bool:
+    return times.per_day <= _MAX_TIMES_LISTED and len(times.hours) <= _MAX_HOURS_LISTED
 
 
 def _joined(*phrases: str) -> str:
@@ -141,6 +156,6 @@ def _weekly(field: Weekdays) -> list[str]:
 
 def _monthly(field: Weekdays) -> list[str]:
     return [
-        *(f"the {_NTH[nth]} {WEEKDAY_NAMES[weekday]}" for nth, weekday in sorted(field.nth)),
+        *(f"the {nth(place)} {WEEKDAY_NAMES[weekday]}" for place, weekday in sorted(field.nth)),
         *(f"the last {WEEKDAY_NAMES[weekday]}" for weekday in sorted(field.last)),
     ]

@@ -1,7 +1,9 @@
 """Parses a cron expression: Vixie cron's syntax with Quartz's extensions, if unambiguous."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from domain.schedule.cron.days import Days, read_days
@@ -9,6 +11,7 @@ from domain.schedule.cron.fields import bad_cron
 from domain.schedule.cron.times import Times, read_times
 from domain.schedule.wording.quoting import quote
 from domain.schedule.zones import read_zone
+from domain.times import DAY, SECOND, Duration
 
 MAX_LENGTH = 1000
 
@@ -33,6 +36,15 @@ class Cron(NamedTuple):
 
     times: Times
     days: Days
+
+    @property
+    def spacing(self) -> Duration:
+        """The average gap between its times."""
+        return max(round(365 * DAY / (self.days.per_year * self.times.per_day)), SECOND)
+
+    def between(self, first: int, last: int) -> Iterator[tuple[int, Times]]:
+        """Yields each matching day from `first` to `last`, with its times."""
+        return zip(self.days.between(first, last), repeat(self.times))
 
 
 def read_cron(text: str) -> tuple[str, str | None]:

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from croniter import croniter
 
 from domain.schedule.cron.fields import HOURS, MINUTES, SECONDS
+from domain.schedule.wall_clock import whole_seconds
 from domain.times import SECOND, Duration
 
 
@@ -21,16 +22,20 @@ class Times:
         # A fixed-time expression fires once for a time that a clock change skips or repeats.
         self.fixed = not (minutes.startswith("*") or hours.startswith("*"))
 
+    @property
+    def second_pass(self) -> "Times | None":
+        return None if self.fixed else self
+
     def first_from(self, time: Duration) -> Duration:
         """Returns the first time at or after `time`, which is a day or more if none is left."""
-        return _step(self, _whole_seconds(time))
+        return _step(self, whole_seconds(time))
 
     def count(self, start: Duration, end: Duration) -> int:
         """Counts the times in [start, end), without stepping through them."""
         return self._count_before(end) - self._count_before(start)
 
     def _count_before(self, time: Duration) -> int:
-        minutes, second = divmod(_whole_seconds(time), 60)
+        minutes, second = divmod(whole_seconds(time), 60)
         hour, minute = divmod(minutes, 60)
         earlier_minutes = bisect_left(self.hours, hour) * len(self.minutes)
         if hour not in self.hours:
@@ -61,8 +66,3 @@ def _step(times: Times, second: int) -> Duration:
     # A croniter keeps its position, so threads must not share one.
     stepper = copy(times._stepper)
     return round(stepper.get_next(float, start_time=second - 1)) * SECOND
-
-
-def _whole_seconds(time: Duration) -> int:
-    """Converts milliseconds to seconds, rounding up."""
-    return -(-time // SECOND)

@@ -1,12 +1,19 @@
 """Describes a schedule in plain English."""
 
 from domain.schedule.cron.description import describe_cron
-from domain.schedule.schedule import Schedule
+from domain.schedule.rrule.description import describe_rule
+from domain.schedule.rrule.expansion import expansion_of
+from domain.schedule.schedule import OnClosedDay, Schedule
 from domain.schedule.wall_clock import LAST_OCCURRENCE, local_moment
-from domain.schedule.wording.phrases import counted, duration, every, listed
+from domain.schedule.wording.phrases import counted, duration, every, listed, times
 from domain.times import Instant
 
 _MAX_DATES_LISTED = 3
+_ON_CLOSED_DAY: dict[OnClosedDay, str] = {
+    "skip": "skipping days that the calendar {} closes",
+    "previous": "moved to the previous open day if the calendar {} is closed",
+    "next": "moved to the next open day if the calendar {} is closed",
+}
 
 
 def describe(schedule: Schedule) -> str:
@@ -18,6 +25,10 @@ def describe(schedule: Schedule) -> str:
         clauses.append(f"until {_time(schedule, schedule.ends_at)}")
     if exceptions := _exceptions(schedule):
         clauses.append(f"except {listed(exceptions)}")
+    if schedule.calendar is not None:
+        clauses.append(_ON_CLOSED_DAY[schedule.on_closed_day].format(schedule.calendar))
+    if schedule.count is not None:
+        clauses.append(f"only {times(schedule.count)}")
     if schedule.jitter:
         clauses.append(f"with up to {duration(schedule.jitter)} of jitter")
     sentence = ", ".join(clauses)
@@ -27,6 +38,8 @@ def describe(schedule: Schedule) -> str:
 def _kind(schedule: Schedule) -> str:
     if schedule.cron is not None:
         return describe_cron(schedule.cron)
+    if schedule.rrule is not None:
+        return describe_rule(expansion_of(schedule).rule)
     if schedule.every is not None:
         return every(duration(schedule.every))
     if schedule.at is not None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from domain.times import DAY, HOUR, MINUTE, SECOND, Duration
 
+_NTH = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", -1: "last"}
+
 
 def listed(words: Iterable[str], conjunction: str = "and") -> str:
     """Joins words as in a sentence: `a`, `a and b`, `a, b and c`."""
@@ -30,8 +32,21 @@ def consecutive(values: Sequence[int]) -> list[tuple[int, int]]:
 
 
 def ordinal(number: int) -> str:
-    suffix = "th" if 11 <= number <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    suffix = (
+        "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    )
     return f"{number}{suffix}"
+
+
+def nth(place: int) -> str:
+    """Writes a place in a list. A negative one counts from the end: `second-to-last`."""
+    if place < -1:
+        return f"{nth(-place)}-to-last"
+    return _NTH.get(place) or ordinal(place)
+
+
+def times(number: int) -> str:
+    return "once" if number == 1 else counted(number, "time")
 
 
 def counted(number: float, noun: str) -> str:

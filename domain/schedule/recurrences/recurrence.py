@@ -10,28 +10,32 @@ from domain.times import Duration, Instant
 class Recurrence(Protocol):
     """A series of instants. The windows passed to its methods are sorted and do not overlap."""
 
-    @property
-    def spacing(self) -> Duration | None:
-        """The average gap between instants, or None if there is only one instant."""
-
     def first_in(self, windows: Sequence[Window]) -> Instant | None:
         """Returns the earliest instant that lies in any of the windows."""
 
     def count_in(self, windows: Sequence[Window]) -> int:
         """Returns how many instants lie in the windows."""
 
+    def nth_in(self, windows: Sequence[Window], nth: int, *, is_limited: bool) -> Instant | None:
+        """Returns the nth instant in the windows, counted from 1, or None if there are fewer.
+
+        With `is_limited`, it raises SearchLimitReached instead of taking long.
+        """
+
 
 class Once(NamedTuple):
-    """The single instant of a one-off schedule."""
+    """The single instant of a one-off schedule, or None if a calendar skips it."""
 
-    at: Instant
-    spacing: None = None
+    at: Instant | None
 
     def first_in(self, windows: Sequence[Window]) -> Instant | None:
         return self.at if self.count_in(windows) else None
 
     def count_in(self, windows: Sequence[Window]) -> int:
-        return sum(after < self.at <= until for after, until in windows)
+        return sum(self.at is not None and after < self.at <= until for after, until in windows)
+
+    def nth_in(self, windows: Sequence[Window], nth: int, *, is_limited: bool) -> Instant | None:
+        return self.first_in(windows) if nth == 1 else None
 
 
 class FixedRate(NamedTuple):
@@ -52,3 +56,13 @@ class FixedRate(NamedTuple):
         return sum(
             (until - anchor) // spacing - (after - anchor) // spacing for after, until in windows
         )
+
+    def nth_in(self, windows: Sequence[Window], nth: int, *, is_limited: bool) -> Instant | None:
+        for window in windows:
+            found = self.count_in([window])
+            if nth <= found:
+                return (
+                    self.anchor + ((window[0] - self.anchor) // self.spacing + nth) * self.spacing
+                )
+            nth -= found
+        return None

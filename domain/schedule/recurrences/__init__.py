@@ -1,0 +1,1 @@
+"""The series of instants of each kind of schedule. Start at `building.py`."""

@@ -1,0 +1,1 @@
+"""Parses, expands and describes RFC 5545 recurrence rules."""
