@@ -83,6 +83,7 @@ class JobRow(Struct, frozen=True, omit_defaults=True, gc=False):
     overlap: str
     delivery: str
     cron: str | None = None
+    rrule: str | None = None
     every: Duration | None = None
     first_occurrence: Instant | None = None
     paused_reason: str | None = None
@@ -189,6 +190,7 @@ def job_row(job: Job) -> JobRow:
         overlap=definition.overlap,
         delivery=definition.delivery,
         cron=definition.schedule.cron,
+        rrule=definition.schedule.rrule,
         every=definition.schedule.every,
         first_occurrence=job.calendar.first_occurrence if job.calendar else job.first_occurrence(),
         paused_reason=job.paused_reason,

@@ -260,6 +260,21 @@ _SECOND: list[Change] = [
         shard="cityHash64(tenant)",
         settings="index_granularity = 64",
     ),
+    *(
+        NewColumn(table=table, definition=f"{column} CODEC(ZSTD)")
+        for table in ("job_states", "job_versions")
+        for column in ("rrule Nullable(String)",)
+    ),
+    ChangedFeed(source="job_versions", target="job_states", columns="*"),
+    ChangedFeed(
+        source="job_versions",
+        target="next_occurrences",
+        columns="""tenant, job_id,
+            toUnixTimestamp64Milli(if(status = 'active', planned_at, updated_at)) AS since,
+            bitShiftLeft(toUInt64(since), 20) + least(version, 1000000) AS rank,
+            first_occurrence AS occurrence, jitter_offset,
+            cron IS NOT NULL OR rrule IS NOT NULL OR every IS NOT NULL AS recurs""",
+    ),
     NewColumn(table="marks", definition="confirmed Int64"),
     # While a row is here, `as_of` goes no further than it says, whatever the checkpoints.
     Table(
@@ -304,7 +319,7 @@ def expiries(history: Duration) -> dict[str, str]:
         "job_states": f"toDateTime(updated_at) + {later} WHERE {ended}",
         # A row cannot know that its job has ended since, so a recurring job's versions stay.
         "job_versions": f"toDateTime(greatest(toInt64(updated_at), {due})) + {later}"
-        f" WHERE {ended} OR (cron IS NULL AND every IS NULL)",
+        f" WHERE {ended} OR (cron IS NULL AND rrule IS NULL AND every IS NULL)",
         "next_occurrences": f"toDateTime(intDiv(since, 1000)) + {later} WHERE occurrence IS NULL",
         "last_outcomes": f"toDateTime(intDiv(since, 1000)) + {later}",
     }

@@ -84,6 +84,7 @@ JOBS = View(
         "description": (_TEXT, "The tenant's own words."),
         "labels": ("Map(String, String)", "The job's labels."),
         "cron": (_MAYBE_TEXT, "The cron expression, if that is its kind of schedule."),
+        "rrule": (_MAYBE_TEXT, "The recurrence rule, if that is its kind of schedule."),
         "every_seconds": (_MAYBE_NUMBER, "The interval, if that is its kind of schedule."),
         "timezone": (_TEXT, "The schedule's time zone."),
         "target_type": (_TEXT, "http, queue or kafka."),

@@ -78,7 +78,7 @@ def read_schedule(
 def _require_one_kind(**kinds: object) -> None:
     given = [name for name, value in kinds.items() if value is not None]
     if not given:
-        raise Invalid("schedule", "needs one of cron, rrule, every_seconds, at or delay_seconds")
+        raise Invalid("schedule", "needs one of cron, every_seconds, rrule, at or delay_seconds")
     if len(given) > 1:
         raise Invalid("schedule", f"has {' and '.join(given)}; keep exactly one of them")
 

@@ -98,7 +98,8 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
             )
             raise Invalid(
                 "schedule.count",
-                f"is used up by the occurrences since {since}; raise it, or write a later starts_at",
+                f"is used up by the occurrences since {since}; "
+                "raise it, or write a later starts_at",
             )
         if schedule.calendar and self._with(calendar=None, count=None).next_after(now) is not None:
             raise Invalid(
@@ -138,7 +139,7 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
                 ) from None
 
     def _require_live_kind(self, after: Instant) -> None:
-        """Raises Invalid for a cron expression that never fires again, or a rule that never does."""
+        """Raises Invalid if the cron expression never fires after `after`, or the rule at all."""
         cron, rrule, zone = self.schedule.cron, self.schedule.rrule, self.schedule.timezone
         if cron and self._bare.next_after(after) is None:
             raise Invalid(

@@ -20,7 +20,7 @@ _COMMANDS = {
         "Limit the jobs that name a throttle.",
     ),
     "upcoming": ("infra.cli.user_commands.upcoming:upcoming", "List what runs next."),
-    "preview": ("infra.cli.user_commands.preview:preview", "Show when a cron expression fires."),
+    "preview": ("infra.cli.user_commands.preview:preview", "Show when a schedule fires."),
     "apply": ("infra.cli.user_commands.apply:apply", "Make a tenant's jobs match a file."),
     "import": ("infra.cli.user_commands.importing:importing", "Bring jobs over from a crontab."),
     "work": ("infra.cli.user_commands.work:work", "Run a program for each run of a queue."),

@@ -23,7 +23,7 @@ class AllowedDays:
         self._by_kind_of_year: dict[tuple[int, bool, bool], tuple[int, ...]] = {}
 
     def in_year_of(self, day: int) -> tuple[int, int, tuple[int, ...]]:
-        """Returns the first day of its year and of the next, and the allowed days from the first."""
+        """Returns the first day of its year and of the next, and its allowed days, from 0."""
         new_year = date_of(day).replace(month=1, day=1)
         year = new_year.year
         # The number of a year's first week also depends on the length of the year before.

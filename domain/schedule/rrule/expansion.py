@@ -34,6 +34,7 @@ from domain.times import DAY, SECOND, Duration, Instant
 
 # The spacing of a rule is estimated from this many of its first days.
 _SAMPLED_DAYS = 16
+_IN_VAIN = (None,)
 
 
 class Expansion:
@@ -110,7 +111,7 @@ class Expansion:
                     yield None
             elif rule.positions:
                 chosen = _chosen(rule, cursor.within(start, stop))
-                yield from [item for item in chosen if first <= item[0] <= last] or [None]
+                yield from [item for item in chosen if first <= item[0] <= last] or _IN_VAIN
             elif days := cursor.within(max(start, first), min(stop, last + 1)):
                 for day in days:
                     yield day, times

@@ -29,9 +29,13 @@ class RuleLines(NamedTuple):
     exceptions: list[ZonedStamp]
 
 
-def has_start_line(text: str) -> bool:
-    """Returns whether the text has a DTSTART line, whether or not it is valid."""
-    return "DTSTART" in text.upper()
+def keys_set_by(text: str) -> list[str]:
+    """Returns the keys of a schedule that the text's lines set, whether or not they are valid."""
+    capitals = text.upper()
+    if "DTSTART" not in capitals:
+        return []
+    has_zone = re.search(r"DTSTART[^:]{0,100}TZID", capitals)
+    return ["starts_at", "except", *(["timezone"] if has_zone else [])]
 
 
 def read_lines(text: str, max_exceptions: int) -> RuleLines:

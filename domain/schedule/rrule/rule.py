@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple, TypeAlias, cast, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from domain.schedule.rrule.stamps import Stamp, bad_rule, parse_stamp
 from domain.schedule.schedule import MAX_COUNT
@@ -128,7 +128,7 @@ def _frequency(text: str | None) -> Frequency:
     if text not in FREQUENCIES:
         fault = "needs FREQ" if text is None else f"FREQ cannot be {quote(text)}"
         raise bad_rule(f"{fault}; write {listed(FREQUENCIES, 'or')}")
-    return cast(Frequency, text)
+    return text
 
 
 def _values(name: str, text: str | None) -> list[str]:

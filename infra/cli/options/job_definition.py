@@ -7,13 +7,14 @@ import click
 import msgspec
 
 from domain.job.definition import CatchUp, Delivery, Overlap, Priority
+from domain.schedule.schedule import OnClosedDay
 from infra.cli.files.payload import read_payload
 from infra.cli.target_types import TARGET_TYPES
 from infra.cli.values import Duration, Label
 from tickwell_client import JobDefinition
 
 _TARGET_TYPE_BY_OPTION = {each.address_field: name for name, each in TARGET_TYPES.items()}
-_SCHEDULES = ("cron", "every", "at", "delay")
+_SCHEDULES = ("cron", "rrule", "every", "at", "delay")
 
 
 def _choice(literal: Any) -> click.Choice[str]:
@@ -23,12 +24,16 @@ def _choice(literal: Any) -> click.Choice[str]:
 # The option, the field that it sets, its type or its placeholder, and its help.
 _FIELDS: list[tuple[str, str, Any, str]] = [
     ("cron", "schedule.cron", "EXPRESSION", "Run at these times, such as '0 9 * * MON-FRI'."),
+    ("rrule", "schedule.rrule", "RULE", "Run by a rule, such as 'FREQ=WEEKLY;INTERVAL=2'."),
     ("every", "schedule.every_seconds", Duration(), "Run at a fixed rate, such as 5m."),
     ("at", "schedule.at", "TIME", "Run once, such as at 2027-01-04T08:00Z."),
     ("delay", "schedule.delay_seconds", Duration(), "Run once, this long from now."),
     ("timezone", "schedule.timezone", "ZONE", "An IANA name.  [default: UTC]"),
     ("starts-at", "schedule.starts_at", "TIME", "No occurrence before this."),
     ("ends-at", "schedule.ends_at", "TIME", "No occurrence after this."),
+    ("count", "schedule.count", int, "Only the first so many occurrences."),
+    ("calendar", "schedule.calendar", "NAME", "Keep off the days that this calendar closes."),
+    ("on-closed-day", "schedule.on_closed_day", _choice(OnClosedDay), "For --calendar."),
     ("jitter", "schedule.jitter_seconds", Duration(), "Delay by a steady offset below this."),
     *(
         (each.address_field, f"target.{each.address_field}", each.metavar, each.help)

@@ -46,7 +46,10 @@ def print_job(job: Job) -> None:
             "Schedule": describe_schedule(schedule),
             "Starts at": schedule.get("starts_at"),
             "Ends at": schedule.get("ends_at"),
+            "Count": schedule.get("count"),
             "Except": " ".join(schedule.get("except", ())),
+            "Calendar": schedule.get("calendar"),
+            "On a closed day": schedule.get("on_closed_day"),
             "Jitter": (jitter := schedule.get("jitter_seconds")) and format_duration(jitter),
             "Next run": format_time(job.next_run_at),
             "Target": describe_target(job.target),
@@ -75,8 +78,8 @@ def print_next_run(done: str, job: Job) -> None:
 
 
 def describe_schedule(schedule: Mapping[str, Any]) -> str:
-    if "cron" in schedule:
-        return f"{schedule['cron']} ({schedule['timezone']})"
+    if expression := schedule.get("cron") or schedule.get("rrule"):
+        return f"{expression} ({schedule['timezone']})"
     if "every_seconds" in schedule:
         return f"every {format_duration(schedule['every_seconds'])}"
     if "at" in schedule:

@@ -8,8 +8,10 @@ from domain.errors import Invalid, NotFound
 from domain.named_calendar import unknown_calendar
 from domain.schedule.calendar import Calendar
 from domain.schedule.preview import preview
+from domain.schedule.schedule import Schedule
+from domain.schedule.warnings import warnings_about
 from domain.schedule.wording.description import describe
-from domain.times import SECOND, format_instant
+from domain.times import SECOND, Instant, format_instant
 from infra.web.protocol.headers import KEY_NOT_NEEDED
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
 from infra.web.schemas.schedules import PreviewRequestSchema, PreviewSchema
@@ -57,10 +59,21 @@ async def _preview(request: ApiRequest, caller: str, calendar: Calendar | None) 
     # This runs in a thread, because computing a thousand rare occurrences on the event loop would
     # make a waiting lease request late.
     loop, count = asyncio.get_running_loop(), request.body["count"]
-    times = await _PREVIEW_THREAD.run(
+    body = await _PREVIEW_THREAD.run(
         caller,
-        lambda: loop.run_in_executor(None, preview, schedule, after, count, calendar),
+        lambda: loop.run_in_executor(None, _serialize_preview, schedule, after, count, calendar),
     )
-    return ApiResponse(
-        {"times": list(map(format_instant, times)), "description": describe(schedule)}
-    )
+    return ApiResponse(body)
+
+
+def _serialize_preview(
+    schedule: Schedule, after: Instant, count: int, calendar: Calendar | None
+) -> dict[str, object]:
+    times = preview(schedule, after, count, calendar)
+    body: dict[str, object] = {
+        "times": list(map(format_instant, times)),
+        "description": describe(schedule),
+    }
+    if warnings := warnings_about(schedule, after, calendar):
+        body["warnings"] = warnings
+    return body

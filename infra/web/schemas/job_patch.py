@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from commands.requests import Written
+from domain.schedule.rrule.lines import keys_set_by
 from infra.web.protocol.schema import Schema
 from infra.web.schemas.schedules import SCHEDULE_KINDS
 from infra.web.serializers.jobs import serialize_job
@@ -54,10 +55,25 @@ def _kept(
     is_target = ".".join(path) in target_paths
     if is_target and str(patch.get("type", stored["type"])).lower() != stored["type"]:
         return {}
-    if path == ("schedule",) and any(patch.get(kind) is not None for kind in SCHEDULE_KINDS):
-        return {name: value for name, value in stored.items() if name not in SCHEDULE_KINDS}
+    if path == ("schedule",):
+        obsolete = _obsolete_in_schedule(patch)
+        return {name: value for name, value in stored.items() if name not in obsolete}
     if path[-1:] == ("headers",):
         # Header names match in any letter case.
         named = {name.lower() for name in patch}
         return {name: value for name, value in stored.items() if name.lower() not in named}
     return dict(stored)
+
+
+def _obsolete_in_schedule(patch: dict[str, Any]) -> list[str]:
+    """Returns the stored keys of a schedule that would contradict this patch of it."""
+    obsolete: list[str] = []
+    if any(patch.get(kind) is not None for kind in SCHEDULE_KINDS):
+        obsolete += SCHEDULE_KINDS
+    if patch.get("at") is not None or patch.get("delay_seconds") is not None:
+        obsolete.append("count")
+    if isinstance(rule := patch.get("rrule"), str):
+        obsolete += keys_set_by(rule)
+    if "calendar" in patch and patch["calendar"] is None:
+        obsolete.append("on_closed_day")
+    return obsolete

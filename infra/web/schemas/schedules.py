@@ -7,13 +7,13 @@ from marshmallow import ValidationError, post_load
 from domain.errors import Invalid
 from domain.schedule.faults import field_faults
 from domain.schedule.reading import MAX_EXCEPTIONS, MAX_INTERVAL, MAX_JITTER, read_schedule
-from domain.schedule.schedule import OnClosedDay, Schedule
+from domain.schedule.schedule import MAX_COUNT, OnClosedDay, Schedule
 from domain.times import to_seconds
 from infra.web.protocol.fields import Choice, Integer, Items, Name, Nested, Seconds, Text, Time
 from infra.web.protocol.schema import Schema, faults
 
 # A schedule has exactly one of these fields.
-SCHEDULE_KINDS = ("cron", "every_seconds", "at", "delay_seconds")
+SCHEDULE_KINDS = ("cron", "rrule", "every_seconds", "at", "delay_seconds")
 
 
 class LocalTime(Text):
@@ -26,12 +26,19 @@ class LocalTime(Text):
 
 
 class ScheduleSchema(Schema):
-    """Exactly one of `cron`, `every_seconds`, `at` and `delay_seconds`.
+    """Exactly one of `cron`, `rrule`, `every_seconds`, `at` and `delay_seconds`.
 
     A time with no offset is in `timezone`.
     """
 
     cron = Text("Up to 1,000 characters.", allow_none=True, examples=["0 2 * * *"])
+    rrule = Text(
+        "An RFC 5545 recurrence rule, which starts at `starts_at`. It may instead be the `DTSTART`,"
+        " `RRULE` and `EXDATE` lines of a calendar file, which set `starts_at`, `timezone` and"
+        " `except`.",
+        allow_none=True,
+        examples=["FREQ=WEEKLY;INTERVAL=2;BYDAY=TU"],
+    )
     every = Seconds(
         "A fixed rate, from `starts_at` or else from when the schedule was set.",
         data_key="every_seconds",
@@ -49,6 +56,13 @@ class ScheduleSchema(Schema):
     timezone = Text("An IANA name.", max_length=100, allow_none=True, default="UTC")
     starts_at = LocalTime("Inclusive.")
     ends_at = LocalTime("Inclusive.")
+    count = Integer(
+        "Only the first so many occurrences, from `starts_at` or else from when the schedule was"
+        " set. What `except` or a calendar leaves out does not count.",
+        minimum=1,
+        maximum=MAX_COUNT,
+        allow_none=True,
+    )
     exceptions = Items(
         Text(max_length=100),
         "Dates in the zone, or single instants, to leave out.",
@@ -95,3 +109,4 @@ class PreviewRequestSchema(Schema):
 class PreviewSchema(Schema):
     times = Items(Time(), "Nominal times, strictly after `after`.", required=True)
     description = Text(required=True, examples=["At 02:00 every day"])
+    warnings = Items(Text(), "Likely mistakes, as sentences. Absent if there are none.")
