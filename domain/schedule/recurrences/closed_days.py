@@ -7,7 +7,13 @@ from domain.schedule.calendar import Calendar
 from domain.schedule.recurrences.day_times import DayTimes, span_bits
 from domain.schedule.recurrences.pattern import Pattern
 from domain.schedule.schedule import OnClosedDay, Schedule
-from domain.schedule.wall_clock import LAST_DAY, instant_of, last_wall_time, wall_time
+from domain.schedule.wall_clock import (
+    LAST_DAY,
+    instant_of,
+    last_wall_time,
+    second_pass_of,
+    wall_time,
+)
 from domain.schedule.windows import windows
 from domain.times import DAY, Duration, Instant
 
@@ -71,19 +77,35 @@ class OnOpenDays(NamedTuple):
 
     def _movable(self, day: int, times: DayTimes) -> DayTimes:
         """Returns the closed day's times without those that the schedule leaves out."""
-        schedule, zone, midnight = self.schedule, self.schedule.timezone, day * DAY
-        bits = times.bits | times.repeated if times.repeated else times.bits
-        if schedule.except_dates or schedule.except_instants or schedule.starts_at is not None:
-            whole_day = instant_of(zone, midnight) - 1, instant_of(zone, midnight + DAY) - 1
-            if (open_spans := windows(schedule, *whole_day)) != [whole_day]:
-                kept = 0
-                for window in open_spans:
-                    after, until = (last_wall_time(zone, end - self.lag) for end in window)
-                    kept |= span_bits(after + 1 - midnight, until + 1 - midnight)
-                bits &= kept
-        if bits == times.bits:
+        bits = self._not_left_out(day, times) if self._leaves_out else times.bits | times.repeated
+        if bits == times.bits and (not times.repeated or not times.fixed):
             return times
         return DayTimes(bits, repeated=0 if times.fixed else bits, fixed=times.fixed)
+
+    @property
+    def _leaves_out(self) -> bool:
+        schedule = self.schedule
+        return bool(schedule.except_dates or schedule.except_instants or schedule.starts_at)
+
+    def _not_left_out(self, day: int, times: DayTimes) -> int:
+        zone, midnight = self.schedule.timezone, day * DAY
+        # The day's last times may be skipped, or come a second time.
+        ends = instant_of(zone, midnight + DAY - 1), instant_of(zone, midnight + DAY) - 1
+        whole_day = instant_of(zone, midnight) - 1, max(ends)
+        spans = windows(self.schedule, *whole_day)
+        if spans == [whole_day]:
+            return times.bits | times.repeated
+        first_pass = second_pass = 0
+        repeated = second_pass_of(zone, day)
+        for span in spans:
+            after, until = (end - self.lag for end in span)
+            start, end = last_wall_time(zone, after) + 1, last_wall_time(zone, until) + 1
+            first_pass |= span_bits(start - midnight, end - midnight)
+            if repeated:
+                second_pass |= span_bits(
+                    after + 1 - repeated.midnight, until + 1 - repeated.midnight
+                )
+        return times.bits & first_pass | times.repeated & second_pass
 
 
 def landing_of(at: Instant, calendar: Calendar, schedule: Schedule) -> Instant | None:
