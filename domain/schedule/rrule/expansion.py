@@ -41,12 +41,16 @@ class Expansion:
     """The pattern of a rule that has a start. `rule` has the parts that the start implies too."""
 
     def __init__(self, text: str, starts_at: Instant, zone: str) -> None:
-        self._start = wall_time(zone, whole_seconds(starts_at) * SECOND)
+        starts_at = whole_seconds(starts_at) * SECOND
+        self._start = wall_time(zone, starts_at)
         self._zone = zone
         self.rule = _completed(parse_rule(text), self._start)
         self._periods = periods_of(self.rule, self._start)
         self._days = allowed_days(self.rule)
         self._times = _times_of_day(self.rule)
+        if self.rule.frequency not in SHORT_PERIODS:
+            # A start at the end of a gap includes the skipped times, which fire then.
+            self._start = min(self._start, last_wall_time(zone, starts_at - 1) + 1)
 
     def between(self, first: int, last: int) -> Iterator[tuple[int, DayTimes] | None]:
         return self._until(self._end, first, last)
