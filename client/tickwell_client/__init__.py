@@ -10,7 +10,7 @@ from tickwell_client._errors import (
     TickwellError,
     Unavailable,
 )
-from tickwell_client._jobs import Job, JobDefinition, ListedJob
+from tickwell_client._jobs import Change, Job, JobDefinition, ListedJob
 from tickwell_client._responses import Attempt, Occurrence, Run, RunWithAttempts, Throttle
 from tickwell_client._tenants import ListedTenant
 from tickwell_client._webhooks import verify_webhook
@@ -20,6 +20,7 @@ from tickwell_client._worker.worker import Worker
 __all__ = [
     "ApiError",
     "Attempt",
+    "Change",
     "Client",
     "InvalidSignature",
     "Job",

@@ -14,7 +14,7 @@ from uuid import uuid4
 from msgspec import Struct
 
 from tickwell_client._filters import JobFilter, RunFilter
-from tickwell_client._jobs import Job, JobDefinition, ListedJob
+from tickwell_client._jobs import Change, Job, JobDefinition, ListedJob
 from tickwell_client._reports import serialize_report
 from tickwell_client._responses import Occurrence, Run, RunWithAttempts, Throttle
 from tickwell_client._tenants import ListedTenant
@@ -106,6 +106,18 @@ class Client:
     def get_job(self, job_id: str) -> Job:
         return self._send("GET", ["jobs", job_id], Job)
 
+    def get_job_version(self, job_id: str, version: int) -> Job:
+        """The job as it was at that version, even if it has been deleted since."""
+        return self._send("GET", ["jobs", job_id, "versions", str(version)], Job)
+
+    def restore_job(
+        self, job_id: str, version: int, *, if_version: int | None = None, dry_run: bool = False
+    ) -> Job:
+        """Make that version's definition the next version. A deleted job comes back paused."""
+        path, query = ["jobs", job_id, "restore"], {"dry_run": dry_run}
+        headers = _precondition(if_version) | _idempotency_header()
+        return self._send("POST", path, Job, {"version": version}, query, headers=headers)
+
     def delete_job(self, job_id: str) -> None:
         """Harmless if there is no such job."""
         self._send("DELETE", ["jobs", job_id], object, headers=_idempotency_header())
@@ -157,6 +169,12 @@ class Client:
         """By id. A label is `name:value`; `search` is part of the id or description."""
         query = {"status": status, "label": label, "q": search, "health": health}
         return self._list(["jobs"], _Page[ListedJob], query, limit, fresh)
+
+    def list_changes(
+        self, job_id: str, *, limit: int | None = None, fresh: bool = False
+    ) -> Iterator[Change]:
+        """The job's versions, newest first."""
+        return self._list(["jobs", job_id, "changes"], _Page[Change], {}, limit, fresh)
 
     def list_upcoming(
         self,

@@ -1,7 +1,7 @@
 """A job's fields, as they are written and as they are read.
 
-No other module of the client or of the command line lists them. A test compares both classes
-with the API's schemas.
+No other module of the client or of the command line lists them. A test compares `JobDefinition`
+and `Job` with the API's schemas.
 """
 
 import json
@@ -74,6 +74,18 @@ class Job(_JobFields, frozen=True, kw_only=True):
     @property
     def payload(self) -> Any:
         return json.loads(self.payload_json)
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """One version of a job: who made it, and how it differs from the version before."""
+
+    version: int
+    at: datetime
+    # A node of the first release leaves it out.
+    by: str | None = None
+    change: str
+    # Each has `field`, and unless its values are secret, `before` and `after`.
+    changes: list[dict[str, Any]]
 
 
 class ListedJob(_JobFields, frozen=True, kw_only=True):

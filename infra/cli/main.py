@@ -22,6 +22,7 @@ _COMMANDS = {
     "upcoming": ("infra.cli.user_commands.upcoming:upcoming", "List what runs next."),
     "preview": ("infra.cli.user_commands.preview:preview", "Show when a schedule fires."),
     "apply": ("infra.cli.user_commands.apply:apply", "Make a tenant's jobs match a file."),
+    "export": ("infra.cli.user_commands.export:export", "Print a tenant's jobs as such a file."),
     "import": ("infra.cli.user_commands.importing:importing", "Bring jobs over from a crontab."),
     "work": ("infra.cli.user_commands.work:work", "Run a program for each run of a queue."),
     "token": ("infra.cli.operator_commands.tokens:token", "Sign a token."),

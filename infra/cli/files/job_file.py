@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_type_hints
 
+import msgspec
 from msgspec import Raw
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -59,6 +60,8 @@ class Declaration:
     definition: dict[str, Any]
     # By dotted path, as the API's errors name fields.
     lines: dict[str, int] = field(default_factory=dict)
+    # Whether a job starts paused if it is new.
+    paused: bool = False
 
     def line_of(self, path: str) -> int:
         path = re.sub(r"\[(\d+)\]", r".\1", path)
@@ -154,7 +157,10 @@ def _declaration(name: Node | None, node: Node, kind: _Section) -> Declaration:
         raise _NodeError(
             node, f"this {kind.noun} is named both {name.value!r} and {id!r}; keep one"
         )
-    return Declaration(id, line_of(name or node), definition, lines)
+    paused = definition.pop("paused", False) if kind is _JOB else False
+    if not isinstance(paused, bool):
+        raise _NodeError(_members(node)["paused"][0], "paused is either true or false")
+    return Declaration(id, line_of(name or node), definition, lines, paused)
 
 
 def _members(node: MappingNode) -> dict[str, tuple[Node, Node]]:
@@ -206,6 +212,8 @@ def _scalar(node: ScalarNode, path: str) -> Any:
         if not os.environ.get(word):
             raise _NodeError(node, f"the environment variable {word} is not set")
         return _text(node, os.environ[word])
+    if node.tag == "!json":
+        return _json(node)
     if node.tag not in (BARE, LITERAL, TEXT):
         raise _NodeError(node, f"the tag {node.tag!r} is not known; for text, use quotes")
     only_text = node.tag == BARE and _TEXT_FIELD.fullmatch(path) and word not in ("", "~", "null")
@@ -219,6 +227,14 @@ def _scalar(node: ScalarNode, path: str) -> Any:
         as_number = re.sub("[eE]", ".0e", word)
         raise _NodeError(node, f'{word} could be text or a number; write "{word}" or {as_number}')
     return Raw(word.encode())
+
+
+def _json(node: ScalarNode) -> Raw:
+    text = _text(node, node.value).strip().encode()
+    try:
+        return msgspec.json.decode(text, type=Raw)
+    except msgspec.DecodeError as error:
+        raise _NodeError(node, f"the text after !json is not JSON ({error})") from None
 
 
 def _text(node: Node, text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from domain.job.job import LIVE_STATUSES
 from domain.schedule.wording.phrases import counted
 from infra.cli import terminal
 from infra.cli.exits import Exit, Failure
@@ -15,6 +16,12 @@ from tickwell_client import ApiError, NotFound
 
 T = TypeVar("T")
 
+status_option = click.option(
+    "--status",
+    multiple=True,
+    type=click.Choice(LIVE_STATUSES, case_sensitive=False),
+    help="Repeatable.",
+)
 label_option = click.option(
     "--label", multiple=True, type=Label(), help="Only jobs with this label; repeatable."
 )

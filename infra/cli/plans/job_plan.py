@@ -7,11 +7,12 @@ from functools import partial
 from os.path import commonprefix
 from typing import Any, cast
 
-from msgspec import Raw
+from msgspec import Raw, json
 from msgspec.structs import replace
 
 from infra.cli import terminal
 from infra.cli.files.job_file import Declaration
+from infra.cli.files.payload import parse_exactly
 from infra.cli.files.source import LineError
 from infra.cli.views.job_views import describe_schedule, describe_target
 from tickwell_client import ApiError, Client, Job, JobDefinition, NotFound
@@ -21,7 +22,7 @@ _AT_ONCE = 8
 _BATCH = 100
 _MAX_VALUE_LENGTH = 200
 _SYMBOLS = {"create": ("+", "green"), "update": ("~", "yellow"), "delete": ("-", "red")}
-_OPTIONS = {"job_id", "if_version", "paused", "dry_run", "self"}
+_OPTIONS = {"job_id", "if_version", "dry_run", "self"}
 
 
 @dataclass
@@ -67,15 +68,18 @@ def add_deletions(client: Client, plan: Plan, labels: Sequence[str]) -> None:
     plan.steps += [Step("delete", job.id) for job in listed if job.id not in kept]
 
 
-def execute(client: Client, plan: Plan, *, paused: bool = False) -> list[LineError]:
+def execute(client: Client, plan: Plan) -> list[LineError]:
     """Gives what was refused after all, and in that case deletes nothing."""
     errors = []
     writes = [step.declared for step in plan.steps_to("create", "update") if step.declared]
-    for start in range(0, len(writes), _BATCH):
-        batch = writes[start : start + _BATCH]
+    for batch in _batches(writes):
         body = {"jobs": [{**job.definition, "id": job.id} for job in batch]}
         answer = client.request(
-            "POST", "/batch/jobs", body, query={"paused": paused}, repeatable=True
+            "POST",
+            "/batch/jobs",
+            body,
+            query={"paused": batch[0].paused},
+            repeatable=True,
         )
         for job, result in zip(batch, answer["results"], strict=True):
             if "problem" in result:
@@ -129,6 +133,26 @@ def line_errors_of(declared: Declaration, error: ApiError) -> list[LineError]:
     ]
 
 
+def _batches(jobs: Sequence[Declaration]) -> Iterator[list[Declaration]]:
+    """Yields the jobs in batches. Those that start paused go apart, as that holds for a batch."""
+    for paused in (False, True):
+        alike = [job for job in jobs if job.paused is paused]
+        for start in range(0, len(alike), _BATCH):
+            yield alike[start : start + _BATCH]
+
+
+def _keep_stored_payload(declared: Declaration, stored: Job) -> None:
+    """Gives the file's job the stored payload if only spacing or escapes tell the two apart.
+
+    A file cannot say either, so it would otherwise rewrite every payload that a program wrote.
+    """
+    written = json.encode(declared.definition.get("payload"))
+    if written != stored.payload_json and parse_exactly(written) == parse_exactly(
+        stored.payload_json
+    ):
+        declared.definition["payload"] = Raw(stored.payload_json)
+
+
 def _counts(plan: Plan, dry_run: bool) -> str:
     counts = [
         f"{count:,} {f'to {action}' if dry_run else f'{action}d'}"
@@ -147,6 +171,13 @@ def _step(
         return [
             LineError(declared.line_of(name), f"{name} is not a job's field") for name in misplaced
         ]
+    try:
+        before = client.get_job(declared.id)
+        _keep_stored_payload(declared, before)
+    except NotFound:
+        before = None
+    except ApiError as error:
+        return line_errors_of(declared, error)
     definition = dict(declared.definition)
     throttle = definition.get("throttle")
     if is_new := isinstance(throttle, str) and throttle in new_throttles:
@@ -157,10 +188,9 @@ def _step(
         return line_errors_of(declared, error)
     if is_new:
         after = replace(after, throttle=throttle)
-    try:
-        before = client.get_job(declared.id)
-    except NotFound:
+    if before is None:
         summary = f"{describe_schedule(after.schedule)} to {describe_target(after.target)}"
+        summary += ", paused" if declared.paused else ""
         return Step("create", declared.id, declared, summary)
     old, new = dict(_fields(before)), dict(_fields(after))
     changes = {

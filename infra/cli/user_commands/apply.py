@@ -18,11 +18,18 @@ from tickwell_client import Client
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--prune", is_flag=True, help="Also delete what the file does not have.")
 @click.option("--label", multiple=True, type=Label(), help="Prune only jobs with this label.")
+@click.option("--paused", is_flag=True, help="Every new job starts paused.")
 @dry_run_option
 @json_option
 @with_client
 def apply(
-    client: Client, file: str, prune: bool, label: tuple[str, ...], dry_run: bool, as_json: bool
+    client: Client,
+    file: str,
+    prune: bool,
+    label: tuple[str, ...],
+    paused: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Make a tenant's jobs and throttles match a YAML or JSON file. A faulty file changes nothing.
 
@@ -47,6 +54,8 @@ def apply(
     source = read_source(file)
     declared = read_file(source)
     jobs = declared.jobs or []
+    for job in jobs:
+        job.paused |= paused
     throttles = throttle_plan.make_plan(client, declared.throttles or [])
     # A faulty one counts as new, so that its jobs are not blamed too.
     stored = {step.id for step in throttles.steps_to("keep", "update")}
@@ -87,7 +96,7 @@ def _ignored_fields(job: Declaration, tenant: str) -> list[LineError]:
     """The API ignores these read-only fields, but whoever wrote them expects otherwise."""
     errors = []
     if job.definition.get("status", "active") != "active":
-        message = "a file cannot set status; remove it, and use `tickwell jobs pause`"
+        message = "a file cannot set status; for a new job write `paused: true`, or else pause it"
         errors.append(LineError(job.line_of("status"), f"{job.id}: {message}"))
     if job.definition.get("tenant", tenant) != tenant:
         message = f"this is being applied to the tenant {tenant}; remove it, or give --tenant"

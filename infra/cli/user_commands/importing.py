@@ -72,6 +72,8 @@ def crontab(
         raise Failure(f"{source.name} has no line with a schedule and a command")
     stored = crontab_jobs.stored_jobs(client, name)
     declared = crontab_jobs.declared_jobs(found.entries, stored, queue, name, zone)
+    for job in declared:
+        job.paused = paused
     plan = plans.make_plan(client, declared)
     left_out = found.left_out + plan.errors
     # A garbled line, or one whose changed command is refused, may be that of any stored job.
@@ -79,7 +81,7 @@ def crontab(
     if prune and may_prune:
         gone = crontab_jobs.gone_ids(found, declared, stored)
         plan.steps += [plans.Step("delete", job_id) for job_id in gone]
-    if not dry_run and (refused := plans.execute(client, plan, paused=paused)):
+    if not dry_run and (refused := plans.execute(client, plan)):
         left_out, may_prune = left_out + refused, False
     if as_json:
         lines = [

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 from msgspec import Struct
 
-from domain.job.job import HEALTHS, LIVE_STATUSES, PausedReason
+from domain.job.job import HEALTHS, PausedReason
 from infra.cli import terminal
 from infra.cli.exits import Failure
 from infra.cli.options import selection
@@ -19,6 +19,7 @@ from infra.cli.views.listing import limit_option, print_list
 from infra.cli.views.run_views import follow_run
 from tickwell_client import ApiError, Client, Job, Unavailable
 
+_VERSION = click.IntRange(min=1)
 _one_job = click.argument("job_id", metavar="ID", shell_complete=job_ids)
 _some_jobs = click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=job_ids)
 
@@ -77,12 +78,7 @@ def add(
 
 
 @jobs.command("list")
-@click.option(
-    "--status",
-    multiple=True,
-    type=click.Choice(LIVE_STATUSES, case_sensitive=False),
-    help="Repeatable.",
-)
+@selection.status_option
 @selection.label_option
 @click.option("--search", metavar="TEXT", help="Part of the id or description.")
 @click.option(
@@ -104,15 +100,49 @@ def list_jobs(client: Client, limit: int | None, as_json: bool, **filters: Any) 
 
 @jobs.command()
 @_one_job
+@click.option("--version", type=_VERSION, metavar="N", help="As it was then, even if deleted.")
 @json_option
 @with_client
-def show(client: Client, job_id: str, as_json: bool) -> None:
-    """Show a job as it is now.
+def show(client: Client, job_id: str, version: int | None, as_json: bool) -> None:
+    """Show a job as it is now, or at an earlier version.
 
     \b
       tickwell jobs show nightly --json
+      tickwell jobs show nightly --version 3
     """
-    (terminal.print_json if as_json else job_views.print_job)(client.get_job(job_id))
+    job = client.get_job_version(job_id, version) if version else client.get_job(job_id)
+    (terminal.print_json if as_json else job_views.print_job)(job)
+
+
+@jobs.command()
+@_one_job
+@limit_option(50)
+@json_option
+@with_client
+def changes(client: Client, job_id: str, limit: int, as_json: bool) -> None:
+    """List a job's versions, newest first, with who changed what.
+
+    \b
+      tickwell jobs changes nightly
+    """
+    fetch = partial(client.list_changes, job_id)
+    print_list(client, fetch, job_views.print_changes, f"changes of {job_id}", limit, as_json)
+
+
+@jobs.command()
+@_one_job
+@click.option("--version", type=_VERSION, metavar="N", required=True, help="See `jobs changes`.")
+@dry_run_option
+@json_option
+@with_client
+def restore(client: Client, job_id: str, version: int, dry_run: bool, as_json: bool) -> None:
+    """Give a job the definition of an earlier version. A deleted job comes back paused.
+
+    \b
+      tickwell jobs restore nightly --version 3
+    """
+    job = client.restore_job(job_id, version, dry_run=dry_run)
+    _print_written(job, "Would restore" if dry_run else "Restored", as_json)
 
 
 @jobs.command()
@@ -129,9 +159,9 @@ def edit(client: Client, job_id: str, dry_run: bool, as_json: bool, **options: A
       tickwell jobs edit nightly --cron '0 3 * * *' --max-attempts 3
       tickwell jobs edit nightly --unset labels.team --set on_failure.pause_after=5
     """
-    if not (changes := definition_of(options, whole=False)):
+    if not (fields := definition_of(options, whole=False)):
         raise click.UsageError("Say what to change, such as --cron '0 3 * * *'.")
-    job = client.patch_job(job_id, dry_run=dry_run, **changes)
+    job = client.patch_job(job_id, dry_run=dry_run, **fields)
     _print_written(job, "Would save" if dry_run else "Saved", as_json)
 
 

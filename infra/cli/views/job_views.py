@@ -9,7 +9,7 @@ from infra.cli import terminal
 from infra.cli.target_types import TARGET_TYPES
 from infra.cli.terminal import compact, format_time
 from infra.cli.values import format_duration
-from tickwell_client import Job, ListedJob
+from tickwell_client import Change, Job, ListedJob
 
 
 def print_jobs(jobs: Sequence[ListedJob], *, with_tenant: bool) -> None:
@@ -29,6 +29,20 @@ def print_jobs(jobs: Sequence[ListedJob], *, with_tenant: bool) -> None:
     )
     headings = ("TENANT", "ID", "STATUS", "SCHEDULE", "TARGET", "NEXT RUN", "LAST RUN", "HEALTH")
     terminal.table(headings[first:], rows)
+
+
+def print_changes(changes: Sequence[Change], **_: object) -> None:
+    rows = (
+        (
+            change.version,
+            format_time(change.at),
+            terminal.shorten(change.by) or "-",
+            change.change,
+            ", ".join(each["field"] for each in change.changes),
+        )
+        for change in changes
+    )
+    terminal.table(("VERSION", "AT", "BY", "CHANGE", "FIELDS"), rows)
 
 
 def print_job(job: Job) -> None:

@@ -67,6 +67,8 @@ def test_files_are_read_as_editors_save_them(tmp_path, encoding):
         ("jobs:\n\ta: {}", ":2: .*tabs"),
         ("jobs:\n a:\n  payload: 12e4567", ":3: 12e4567 could be text or a number"),
         ("jobs:\n a:\n  payload: !env NOT_SET_ANYWHERE", ":3: .*is not set"),
+        ("jobs:\n a:\n  payload: !json '1, 2'", ":3: .*is not JSON"),
+        ("jobs:\n a:\n  paused: yes", ":3: paused is either"),
         ("jobs:\n a:\n  payload: !!python/name:os.system", ":3: the tag"),
         ("jobs:\n a:\n  payload: &loop [*loop]", "nested too deep"),
         ("jobs:\n a:\n  payload:\n   n:\u00a01", ":4: U.00A0 only looks like a space"),
