@@ -108,14 +108,18 @@ def test_a_payload_stays_while_a_kept_version_has_it(cell):
     assert not is_stored(cell, "first")
 
 
-@pytest.mark.parametrize("used_again", [False, True])
-def test_a_deleted_job_is_kept_from_its_deletion_even_if_its_id_is_used_again(cell, used_again):
+@pytest.mark.parametrize(("used_again", "rebuilt"), [(False, False), (True, False), (True, True)])
+def test_a_deleted_job_is_kept_from_its_deletion_even_if_its_id_is_used_again(
+    cell, used_again, rebuilt
+):
     define(cell, "first")
     define(cell, "second")
     cell.change("delete")
     assert prune(cell, 6) == [1, 2, 3]
     if used_again:
         define(cell, "third")
+    if rebuilt:
+        working_tables.rebuild(cell.store)
     assert prune(cell, 2) == ([4] if used_again else [])
     assert not is_stored(cell, "first") and not is_stored(cell, "second")
 

@@ -54,32 +54,36 @@ class Versions:
 
     def store(self, events: Iterable[JobEvent]) -> None:
         """Adds a row for the version before each event. It must run before `Jobs.store`."""
-        # An ended job needs no row: either all its events are deleted together, or a later event
-        # adds a row. That spares every one-off job a write.
-        superseding = [
-            event
-            for event in events
-            if event.job.version > 1 and not isinstance(event, JobCompleted | JobDeleted)
-        ]
-        if not superseding:
+        rows = []
+        deleted_at: dict[str, Instant] = {}
+        for event in events:
+            job = event.job
+            if isinstance(event, JobDeleted):
+                deleted_at[job.stream] = job.updated_at
+            # An ended job needs no row: either all its events are deleted together, or a later
+            # event adds a row. That spares every one-off job a write.
+            elif job.version > 1 and not isinstance(event, JobCompleted):
+                was_deleted = isinstance(event, JobCreated)
+                at = deleted_at.get(job.stream) if was_deleted else job.updated_at
+                rows.append((job.stream, job.version - 1, at, was_deleted, job.tenant))
+        if not rows:
             return
+        streams, versions, times, deleted, tenants = zip(*rows, strict=True)
         # If a deleted job's id is used again, its versions still expire from the deletion on.
         self._sql(
             """
             INSERT INTO superseded_versions (job, version, superseded_at, was_deleted, tenant)
-            SELECT job, version, coalesce(
-                (SELECT ended_at FROM jobs WHERE was_deleted AND stream = job), changed_at
-            ), was_deleted, whose
+            SELECT job, version,
+                coalesce(at, (SELECT ended_at FROM jobs WHERE stream = job), now_ms()),
+                was_deleted, whose
             FROM unnest($1::uuid[], $2::integer[], $3::bigint[], $4::boolean[], $5)
-                AS new (job, version, changed_at, was_deleted, whose)
+                AS new (job, version, at, was_deleted, whose)
             ON CONFLICT (job, version) DO UPDATE
             SET superseded_at = excluded.superseded_at, was_deleted = excluded.was_deleted
             """,
-            uuids([event.job.stream for event in superseding]),
-            literals([event.job.version - 1 for event in superseding]),
-            literals([event.job.updated_at for event in superseding]),
-            literals([isinstance(event, JobCreated) for event in superseding]),
-            texts([event.job.tenant for event in superseding]),
+            uuids(streams),
+            *map(literals, (versions, times, deleted)),
+            texts(tenants),
         )
 
     def retention(self) -> Duration:
