@@ -8,6 +8,7 @@ from commands.pending_writes import PendingWrites
 from commands.ports import Recall, Session, Sweep, SweepPosition
 from domain.errors import Unavailable
 from domain.job import calendar_changes
+from domain.job.definition import Payload
 from domain.job.events import JobEvent
 from domain.job.job import Job
 from domain.job_runs import changing, overlap, reconciling, replanning
@@ -125,6 +126,10 @@ class LockedJobs:
         if key:
             self._pending.keys |= dict.fromkeys(streams, key.used(self.now))
 
+    def attach_payload(self, run: Run, payload: Payload) -> None:
+        """Has `save` store a new run's own payload in its first event."""
+        self._pending.payloads[run.id] = payload
+
     def add(self, job: Job) -> LockedJob:
         """Adds a job that is not stored yet. Appending its first event serves as its lock."""
         stream = job.stream
@@ -176,11 +181,16 @@ class LockedJobs:
 
         After the commit, the caller must pass `partly_locked` to `revocation.revoke_job_claims`.
         """
-        self._load_for_change([locked_job for locked_job, _ in changes])
-        for locked_job, event in changes:
+        events = dict(changes)
+        self._load_for_change(events)
+
+        def apply(locked_job: LockedJob) -> None:
+            event = events[locked_job]
             if changing.affects_waiting_runs(locked_job.job, event.job):
                 self._pending.sweep_all.add(locked_job.job.stream)
             changing.change(locked_job, event, self.now)
+
+        self.for_each(apply, events)
 
     def note_swept(self, job: Job, place: SweepPosition | None, checked_version: int) -> None:
         """Has `save` store that the job's sweep has reached `place`, or with None its last run.

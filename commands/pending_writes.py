@@ -6,12 +6,16 @@ from msgspec.structs import replace
 
 from commands.ports import Recall, Session, Sweep
 from domain.events import Event
+from domain.job.definition import Payload
+from domain.job.events import JobDeleted, JobPaused, JobResumed
 from domain.job_runs import backlog
 from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.request_key import RequestKey
-from domain.run.events import CancelRequested
+from domain.run.events import CancelRequested, RunStaged
 from domain.run.token import token_of
 from domain.times import Instant
+
+_SWITCHES = frozenset({JobPaused, JobResumed, JobDeleted})
 
 
 class PendingWrites:
@@ -21,6 +25,8 @@ class PendingWrites:
         self._session = session
         # The idempotency key to store with the change to each stream.
         self.keys: dict[str, RequestKey] = {}
+        # The payload to store with each new run that has one of its own.
+        self.payloads: dict[str, Payload] = {}
         self.recalls: list[Recall] = []
         # The sweeper must go through every open run of these jobs.
         self.sweep_all: set[str] = set()
@@ -38,13 +44,19 @@ class PendingWrites:
         if self.keys:
             # A key is stored in the last event of its stream that has a field for one.
             events = [self._with_key(event) for event in reversed(events)][::-1]
+        if self.payloads:
+            events = [self._with_payload(event) for event in events]
         session.append_all(events)
+        # The planner's next visit may move while the cursor does not: a timed pause begins or ends,
+        # or a new schedule begins with the same occurrence at another due time.
+        switched = {event.originator_id for event in events if type(event) in _SWITCHES}
         session.jobs.set_cursors(
             [
                 (locked_job.job, locked_job.cursor)
                 for stream, locked_job in locked_jobs.items()
-                # A new schedule may begin with the same occurrence, at another due time.
-                if locked_job.cursor != stored.get(stream) or locked_job.job.planned_at == now
+                if locked_job.cursor != stored.get(stream)
+                or locked_job.job.planned_at == now
+                or stream in switched
             ]
         )
         self._schedule_backlogs(locked_jobs.values(), now)
@@ -59,6 +71,11 @@ class PendingWrites:
     def _with_key(self, event: Event) -> Event:
         if hasattr(event, "key") and (key := self.keys.pop(event.originator_id, None)):
             return replace(event, key=key)
+        return event
+
+    def _with_payload(self, event: Event) -> Event:
+        if type(event) is RunStaged:
+            return replace(event, payload=self.payloads.get(event.run.id))
         return event
 
     def _schedule_backlogs(self, locked_jobs: Collection[LockedJob], now: Instant) -> None:

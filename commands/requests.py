@@ -63,6 +63,7 @@ class JobWrite(Struct, frozen=True, gc=False):
     request_key: RequestKey | None = None
     # The subject of the caller's access token.
     by: str | None = None
+    traceparent: str | None = None
 
 
 class Restore(Struct, frozen=True, gc=False):
@@ -147,6 +148,9 @@ class Leased(Struct, frozen=True, gc=False):
     time_left: Duration
     delivery: Delivery
     overlap: Overlap
+    trigger: Trigger
+    labels: dict[str, str]
+    traceparent: str | None
 
 
 def _has_labels(job: Job, labels: tuple[tuple[str, str], ...]) -> bool:

@@ -90,6 +90,8 @@ class JobRow(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: str | None = None
     description: str = ""
     labels: dict[str, str] = {}
+    paused_until: Instant | None = None
+    pause_note: str | None = None
 
 
 class CalendarRow(Struct, frozen=True, gc=False):
@@ -197,6 +199,8 @@ def job_row(job: Job) -> JobRow:
         outcome=job.outcome,
         description=definition.description,
         labels=definition.labels,
+        paused_until=job.paused_until,
+        pause_note=job.pause_note,
     )
 
 
@@ -217,4 +221,4 @@ def calendar_of(state: str) -> NamedCalendar:
 
 def _masked(job: Job) -> Job:
     # The fingerprint is a digest of header values, against which guesses could be tried.
-    return replace(job, definition=masked(job.definition), fingerprint=None)
+    return replace(job, definition=masked(job.definition), fingerprint=None, traceparent=None)

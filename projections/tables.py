@@ -263,14 +263,20 @@ _SECOND: list[Change] = [
     *(
         NewColumn(table=table, definition=f"{column} CODEC(ZSTD)")
         for table in ("job_states", "job_versions")
-        for column in ("rrule Nullable(String)",)
+        for column in (
+            "rrule Nullable(String)",
+            "paused_until Nullable(Int64)",
+            "pause_note Nullable(String)",
+        )
     ),
     ChangedFeed(source="job_versions", target="job_states", columns="*"),
+    # A timed pause counts as ending on time, so a version from after its end must not outrank that.
     ChangedFeed(
         source="job_versions",
         target="next_occurrences",
         columns="""tenant, job_id,
-            toUnixTimestamp64Milli(if(status = 'active', planned_at, updated_at)) AS since,
+            least(toUnixTimestamp64Milli(if(status = 'active', planned_at, updated_at)),
+                ifNull(paused_until - 1, 9223372036854775807)) AS since,
             bitShiftLeft(toUInt64(since), 20) + least(version, 1000000) AS rank,
             first_occurrence AS occurrence, jitter_offset,
             cron IS NOT NULL OR rrule IS NOT NULL OR every IS NOT NULL AS recurs""",

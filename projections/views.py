@@ -99,6 +99,8 @@ JOBS = View(
         "created_at": (_TIME, "When it was created."),
         "updated_at": (_TIME, "When it last changed."),
         "deleted_at": (_MAYBE_TIME, "When it was deleted."),
+        "paused_until": (_MAYBE_TIME, "When a paused job resumes by itself."),
+        "pause_note": (_MAYBE_TEXT, "What was said about the pause."),
     },
 )
 UPCOMING_RUNS = View(
@@ -145,6 +147,7 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
         "timeout_seconds": "j.timeout / 1000",
         "next_run_at": "if(n.job_id = '' OR j.status != 'active', NULL,"
         f" {expressions.time('n.due')})",
+        "paused_until": expressions.time("j.paused_until"),
         "deleted_at": "if(j.status = 'deleted', j.updated_at, NULL)",
     }
     # ClickHouse may not know a zone that is newer than it is.

@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, Self, TypeVar, Unpack
 from urllib.parse import quote
 from uuid import uuid4
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from tickwell_client._filters import JobFilter, RunFilter
 from tickwell_client._jobs import Change, Job, JobDefinition, ListedJob
@@ -69,12 +69,17 @@ class Client:
         self._transport.close()
 
     def create_job(
-        self, *, paused: bool = False, dry_run: bool = False, **definition: Unpack[JobDefinition]
+        self,
+        *,
+        paused: bool = False,
+        dry_run: bool = False,
+        traceparent: str | None = None,
+        **definition: Unpack[JobDefinition],
     ) -> Job:
         """Create a job with a generated id. A key of its own makes the call safe to retry."""
         definition["idempotency_key"] = definition.get("idempotency_key") or str(uuid4())
         query = {"paused": paused, "dry_run": dry_run}
-        return self._send("POST", ["jobs"], Job, definition, query)
+        return self._send("POST", ["jobs"], Job, definition, query, headers=_trace(traceparent))
 
     def put_job(
         self,
@@ -83,11 +88,12 @@ class Client:
         if_version: int | None = None,
         paused: bool = False,
         dry_run: bool = False,
+        traceparent: str | None = None,
         **definition: Unpack[JobDefinition],
     ) -> Job:
         """Create or replace a job. With `if_version=0`, it must not exist yet."""
         query = {"paused": paused, "dry_run": dry_run}
-        headers = _precondition(if_version) | _idempotency_header()
+        headers = _precondition(if_version) | _idempotency_header() | _trace(traceparent)
         return self._send("PUT", ["jobs", job_id], Job, definition, query, headers=headers)
 
     def patch_job(
@@ -96,11 +102,12 @@ class Client:
         *,
         if_version: int | None = None,
         dry_run: bool = False,
+        traceparent: str | None = None,
         **changes: Unpack[JobDefinition],
     ) -> Job:
         """Change some fields, as a JSON Merge Patch does."""
         query = {"dry_run": dry_run}
-        headers = _precondition(if_version) | _idempotency_header()
+        headers = _precondition(if_version) | _idempotency_header() | _trace(traceparent)
         return self._send("PATCH", ["jobs", job_id], Job, changes, query, headers=headers)
 
     def get_job(self, job_id: str) -> Job:
@@ -122,17 +129,30 @@ class Client:
         """Harmless if there is no such job."""
         self._send("DELETE", ["jobs", job_id], object, headers=_idempotency_header())
 
-    def pause_job(self, job_id: str) -> Job:
-        return self._send("POST", ["jobs", job_id, "pause"], Job, headers=_idempotency_header())
+    def pause_job(
+        self, job_id: str, *, until: datetime | None = None, note: str | None = None
+    ) -> Job:
+        """With `until`, the job resumes by itself. A paused job gets the new `until` and `note`."""
+        body = _pause_terms(until, note)
+        return self._send(
+            "POST", ["jobs", job_id, "pause"], Job, body, headers=_idempotency_header()
+        )
 
     def resume_job(self, job_id: str) -> Job:
         return self._send("POST", ["jobs", job_id, "resume"], Job, headers=_idempotency_header())
 
-    def trigger_job(self, job_id: str, *, idempotency_key: str | None = None) -> Run:
-        """Add one run now, even to a paused job."""
-        return self._send(
-            "POST", ["jobs", job_id, "trigger"], Run, headers=_idempotency_header(idempotency_key)
-        )
+    def trigger_job(
+        self,
+        job_id: str,
+        *,
+        payload: Any = UNSET,
+        idempotency_key: str | None = None,
+        traceparent: str | None = None,
+    ) -> Run:
+        """Add one run now, even to a paused job. Any `payload`, even None, replaces the job's."""
+        body = None if payload is UNSET else {"payload": payload}
+        headers = _idempotency_header(idempotency_key) | _trace(traceparent)
+        return self._send("POST", ["jobs", job_id, "trigger"], Run, body, headers=headers)
 
     def backfill_job(
         self,
@@ -147,8 +167,17 @@ class Client:
         path, span = ["jobs", job_id, "backfill"], {"from": from_, "to": to}
         return self._bulk_action(path, span, dry_run, idempotency_key)["runs"]
 
-    def pause_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
-        return self._bulk_action(["batch", "jobs", "pause"], matching, dry_run)["jobs"]
+    def pause_jobs(
+        self,
+        *,
+        until: datetime | None = None,
+        note: str | None = None,
+        dry_run: bool = False,
+        **matching: Unpack[JobFilter],
+    ) -> int:
+        """A job that is already paused stays as it is."""
+        body = {**matching, **_pause_terms(until, note)}
+        return self._bulk_action(["batch", "jobs", "pause"], body, dry_run)["jobs"]
 
     def resume_jobs(self, *, dry_run: bool = False, **matching: Unpack[JobFilter]) -> int:
         return self._bulk_action(["batch", "jobs", "resume"], matching, dry_run)["jobs"]
@@ -275,9 +304,11 @@ class Client:
         error: str | None = None,
         output: str | None = None,
         retry: bool = True,
+        retry_after_seconds: float | None = None,
     ) -> bool:
         """End an attempt of a target with `await_report`. False if the token is stale."""
-        body = {"reports": [serialize_report(token, outcome, error, output, retry)]}
+        report = serialize_report(token, outcome, error, output, retry, retry_after_seconds)
+        body = {"reports": [report]}
         response = self._send("POST", ["reports"], dict[str, Any], body)
         return bool(response["results"][0]["result"] == "recorded")
 
@@ -376,6 +407,18 @@ def _idempotency_header(given: str | None = None) -> dict[str, str]:
     """The header that makes every try of one call count as the same request."""
     # Nodes read it as UTF-8, and http.client writes Latin-1.
     return {"Idempotency-Key": (given or str(uuid4())).encode().decode("latin-1")}
+
+
+def _trace(traceparent: str | None) -> dict[str, str]:
+    """Leaves out what a header cannot carry, since a bad trace context must not fail the call."""
+    if traceparent and traceparent.isascii() and traceparent.isprintable():
+        return {"traceparent": traceparent}
+    return {}
+
+
+def _pause_terms(until: datetime | None, note: str | None) -> dict[str, object]:
+    terms = {"until": until, "note": note}
+    return {name: value for name, value in terms.items() if value is not None}
 
 
 def _tenant_of(token: str) -> str:

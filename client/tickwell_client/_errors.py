@@ -29,11 +29,26 @@ class InvalidSignature(TickwellError):
 
 
 class RunFailed(Exception):
-    """Raise it in a handler to fail the attempt. With `retry=False` the failure is final."""
+    """Raise it in a handler to fail the attempt.
 
-    def __init__(self, error: str, *, output: str | None = None, retry: bool = True) -> None:
+    With `retry=False` the failure is final. `retry_after_seconds` lengthens the wait for the next
+    attempt, up to the job's `retry.max_delay_seconds`.
+    """
+
+    def __init__(
+        self,
+        error: str,
+        *,
+        output: str | None = None,
+        retry: bool = True,
+        retry_after_seconds: float | None = None,
+    ) -> None:
         super().__init__(error)
         self.output, self.retry = output, retry
+        # A value that is no number fails here, in the handler, and not when its report is sent.
+        self.retry_after_seconds = (
+            None if retry_after_seconds is None else float(retry_after_seconds)
+        )
 
 
 class RunCancelled(Exception):

@@ -41,6 +41,9 @@ class _JobFields(Struct, frozen=True, kw_only=True):
     version: int
     status: str
     paused_reason: str | None
+    # A node of the first release leaves these two out.
+    paused_until: datetime | None = None
+    pause_note: str | None = None
     outcome: str | None
     next_run_at: datetime | None
     schedule: dict[str, Any]

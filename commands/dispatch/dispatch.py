@@ -7,6 +7,7 @@ from msgspec import Struct
 from commands.ports import Limiter
 from domain.job.definition import Delivery, Overlap, Payload
 from domain.job.target import Target
+from domain.run.run import Trigger
 from domain.times import Duration, Instant
 
 
@@ -48,6 +49,11 @@ class Dispatch(Struct, frozen=True, gc=False):
     delivery: Delivery = "at_least_once"
     overlap: Overlap = "allow"
     permit: Permit | None = None
+    trigger: Trigger = "schedule"
+    # The job's labels.
+    labels: dict[str, str] = {}
+    # The W3C trace context of the request that caused the run.
+    traceparent: str | None = None
     # The stream id of the job's calendar, and the latest version of it that the claim saw.
     calendar: tuple[str, int] | None = None
 

@@ -1,4 +1,4 @@
-"""The planner stages each job's runs ahead of their time."""
+"""The planner stages each job's runs ahead of their time, and ends timed pauses."""
 
 from collections import Counter
 from functools import partial
@@ -8,6 +8,7 @@ from commands.fairness.quotas import take_fairly
 from commands.locked_jobs import LockedJobs
 from commands.ports import PLAN_LANE, Session, Share, Store
 from commands.transactions import transact
+from domain.job import lifecycle
 from domain.job_runs import backlog, planning
 from domain.job_runs.locked_job import LockedJob
 from domain.times import SECOND, Duration, Instant
@@ -82,10 +83,24 @@ def _plan(session: Session, since: Instant) -> bool:
     locked_jobs = LockedJobs(
         session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True
     )
+    _end_pauses(locked_jobs)
     is_stepping = _stage(session, locked_jobs)
     locked_jobs.save()
     session.heads.rotate({lane: heads[lane] for lane in served})
     return is_full or is_stepping
+
+
+def _end_pauses(locked_jobs: LockedJobs) -> None:
+    """Resumes the jobs whose pauses are over. The sweeper finishes any that have many runs."""
+    now = locked_jobs.now
+    changes = [
+        (locked_job, event)
+        for locked_job in locked_jobs
+        if locked_job.job.pause_terms.is_over(now)
+        and (event := lifecycle.resume(locked_job.job, now))
+    ]
+    if changes:
+        locked_jobs.change(changes)
 
 
 def _stage(session: Session, locked_jobs: LockedJobs) -> bool:

@@ -7,7 +7,9 @@ from commands.jobs.job_writes import no_such_job
 from commands.locked_jobs import LockedJobs
 from commands.ports import Session, Store
 from commands.transactions import transact
+from domain.errors import KeyReused
 from domain.ids import job_stream
+from domain.job.definition import Payload
 from domain.job_runs import new_runs
 from domain.job_runs.locked_job import LockedJob
 from domain.request_key import RequestKey
@@ -15,14 +17,33 @@ from domain.run.run import Run
 from domain.times import Instant
 
 
-def trigger(store: Store, tenant: str, job_id: str, key: str | None) -> Run:
-    """Adds a run that is due now. A repeat with the same idempotency key returns the first run."""
+def trigger(
+    store: Store,
+    tenant: str,
+    job_id: str,
+    key: str | None,
+    payload: Payload | None = None,
+    traceparent: str | None = None,
+) -> Run:
+    """Adds a run that is due now. With a `payload`, the run sends that and not the job's.
+
+    A repeat with the same idempotency key returns the first run.
+    """
 
     def work(session: Session) -> Run:
         locked_jobs, locked_job = _lock(session, tenant, job_id)
-        run = new_runs.triggered(locked_job.job, secrets.token_hex(16), key, locked_jobs.now)
+        run = new_runs.triggered(
+            locked_job.job, secrets.token_hex(16), key, locked_jobs.now, payload, traceparent
+        )
         if run.key_id and (earlier := session.keys.owners([run.key_id]).get(run.key_id)):
+            if session.repository.own_payloads([earlier]).get(earlier) != payload:
+                raise KeyReused(
+                    f"this idempotency key triggered the run {earlier} with another payload;"
+                    " use a new key"
+                )
             return session.repository.runs([earlier])[earlier]
+        if payload is not None:
+            locked_jobs.attach_payload(run, payload)
         _free_the_slot(locked_jobs, locked_job)
         locked_job.to_stage.append(run)
         locked_jobs.save()

@@ -15,6 +15,7 @@ from domain.ids import FIRST_ID, job_stream
 from domain.job import lifecycle
 from domain.job.events import JobEvent
 from domain.job.job import Job
+from domain.job.pause import INDEFINITE, PauseTerms
 from domain.request_key import RequestKey
 from domain.times import Instant
 
@@ -41,8 +42,12 @@ def change_job(
     dry_run: bool,
     key: RequestKey | None = None,
     by: str | None = None,
+    terms: PauseTerms = INDEFINITE,
 ) -> Written | None:
-    """Pauses, resumes or deletes one job. Returns the job as it then is, or None for a delete."""
+    """Pauses, resumes or deletes one job. Returns the job as it then is, or None for a delete.
+
+    `terms` are those of a pause. They replace the terms of one that is in progress.
+    """
     partly_locked: list[Job] = []
 
     def work(session: Session) -> Written | None:
@@ -61,7 +66,8 @@ def change_job(
             precondition.check(None)
             return None
         precondition.check(locked_job.job)
-        event = _decide(locked_job.job, action, locked_jobs.now)
+        terms.check(locked_jobs.now)
+        event = _decide(locked_job.job, action, terms, locked_jobs.now)
         if event and not dry_run:
             locked_jobs.attach_key(key, [stream])
             locked_jobs.change([(locked_job, lifecycle.requested_by(event, by))])
@@ -85,15 +91,21 @@ def change_jobs(
     dry_run: bool,
     key: RequestKey | None = None,
     by: str | None = None,
+    terms: PauseTerms = INDEFINITE,
 ) -> int:
     """Pauses, resumes or deletes the jobs that match, in many short transactions.
 
     Returns how many jobs were changed, including by earlier tries with this key. If it is
-    interrupted, sending it again finishes the work.
+    interrupted, sending it again finishes the work. `terms` are those of a pause.
     """
     count = idempotency.changes_so_far(store, key)
+    if not count and terms.until is not None:
+        with store.session() as session:
+            terms.check(session.present().now)
     for page in _pages(store, filter, salvage=action == "delete"):
-        jobs = [job for job in page if filter.matches(job) and _decide(job, action, 0)]
+        jobs = [
+            job for job in page if filter.matches(job) and _decide_in_bulk(job, action, terms, 0)
+        ]
         if dry_run:
             count += len(jobs)
             continue
@@ -106,7 +118,14 @@ def change_jobs(
                 done = transact(
                     store,
                     partial(
-                        _change, jobs=chunk, filter=filter, action=action, key=key, by=by, wait=wait
+                        _change,
+                        jobs=chunk,
+                        filter=filter,
+                        action=action,
+                        key=key,
+                        by=by,
+                        terms=terms,
+                        wait=wait,
                     ),
                 )
                 count += done.changed
@@ -145,6 +164,7 @@ def _change(
     action: JobAction,
     key: RequestKey | None,
     by: str | None,
+    terms: PauseTerms,
     wait: bool,
 ) -> _Changed:
     streams = [job.stream for job in jobs]
@@ -158,7 +178,7 @@ def _change(
         for locked_job in locked_jobs
         if locked_job.job.stream not in done
         and filter.matches(locked_job.job)
-        and (event := _decide(locked_job.job, action, locked_jobs.now))
+        and (event := _decide_in_bulk(locked_job.job, action, terms, locked_jobs.now))
     ]
     locked_jobs.attach_key(key, [locked_job.job.stream for locked_job, _ in changes])
     locked_jobs.change(changes)
@@ -176,7 +196,16 @@ def _salvaged(session: Session, tenant: str, job_id: str) -> Job:
     )
 
 
-def _decide(job: Job, action: JobAction, now: Instant) -> JobEvent | None:
+def _decide_in_bulk(
+    job: Job, action: JobAction, terms: PauseTerms, now: Instant
+) -> JobEvent | None:
+    """A pause by filter leaves a paused job as it is, and stops if its end comes meanwhile."""
+    if action == "pause" and (job.status == "paused" or terms.is_over(now)):
+        return None
+    return _decide(job, action, terms, now)
+
+
+def _decide(job: Job, action: JobAction, terms: PauseTerms, now: Instant) -> JobEvent | None:
     if action == "pause":
-        return lifecycle.pause(job, "requested", now)
+        return lifecycle.pause(job, "requested", now, terms)
     return lifecycle.resume(job, now) if action == "resume" else lifecycle.delete(job, now)

@@ -214,7 +214,9 @@ def _decide(
     retention: Duration,
 ) -> tuple[Job, JobEvent | None]:
     """Returns the job after the write, and the event, which is None if nothing changes."""
-    draft = lifecycle.Draft(write.definition, write.payload, write.idempotency_key, calendar)
+    draft = lifecycle.Draft(
+        write.definition, write.payload, write.idempotency_key, calendar, write.traceparent
+    )
     live = stored if stored and stored.status != "deleted" else None
     write.precondition.check(live)
     event: JobEvent | None

@@ -35,6 +35,9 @@ class Repository(Protocol):
     def runs(self, ids: Collection[str]) -> dict[str, Run]:
         """Returns the latest version of each of the runs that exists, by id."""
 
+    def own_payloads(self, ids: Collection[str]) -> dict[str, Payload]:
+        """Returns the readable payloads that triggers gave those runs, by run id."""
+
     def runs_between(self, after: str, before: str, limit: int) -> list[Run]:
         """Returns the runs whose ids lie between two ids, in order. It skips unreadable ones."""
 

@@ -12,6 +12,9 @@ from domain.times import Instant
 class Runs(Protocol):
     """Reads and locks runs. A parameter named `streams` holds the stream ids of jobs."""
 
+    def postpone_unreadable(self, ids: Collection[str]) -> None:
+        """Puts off locked runs whose payloads cannot be read, so that claims reach the others."""
+
     def pick(self, shares: Sequence[Share], limit: int, *, lock: bool) -> list[Run]:
         """Returns up to `limit` runs in the order of the shares, and in each by rank and time.
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from domain.ids import calendar_stream, job_stream
 from domain.job.calendar_pin import CalendarPin
 from domain.job.definition import Definition
+from domain.job.pause import PauseTerms
 from domain.run.run import Status as RunStatus
 from domain.schedule.timetable import Timetable
 from domain.times import Duration, Instant
@@ -59,6 +60,15 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     changed_by: str | None = None
     # It is set exactly when the schedule names a calendar.
     calendar: CalendarPin | None = None
+    # When a paused job resumes by itself, and what was said about the pause.
+    paused_until: Instant | None = None
+    pause_note: str | None = None
+    # The W3C trace context of the write of a one-off, which goes with its run.
+    traceparent: str | None = None
+
+    @property
+    def pause_terms(self) -> PauseTerms:
+        return PauseTerms(self.paused_until, self.pause_note)
 
     @property
     def stream(self) -> str:

@@ -23,6 +23,7 @@ from domain.job.events import (
 from domain.job.fingerprint import fingerprint_input
 from domain.job.http_rules import check_http_target
 from domain.job.job import SCHEDULER, Job, PausedReason
+from domain.job.pause import INDEFINITE, PauseTerms
 from domain.job.target import HttpTarget, QueueTarget, masked_changes
 from domain.named_calendar import NamedCalendar
 from domain.run.run import Status as RunStatus
@@ -32,6 +33,7 @@ from domain.times import DAY, Duration, Instant, format_instant
 
 # The `plans_after` of a one-off, which runs even if its time has passed.
 _FROM_THE_START: Instant = -1
+_NOT_PAUSED = {"paused_reason": None, "paused_until": None, "pause_note": None}
 
 
 class Draft(Struct, frozen=True, gc=False):
@@ -42,6 +44,8 @@ class Draft(Struct, frozen=True, gc=False):
     idempotency_key: str | None = None
     # The calendar that the definition's schedule names, as it is now.
     calendar: NamedCalendar | None = None
+    # The request's trace context. It alone makes no new version.
+    traceparent: str | None = None
 
     @property
     def calendar_pin(self) -> CalendarPin | None:
@@ -92,6 +96,7 @@ def create(
         idempotency_key=draft.idempotency_key,
         fingerprint=draft.fingerprint,
         calendar=draft.calendar_pin,
+        traceparent=draft.traceparent if definition.schedule.is_one_off else None,
     )
     return JobCreated(_with_fresh_pin(job), draft.payload)
 
@@ -112,6 +117,9 @@ def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRe
     if definition.schedule != job.definition.schedule:
         changed = replace(changed, calendar=draft.calendar_pin)
         changed = _with_new_schedule(changed, job.definition.schedule, now, retention)
+        changed = replace(changed, traceparent=None)
+    if draft.traceparent and definition.schedule.is_one_off:
+        changed = replace(changed, traceparent=draft.traceparent)
     masked = masked_changes(job.definition.target, definition.target, "target")
     masked |= masked_changes(job.definition.notify, definition.notify, "on_failure.notify")
     return JobRedefined(
@@ -119,26 +127,44 @@ def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRe
     )
 
 
-def pause(job: Job, reason: PausedReason, now: Instant) -> JobPaused | None:
-    if job.status != "active":
+def pause(
+    job: Job, reason: PausedReason, now: Instant, terms: PauseTerms = INDEFINITE
+) -> JobPaused | None:
+    """Pauses an active job. A request also replaces the terms of a pause that is in progress."""
+    has_new_terms = job.status == "paused" and reason == "requested" and terms != job.pause_terms
+    if job.status != "active" and not has_new_terms:
         return None
-    return JobPaused(_next_version(job, now, status="paused", paused_reason=reason))
+    return JobPaused(
+        _next_version(
+            job,
+            now,
+            status="paused",
+            paused_reason=reason,
+            paused_until=terms.until,
+            pause_note=terms.note,
+        )
+    )
 
 
 def resume(job: Job, now: Instant) -> JobResumed | None:
-    """Resumes a paused job. Occurrences in the pause get no runs, except that of a one-off."""
+    """Resumes a paused job. Occurrences in the pause get no runs, except that of a one-off.
+
+    A timed pause counts as having ended on time, however late this is called. So an occurrence that
+    is due at `paused_until` or later gets a run, or meets the catch-up policy after an outage.
+    """
     if job.status != "paused":
         return None
+    last_paused = now if job.paused_until is None else min(now, job.paused_until - 1)
     plans_after = job.plans_after
     if not job.definition.schedule.is_one_off:
-        plans_after = max(plans_after, now - job.jitter_offset)
+        plans_after = max(plans_after, last_paused - job.jitter_offset)
     return JobResumed(
         _next_version(
             job,
             now,
             status="active",
-            paused_reason=None,
-            planned_at=now,
+            **_NOT_PAUSED,
+            planned_at=max(last_paused, job.planned_at),
             plans_after=plans_after,
             resumed_at=now,
         )
@@ -148,7 +174,7 @@ def resume(job: Job, now: Instant) -> JobResumed | None:
 def delete(job: Job, now: Instant) -> JobDeleted | None:
     if job.status == "deleted":
         return None
-    return JobDeleted(_next_version(job, now, status="deleted", paused_reason=None))
+    return JobDeleted(_next_version(job, now, status="deleted", **_NOT_PAUSED))
 
 
 def placeholder(tenant: str, job_id: str, version: int) -> Job:

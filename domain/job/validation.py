@@ -39,10 +39,8 @@ def job_faults(
     `values` maps the names of `Definition`'s fields to their values. Any may be missing, so the
     rest of a job can still be checked when some of its fields could not be read.
     """
-    if too_large := payload_size_fault(len(payload)):
-        yield too_large
-    elif _is_too_deep(payload):
-        yield Invalid("payload", f"it is nested over {MAX_PAYLOAD_DEPTH} levels deep; flatten it")
+    if fault := payload_fault(payload):
+        yield fault
     yield from _field_faults(Definition, values, "")
     if idempotency_key is not None:
         yield from _value_faults(VALID_IDEMPOTENCY_KEY, idempotency_key, "idempotency_key")
@@ -57,6 +55,15 @@ def job_faults(
                 f"labels.{name}",
                 "a filter could not tell this name from a value; leave out the colon",
             )
+
+
+def payload_fault(payload: Payload) -> Invalid | None:
+    """Returns the fault of a payload that is too large or too deep, or None."""
+    if too_large := payload_size_fault(len(payload)):
+        return too_large
+    if _is_too_deep(payload):
+        return Invalid("payload", f"it is nested over {MAX_PAYLOAD_DEPTH} levels deep; flatten it")
+    return None
 
 
 def payload_size_fault(size: int) -> TooLarge | None:

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from domain.errors import Invalid
 from domain.ids import run_id
 from domain.job.definition import Payload, Priority
+from domain.job.http_rules import body_of
 from domain.job.job import Job
-from domain.job.target import QueueTarget, Target, type_of
+from domain.job.target import HttpTarget, QueueTarget, Target, type_of
 from domain.run.run import Run, Stretch, Trigger
 from domain.times import Instant
 
@@ -37,10 +38,27 @@ def stretch(job: Job, first: Instant, until: Instant, following: Instant | None)
     )
 
 
-def triggered(job: Job, request: str, key: str | None, now: Instant) -> Run:
-    """Returns a manual run that is due now. `request` is random text that makes its id unique."""
-    run = _new(job, run_id(now, request), "manual", job.definition.target, now, now)
-    return replace(run, idempotency_key=key)
+def triggered(
+    job: Job,
+    request: str,
+    key: str | None,
+    now: Instant,
+    payload: Payload | None = None,
+    traceparent: str | None = None,
+) -> Run:
+    """Returns a manual run that is due now. `request` is random text that makes its id unique.
+
+    Raises Invalid if the run has a `payload` of its own that the job's target cannot be sent.
+    """
+    target = job.definition.target
+    if payload is not None and isinstance(target, HttpTarget):
+        body_of(target, payload)
+    return replace(
+        _new(job, run_id(now, request), "manual", target, now, now),
+        idempotency_key=key,
+        payload_size=None if payload is None else len(payload),
+        traceparent=traceparent,
+    )
 
 
 def backfilled(job: Job, start: Instant, end: Instant, request: str, now: Instant) -> list[Run]:
@@ -75,6 +93,11 @@ def notice(job: Job, target: Target, payload: Payload, cause: str, now: Instant)
 def target_of(run: Run, job: Job) -> Target | None:
     """Returns where the run goes, or None for a notice whose job no longer has a notify target."""
     return job.definition.notify if run.notice else job.definition.target
+
+
+def traceparent_of(run: Run, job: Job) -> str | None:
+    """Returns the trace context that goes with the run: its trigger's, or its one-off's write's."""
+    return job.traceparent if job.traceparent and run.is_occurrence else run.traceparent
 
 
 def routed(run: Run, job: Job, target: Target) -> Run:

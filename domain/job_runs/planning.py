@@ -28,9 +28,12 @@ _MAX_LATE_RUNS = 20
 
 
 def plan_at(job: Job, cursor: Cursor) -> Instant | None:
-    """Returns when the planner must next visit the job, or None if it has no occurrence left."""
+    """Returns when the planner must next visit the job, or None if it need not.
+
+    That is before its next occurrence, or for a paused job when its pause ends by itself.
+    """
     if cursor.next_at is None:
-        return None
+        return job.paused_until
     return cursor.next_at + job.jitter_offset - _lead(job)
 
 

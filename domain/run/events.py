@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from domain.job.definition import Payload
 from domain.request_key import RequestKey
 from domain.run.run import Run
 
@@ -24,6 +25,11 @@ class RunStaged(RunEvent, frozen=True, omit_defaults=True):
     """A run was created, or a withdrawn one was brought back."""
 
     key: RequestKey | None = None
+    # The payload that a trigger gave the run in place of its job's.
+    payload: Payload | None = None
+
+    def __repr__(self) -> str:
+        return f"RunStaged({self.run!r})"
 
 
 class RunRevised(RunEvent, frozen=True):

@@ -125,6 +125,11 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     late_at: Instant | None = None
     # Whether the run was counted as late, or ended its job's spell of lateness.
     timeliness: Literal["late", "recovered"] | None = None
+    # The size of the payload that a trigger gave the run, if it gave one. The payload itself is
+    # only in the run's first event, so that later events and the rows of claims stay small.
+    payload_size: int | None = None
+    # The W3C trace context of the request that triggered the run.
+    traceparent: str | None = None
 
     def __repr__(self) -> str:
         return f"Run({self.id}, {self.tenant}/{self.job_id}, {self.status}, v{self.version})"

@@ -186,4 +186,7 @@ def _leased(dispatch: Dispatch, lease_for: Duration, now: Instant) -> Leased:
         max(deadline - now, 0),
         dispatch.delivery,
         dispatch.overlap,
+        dispatch.trigger,
+        dispatch.labels,
+        dispatch.traceparent,
     )

@@ -19,6 +19,8 @@ from commands.requests import (
 )
 from commands.runs import run_actions
 from domain.errors import RequestError, Unavailable
+from domain.job.definition import Payload
+from domain.job.pause import PauseTerms
 from domain.limits import Limits
 from domain.named_calendar import NamedCalendar
 from domain.request_key import RequestKey
@@ -134,9 +136,10 @@ class WriteSide:
         dry_run: bool,
         key: RequestKey | None,
         by: str | None,
+        terms: PauseTerms,
     ) -> Written | None:
         return await self._run(
-            job_actions.change_job, tenant, job_id, action, precondition, dry_run, key, by
+            job_actions.change_job, tenant, job_id, action, precondition, dry_run, key, by, terms
         )
 
     async def change_jobs(
@@ -146,13 +149,21 @@ class WriteSide:
         dry_run: bool,
         key: RequestKey | None,
         by: str | None,
+        terms: PauseTerms,
     ) -> int:
         return await self._run_filtered(
-            filter.tenant, job_actions.change_jobs, filter, action, dry_run, key, by
+            filter.tenant, job_actions.change_jobs, filter, action, dry_run, key, by, terms
         )
 
-    async def trigger(self, tenant: str, job_id: str, key: str | None) -> Run:
-        return await self._run(extra_runs.trigger, tenant, job_id, key)
+    async def trigger(
+        self,
+        tenant: str,
+        job_id: str,
+        key: str | None,
+        payload: Payload | None,
+        traceparent: str | None,
+    ) -> Run:
+        return await self._run(extra_runs.trigger, tenant, job_id, key, payload, traceparent)
 
     async def backfill(
         self,

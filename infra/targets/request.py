@@ -26,6 +26,8 @@ def tickwell_headers(dispatch: Dispatch, await_report: bool) -> list[tuple[str, 
     ]
     if await_report:
         headers.append(("Tickwell-Token", dispatch.token))
+    if dispatch.traceparent:
+        headers.append(("traceparent", dispatch.traceparent))
     return headers
 
 
@@ -35,8 +37,12 @@ def build_request(dispatch: Dispatch, target: HttpTarget) -> tuple[Origin, bytes
     body = body_of(target, dispatch.payload)
     timestamp = dispatch.starts_at // SECOND
     headers = tickwell_headers(dispatch, target.await_report)
-    headers += target.headers.items()
     given = {name.lower() for name in target.headers}
+    if dispatch.traceparent and "traceparent" in given:
+        # A request with two of these has no valid trace context, so the run's replaces the job's.
+        headers += [pair for pair in target.headers.items() if pair[0].lower() != "traceparent"]
+    else:
+        headers += target.headers.items()
     if "user-agent" not in given:
         headers.append(("User-Agent", "Tickwell"))
     if body and "content-type" not in given:

@@ -102,6 +102,20 @@ def test_it_leases_what_it_has_room_for_and_drains_that(client, start_worker, wa
     assert statuses == ["succeeded", "succeeded", "waiting"]
 
 
+def test_a_handler_sees_its_trigger_and_says_when_to_try_again(client, start_worker, wait_until):
+    def handler(run):
+        raise RunFailed(f"{run.trigger} {run.labels} {run.payload}", retry_after_seconds=1e99)
+
+    job = {"schedule": {"cron": "@yearly"}, "target": {"type": "queue", "queue": "q"}}
+    client.put_job("a", **job, payload=1, labels={"team": "x"}, paused=True)
+    run_id = client.trigger_job("a", payload=None).id
+    start_worker(handler, lease_seconds=300)
+    wait_until(lambda: client.get_run(run_id).status == "retrying")
+    run = client.get_run(run_id)
+    assert run.error == "manual {'team': 'x'} None"
+    assert (run.next_attempt_at - run.attempts[-1].ended_at).total_seconds() == 3600
+
+
 def test_it_moves_to_another_node_with_its_run(node, client, start_worker, wait_until, tmp_path):
     started, release = threading.Event(), threading.Event()
     with Cluster(tmp_path, node.env) as cluster:

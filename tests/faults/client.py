@@ -9,6 +9,7 @@ from domain.schedule.instants import parse_instant
 from domain.times import DAY, SECOND, format_instant
 from tests.faults.evidence import Caps, Change, Job, now
 from tests.faults.targets import BACKFILLED_QUEUE, GROWN_QUEUE, QUEUES
+from tests.support.waiting import wait_until
 
 # Each tenant has one recurring job of each kind. Only the last three are paused or deleted.
 _KINDS = [
@@ -42,6 +43,8 @@ class Client:
         self._throttled = []
         self._backlogs = []
         self._growing = None
+        # The job whose pauses end by themselves.
+        self._timed = f"{tenant}-timed"
 
     def begin(self):
         for number, kind in enumerate(_KINDS):
@@ -50,6 +53,8 @@ class Client:
             # The first always calls by HTTP, which is how the checker sees a scheduler alive.
             self._put(replace(job, queue=self._queue_or_none() if number else None))
             self._recurring.append(job.id)
+        self._put(Job(self._tenant, self._timed, now(), SECOND))
+        self._pause_for_a_while()
         self._call("PUT", f"/throttles/{_THROTTLE}", asdict(_THROTTLE_CAPS), expect={200, 201})
         self._evidence.caps[self._tenant, _THROTTLE] = _THROTTLE_CAPS
         for name, queue in (("calls", None), ("works", next(self._queues))):
@@ -77,15 +82,17 @@ class Client:
             self._cancel,
             self._delete,
             self._change_a_backlog,
+            self._pause_for_a_while,
         ]
-        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 1, 25])[0]()
+        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 1, 25, 10])[0]()
 
     def end(self):
         """Leaves nothing paused, and no occurrence to come."""
         if self._growing:
             time.sleep(max(self._growing.starts_at + _GROWN - now(), 0) / SECOND)
             self._take_in_the_grown_backlog()
-        for job_id in self._recurring + self._throttled + self._backlogs:
+        wait_until(self._has_resumed, 300, f"the pause of {self._timed} to end")
+        for job_id in [*self._recurring, *self._throttled, *self._backlogs, self._timed]:
             if job_id in self._paused:
                 self._change(job_id, "resume", "POST", "/resume")
             later = {"schedule": {"starts_at": format_instant(now() + 30 * DAY)}}
@@ -149,6 +156,22 @@ class Client:
         action = "resume" if job_id in self._paused else "pause"
         self._change(job_id, action, "POST", f"/{action}")
         self._paused ^= {job_id}
+
+    def _pause_for_a_while(self):
+        """The resume is noted at once, as a change that takes effect at exactly `until`."""
+        if not self._has_resumed():
+            return
+        version, asked_at = self._latest[self._timed].version, now()
+        until = asked_at + self._random.randrange(SECOND, 6 * SECOND)
+        path, body = f"/jobs/{self._timed}/pause", {"until": format_instant(until)}
+        match = {"If-Match": f'"{version}"'}
+        # The precondition is checked first, so a 422 means that no try arrived before `until`.
+        if self._call("POST", path, body, expect={200, 412, 422}, headers=match).status != 422:
+            self._note(Change(self._timed, "pause", asked_at, now(), version + 1))
+            self._note(Change(self._timed, "resume", until, until, version + 2))
+
+    def _has_resumed(self):
+        return self._call("GET", f"/jobs/{self._timed}", expect={200}).json["status"] == "active"
 
     def _delete(self):
         if len(self._recurring) == len(_KINDS):

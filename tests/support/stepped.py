@@ -14,6 +14,7 @@ from commands.requests import JobWrite, Precondition, Restore
 from commands.runs import outcomes, run_actions
 from domain.errors import RequestError
 from domain.job.definition import Definition
+from domain.job.pause import INDEFINITE
 from domain.job.target import HttpTarget, QueueTarget
 from domain.run.attempt import Result
 from domain.run.events import RunEvent
@@ -148,14 +149,14 @@ class SteppedCell(ExitStack):
         while replanner.replan():
             pass
 
-    def change(self, action, id="job", tenant="acme"):
-        job_actions.change_job(self.store, tenant, id, action, Precondition(), False)
+    def change(self, action, id="job", tenant="acme", terms=INDEFINITE):
+        job_actions.change_job(self.store, tenant, id, action, Precondition(), False, terms=terms)
 
     def restore(self, version, id="job", tenant="acme"):
         return job_versions.restore(self.store, tenant, Restore(id, version), RETENTION).job
 
-    def trigger(self, id="job", tenant="acme", key=None):
-        return extra_runs.trigger(self.store, tenant, id, key)
+    def trigger(self, id="job", tenant="acme", key=None, payload=None):
+        return extra_runs.trigger(self.store, tenant, id, key, payload)
 
     def backfill(self, start, end, id="job", tenant="acme"):
         return extra_runs.backfill(self.store, tenant, id, start, end, False)

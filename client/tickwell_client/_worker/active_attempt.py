@@ -33,6 +33,9 @@ class LeasedRunBody(Struct):
     seconds_left: float = math.inf
     delivery: str = "at_least_once"
     overlap: str = "allow"
+    trigger: str = "schedule"
+    labels: dict[str, str] = {}
+    traceparent: str | None = None
 
 
 class StopReason(NamedTuple):
@@ -62,6 +65,9 @@ class ActiveAttempt:
             scheduled_at=leased.scheduled_at,
             deadline=leased.deadline,
             payload_json=bytes(leased.payload),
+            trigger=leased.trigger,
+            labels=leased.labels,
+            traceparent=leased.traceparent,
             seconds_left=self._seconds_left,
         )
         self.stopped: StopReason | None = None

@@ -76,6 +76,13 @@ def _failure(attempt: ActiveAttempt, error: BaseException) -> dict[str, Any]:
         )
     if isinstance(error, RunFailed):
         log.warning("Run %s of %s failed: %s", run.run_id, run.job_id, error)
-        return serialize_report(attempt.token, "failed", str(error), error.output, error.retry)
+        return serialize_report(
+            attempt.token,
+            "failed",
+            str(error),
+            error.output,
+            error.retry,
+            error.retry_after_seconds,
+        )
     log.error("Run %s of %s failed", run.run_id, run.job_id, exc_info=error)
     return serialize_report(attempt.token, "failed", "".join(format_exception_only(error)).strip())

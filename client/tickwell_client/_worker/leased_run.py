@@ -29,6 +29,10 @@ class LeasedRun:
     scheduled_at: datetime
     deadline: datetime
     payload_json: bytes = field(repr=False)
+    trigger: str = "schedule"
+    labels: dict[str, str] = field(default_factory=dict, hash=False)
+    # The W3C trace context of the request that triggered the run or wrote its one-off job.
+    traceparent: str | None = None
     cancelled: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
     seconds_left: Callable[[], float] = field(default=lambda: math.inf, repr=False, compare=False)
 

@@ -14,6 +14,7 @@ from commands.dispatch.dispatch import Dispatch
 from commands.dispatch.lanes.names import lane_of
 from commands.fairness.quotas import take_fairly
 from commands.ports import Head, Lane, Session, Share, Store
+from domain.job.definition import Payload
 from domain.job.job import Job
 from domain.job_runs import new_runs, reconciling
 from domain.job_runs.catch_up import Present
@@ -143,6 +144,7 @@ def _claim(
     streams = [run.job_stream for run in runs]
     # An edit locks the runs too. So by reading the jobs now, the claim sees every earlier edit.
     jobs = session.jobs.read_with_payloads(set(streams), _MAX_BYTES)
+    own_payloads = _own_payloads(session, runs)
     entropy = secrets.token_hex(_SECRET_DIGITS // 2 * len(runs))
     events: list[AttemptClaimed] = []
     budget = _MAX_BYTES
@@ -153,6 +155,8 @@ def _claim(
         if not job or not target or reconciling.must_be_reconciled_first(run, job, present):
             claimed.unreconciled.append(run)
             continue
+        if run.payload_size is not None:
+            payload = own_payloads.get(run.id)
         payload = run.notice or payload
         if payload is None or len(payload) > max(budget, _MAX_BYTES // MAX_RUNS):
             continue
@@ -192,6 +196,9 @@ def _claim(
             "at_least_once" if run.notice else job.definition.delivery,
             "allow" if run.notice else job.definition.overlap,
             permit,
+            run.trigger,
+            job.definition.labels,
+            new_runs.traceparent_of(run, job),
             calendar=_calendar_of(job),
         )
         claimed.dispatches.append((claimant, dispatch))
@@ -206,3 +213,16 @@ def _calendar_of(job: Job) -> tuple[str, int] | None:
         return None
     latest = job.calendar.versions[-1]
     return latest.stream, latest.version
+
+
+def _own_payloads(session: Session, runs: list[Run]) -> dict[str, Payload]:
+    """Loads the payloads that triggers gave these runs, as far as the limit on bytes allows."""
+    ids, budget = [], _MAX_BYTES
+    for run in runs:
+        if run.payload_size and run.payload_size <= max(budget, _MAX_BYTES // MAX_RUNS):
+            ids.append(run.id)
+            budget -= run.payload_size
+    payloads = session.repository.own_payloads(ids)
+    if unreadable := [id for id in ids if id not in payloads]:
+        session.runs.postpone_unreadable(unreadable)
+    return payloads

@@ -76,4 +76,6 @@ def _environment(
         "TICKWELL_RUN_ID": run.run_id,
         "TICKWELL_ATTEMPT": str(run.attempt),
         "TICKWELL_SCHEDULED_AT": str(as_api_json(run.scheduled_at)),
+        "TICKWELL_TRIGGER": run.trigger,
+        **({"TRACEPARENT": run.traceparent} if run.traceparent else {}),
     }

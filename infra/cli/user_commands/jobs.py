@@ -1,19 +1,23 @@
 """`tickwell jobs`."""
 
+import os
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from typing import Any, get_args
 
 import click
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from domain.job.job import HEALTHS, PausedReason
 from infra.cli import terminal
 from infra.cli.exits import Failure
+from infra.cli.files.payload import read_payload
 from infra.cli.options import selection
 from infra.cli.options.flags import dry_run_option, json_option
 from infra.cli.options.job_definition import definition_of, definition_options
 from infra.cli.options.node import job_ids, with_client
+from infra.cli.values import Time
 from infra.cli.views import job_views
 from infra.cli.views.listing import limit_option, print_list
 from infra.cli.views.run_views import follow_run
@@ -64,7 +68,8 @@ def add(
       tickwell jobs add ping --every 5m --url https://example.com/ping --method GET
       tickwell jobs add --delay 2h --queue mail --payload '{"to": "ada@example.com"}'
     """
-    write = {"paused": paused, "dry_run": dry_run, **definition_of(options, whole=True)}
+    write: dict[str, Any] = {"paused": paused, "dry_run": dry_run, "traceparent": _traceparent()}
+    write |= definition_of(options, whole=True)
     try:
         if job_id is None:
             job = client.create_job(**write)
@@ -161,23 +166,26 @@ def edit(client: Client, job_id: str, dry_run: bool, as_json: bool, **options: A
     """
     if not (fields := definition_of(options, whole=False)):
         raise click.UsageError("Say what to change, such as --cron '0 3 * * *'.")
-    job = client.patch_job(job_id, dry_run=dry_run, **fields)
+    job = client.patch_job(job_id, dry_run=dry_run, traceparent=_traceparent(), **fields)
     _print_written(job, "Would save" if dry_run else "Saved", as_json)
 
 
 @jobs.command()
 @_some_jobs
+@click.option("--until", type=Time(ahead=True), help="Resume by itself then; 2h is in two hours.")
+@click.option("--note", metavar="TEXT", help="Why, for those who find it paused.")
 @selection.filter_options
 @json_option
 @with_client
-def pause(client: Client, **options: Any) -> None:
+def pause(client: Client, until: datetime | None, note: str | None, **options: Any) -> None:
     """Pause jobs. What they miss is not made up.
 
     \b
       tickwell jobs pause nightly weekly
-      tickwell jobs pause --label team:sales --yes
+      tickwell jobs pause --label team:sales --until 2h --note 'database upgrade' --yes
     """
-    _act(client.pause_job, client.pause_jobs, "pause", **options)
+    on_one = partial(client.pause_job, until=until, note=note)
+    _act(on_one, partial(client.pause_jobs, until=until, note=note), "pause", **options)
 
 
 @jobs.command()
@@ -203,18 +211,30 @@ def resume(client: Client, **options: Any) -> None:
 @jobs.command()
 @_one_job
 @click.option("--follow", "-f", is_flag=True, help="Wait for its end; exit with 5 if it fails.")
+@click.option("--payload", metavar="JSON|@FILE", help="For this run, in place of the job's.")
 @click.option("--idempotency-key", metavar="KEY", help="The same key again adds no run.")
 @json_option
 @with_client
 def trigger(
-    client: Client, job_id: str, follow: bool, idempotency_key: str | None, as_json: bool
+    client: Client,
+    job_id: str,
+    follow: bool,
+    payload: str | None,
+    idempotency_key: str | None,
+    as_json: bool,
 ) -> None:
     """Run a job once more, now, even if it is paused.
 
     \b
       tickwell jobs trigger nightly --follow
+      tickwell jobs trigger nightly --payload '{"day": "2027-01-03"}'
     """
-    run = client.trigger_job(job_id, idempotency_key=idempotency_key)
+    run = client.trigger_job(
+        job_id,
+        payload=UNSET if payload is None else read_payload(payload),
+        idempotency_key=idempotency_key,
+        traceparent=_traceparent(),
+    )
     if follow:
         follow_run(client, run.id, as_json)
     if as_json:
@@ -275,6 +295,11 @@ def _act(
         else:
             job_views.print_next_run(done, job)
     raise SystemExit(code)
+
+
+def _traceparent() -> str | None:
+    """Returns the trace context that a parent process passed on, by OpenTelemetry's convention."""
+    return os.environ.get("TRACEPARENT")
 
 
 def _print_written(job: Job, done: str, as_json: bool) -> None:

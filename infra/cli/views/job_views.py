@@ -55,6 +55,8 @@ def print_job(job: Job) -> None:
             "Job": job.id,
             "Tenant": job.tenant,
             "Status": f"{job.status} ({cause})" if cause else job.status,
+            "Paused until": job.paused_until and format_time(job.paused_until),
+            "Pause note": job.pause_note,
             "Description": job.description,
             "Labels": " ".join(f"{name}:{value}" for name, value in job.labels.items()),
             "Schedule": describe_schedule(schedule),
@@ -86,7 +88,9 @@ def print_job(job: Job) -> None:
 
 def print_next_run(done: str, job: Job) -> None:
     outlook = f"Next run: {format_time(job.next_run_at)}" if job.next_run_at else None
-    if job.status != "active":
+    if job.paused_until:
+        outlook = f"It is paused until {format_time(job.paused_until)}."
+    elif job.status != "active":
         outlook = None if done == "Paused" and job.status == "paused" else f"It is {job.status}."
     terminal.say(f"{done} {job.id}. {outlook or ''}".rstrip())
 

@@ -75,6 +75,9 @@ SELECT {_COLUMNS} FROM events
 WHERE originator_id = $1::uuid AND originator_version <= $2::bigint AND topic = ANY($3)
 ORDER BY originator_version DESC LIMIT 1
 """
+_SELECT_FIRST = f"""
+SELECT {_COLUMNS} FROM events WHERE originator_id = ANY($1::uuid[]) AND originator_version = 1
+"""
 _SELECT_PAGE = f"""
 SELECT {_COLUMNS} FROM events
 WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
@@ -134,6 +137,10 @@ class BatchRecorder(ApplicationRecorder):
         statement = _SELECT_STREAM.format(direction="DESC" if desc else "ASC")
         last = MAX_VERSION if lte is None else lte
         return self._select(statement, str(originator_id), gt or 0, last, limit)
+
+    def select_first_events(self, streams: Collection[str]) -> list[StoredEvent]:
+        """Returns the first event of each of the streams that exists."""
+        return self._select(_SELECT_FIRST, uuids(streams)) if streams else []
 
     def select_last_events(self, streams: Collection[str]) -> list[StoredEvent]:
         """Returns the last event of each of the streams that exists."""

@@ -18,7 +18,7 @@ from domain.events import Aggregate, Event, state_of
 from domain.job.definition import Payload
 from domain.job.events import JobDefined, JobEvent
 from domain.job.job import Job
-from domain.run.events import RunEvent
+from domain.run.events import RunEvent, RunStaged
 from domain.run.run import Run
 from infra.postgres.event_store.recorder import BatchRecorder
 from infra.postgres.mapper import DEFINING_TOPICS
@@ -78,6 +78,14 @@ class StateRepository(Repository[str]):
         # `get` takes a statement for each run, and a planner pass looks up 1,500 of them.
         events = map(self._decode, self._recorder.select_last_events(ids))
         return {event.run.id: event.run for event in events if isinstance(event, RunEvent)}
+
+    def own_payloads(self, ids: Collection[str]) -> dict[str, Payload]:
+        payloads = {}
+        for stored in self._recorder.select_first_events(ids):
+            with suppress(MapperDeserialisationError):
+                if isinstance(event := self._decode(stored), RunStaged) and event.payload:
+                    payloads[event.run.id] = event.payload
+        return payloads
 
     def runs_between(self, after: str, before: str, limit: int) -> list[Run]:
         runs = []

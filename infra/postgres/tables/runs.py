@@ -62,6 +62,13 @@ class Runs:
         self._sql = sql
         self._shut = shut
 
+    def postpone_unreadable(self, ids: Collection[str]) -> None:
+        log.error("the stored payloads of these runs cannot be read: %s", ", ".join(ids))
+        self._sql(
+            f"UPDATE open_runs SET ready_at = now_ms() + {MINUTE} WHERE id = ANY($1::uuid[])",
+            uuids(ids),
+        )
+
     def pick(self, shares: Sequence[Share], limit: int, *, lock: bool) -> list[Run]:
         lanes, *bounds = zip(*shares, strict=True)
         statement = _PICK.format("FOR UPDATE SKIP LOCKED" if lock else "")

@@ -104,6 +104,14 @@ def decode(text: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T] = _ANY) -
         raise Invalid("", f"the JSON is nested over {MAX_PAYLOAD_DEPTH} levels deep") from None
 
 
+def decode_optional(text: bytes) -> dict[str, Any]:
+    """Decodes a body whose members are all optional, so `null` is taken for `{}`.
+
+    A member `payload` is left as the bytes that were sent.
+    """
+    return {} if text.strip() == b"null" else decode_keeping(text, "payload")
+
+
 def decode_keeping(text: bytes | msgspec.Raw, name: str) -> dict[str, Any]:
     """Decodes a JSON object, but leaves its member `name` as the bytes that were sent."""
     try:

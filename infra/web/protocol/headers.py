@@ -1,4 +1,4 @@
-"""Reads the request headers that make a write safe: preconditions and the idempotency key."""
+"""Reads the request headers of a write: preconditions, the idempotency key and trace context."""
 
 import re
 from typing import Literal
@@ -17,6 +17,7 @@ IF_MATCH = {"If-Match": "The job's `ETag`: do this only if the job has not chang
 IF_NONE_MATCH = {"If-None-Match": "`*`: do this only if there is no such job."}
 IDEMPOTENCY_KEY = {"Idempotency-Key": "Makes a repeat of this request harmless."}
 KEY_NOT_NEEDED = {"Idempotency-Key": "Not needed: a repeat of this request is always harmless."}
+TRACEPARENT = {"traceparent": "A W3C trace context, which goes with a triggered or one-off run."}
 
 # A caller relies on these headers, so a route that does not support one rejects the request. A
 # read can ignore the last two, because it is safe to repeat and to answer in full.
@@ -24,6 +25,9 @@ _ON_READS = ("If-Match", "If-Unmodified-Since")
 _ON_WRITES = (*_ON_READS, "If-None-Match", "Idempotency-Key")
 # A weak ETag is accepted too, because a proxy that compresses a response weakens its ETag.
 _TAG = re.compile(r'\s*(?:W/)?"?([0-9]{1,18})"?\s*')
+_TRACEPARENT = re.compile(
+    r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}"
+)
 
 
 def reject_unsupported(route: Route, request: Request) -> None:
@@ -65,6 +69,12 @@ def idempotency_key(request: Request, in_body: str | None = None) -> str | None:
             "idempotency_key", "it differs from the Idempotency-Key header; send just one"
         )
     return key
+
+
+def traceparent(request: Request) -> str | None:
+    """Returns the request's trace context. A malformed one is ignored, as its standard says."""
+    header = request.get_header("traceparent")
+    return header if header and _TRACEPARENT.fullmatch(header) else None
 
 
 def request_key(request: ApiRequest) -> RequestKey | None:

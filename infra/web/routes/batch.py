@@ -10,6 +10,7 @@ from msgspec import Raw
 from commands.requests import JobAction, JobFilter, JobWrite, Written
 from domain.errors import Invalid, RequestError, TooLarge
 from domain.job.lifecycle import Draft
+from domain.job.pause import PauseTerms
 from domain.job.validation import MAX_KEY_LENGTH
 from infra.web.protocol import headers
 from infra.web.protocol.bodies import decode_keeping
@@ -29,6 +30,7 @@ from infra.web.schemas.batch import (
     JobCountSchema,
     JobFilterSchema,
     JobResultsSchema,
+    PauseFilterSchema,
     parse_batch,
 )
 from infra.web.schemas.jobs import JobDefinitionSchema, WriteQuery
@@ -47,7 +49,8 @@ routes = Routes("Jobs", roles={"commands"})
     body=JobBatchSchema,
     parse_body=parse_batch,
     body_limit=MAX_BATCH_BYTES,
-    headers={"Idempotency-Key": "Gives each job's write the key `<this>/<index>`."},
+    headers={"Idempotency-Key": "Gives each job's write the key `<this>/<index>`."}
+    | headers.TRACEPARENT,
     responses={200: JobResultsSchema},
 )
 async def write_jobs(request: ApiRequest) -> ApiResponse:
@@ -96,6 +99,7 @@ def _load_job(request: ApiRequest, text: Raw, item_key: str | None) -> JobWrite:
         key,
         request_key=put_key,
         by=request.subject,
+        traceparent=headers.traceparent(request.http),
         **request.query,
     )
 
@@ -117,9 +121,12 @@ _BY_FILTER = {
 }
 
 
-@routes.add("POST", "/batch/jobs/pause", **_BY_FILTER)
+@routes.add("POST", "/batch/jobs/pause", **_BY_FILTER | {"body": PauseFilterSchema})
 async def pause_jobs(request: ApiRequest) -> ApiResponse:
-    """Pause the jobs that match."""
+    """Pause the jobs that match.
+
+    A job that is already paused stays as it is.
+    """
     return await _change(request, "pause")
 
 
@@ -139,8 +146,14 @@ async def _change(request: ApiRequest, action: JobAction) -> ApiResponse:
     parts = request.body | (
         {"ids": frozenset(request.body["ids"])} if "ids" in request.body else {}
     )
+    terms = PauseTerms(parts.pop("until", None), parts.pop("note", None))
     matching = JobFilter(request.tenant_or_all, **parts)
     count = await request.backends.writes.change_jobs(
-        matching, action, request.query["dry_run"], headers.request_key(request), request.subject
+        matching,
+        action,
+        request.query["dry_run"],
+        headers.request_key(request),
+        request.subject,
+        terms,
     )
     return ApiResponse({"jobs": count}, 202)

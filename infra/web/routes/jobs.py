@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from commands.requests import JobAction, JobWrite, Precondition, Written
 from domain.errors import Invalid, PreconditionFailed, RequestError, Unavailable
 from domain.job.lifecycle import Draft
+from domain.job.pause import INDEFINITE, PauseTerms
 from domain.request_key import RequestKey
 from infra.web.protocol import headers
-from infra.web.protocol.bodies import decode_keeping
-from infra.web.protocol.headers import IDEMPOTENCY_KEY, IF_MATCH, IF_NONE_MATCH
+from infra.web.protocol.bodies import decode_keeping, decode_optional
+from infra.web.protocol.headers import IDEMPOTENCY_KEY, IF_MATCH, IF_NONE_MATCH, TRACEPARENT
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
 from infra.web.protocol.schema import instance
 from infra.web.schemas.job_patch import JobPatchSchema, patched
-from infra.web.schemas.jobs import JobDefinitionSchema, JobSchema, WriteQuery
+from infra.web.schemas.jobs import JobDefinitionSchema, JobSchema, PauseSchema, WriteQuery
 from infra.web.schemas.parameters import DryRunQuery
 from infra.web.serializers.jobs import serialize_job
 
@@ -48,7 +49,7 @@ _ACTION = {"scope": "write", "query": DryRunQuery, "headers": _SAFE_WRITE}
     "POST",
     "/jobs",
     responses={201: JobSchema, 200: JobSchema},
-    headers=IF_NONE_MATCH | IDEMPOTENCY_KEY,
+    headers=IF_NONE_MATCH | IDEMPOTENCY_KEY | TRACEPARENT,
     **_WRITE,
 )
 async def create_job(request: ApiRequest) -> ApiResponse:
@@ -64,7 +65,7 @@ async def create_job(request: ApiRequest) -> ApiResponse:
     "PUT",
     "/jobs/{job_id}",
     responses={201: JobSchema, 200: JobSchema},
-    headers=_SAFE_WRITE,
+    headers=_SAFE_WRITE | TRACEPARENT,
     **_WRITE,
 )
 async def put_job(request: ApiRequest) -> ApiResponse:
@@ -86,7 +87,7 @@ async def put_job(request: ApiRequest) -> ApiResponse:
     query=DryRunQuery,
     body=JobPatchSchema,
     parse_body=_parse_members,
-    headers=_SAFE_WRITE,
+    headers=_SAFE_WRITE | TRACEPARENT,
     responses={200: JobSchema},
 )
 async def patch_job(request: ApiRequest) -> ApiResponse:
@@ -145,13 +146,21 @@ async def delete_job(request: ApiRequest) -> ApiResponse:
     return ApiResponse(None, 204)
 
 
-@routes.add("POST", "/jobs/{job_id}/pause", responses={200: JobSchema}, **_ACTION)
+@routes.add(
+    "POST",
+    "/jobs/{job_id}/pause",
+    body=PauseSchema,
+    parse_body=lambda text: instance(PauseSchema).load(decode_optional(text)),
+    responses={200: JobSchema},
+    **_ACTION,
+)
 async def pause_job(request: ApiRequest) -> ApiResponse:
     """Pause a job.
 
-    No attempt starts but a triggered one, and occurrences that pass are not made up.
+    No attempt starts but a triggered one, and occurrences that pass are not made up. A job that
+    is already paused gets the new `until` and `note`.
     """
-    return job_response(request, await _change(request, "pause"))
+    return job_response(request, await _change(request, "pause", PauseTerms(**request.body)))
 
 
 @routes.add("POST", "/jobs/{job_id}/resume", responses={200: JobSchema}, **_ACTION)
@@ -160,7 +169,7 @@ async def resume_job(request: ApiRequest) -> ApiResponse:
     return job_response(request, await _change(request, "resume"))
 
 
-async def _change(request: ApiRequest, action: JobAction) -> Any:
+async def _change(request: ApiRequest, action: JobAction, terms: PauseTerms = INDEFINITE) -> Any:
     precondition, dry_run = headers.precondition(request.http), request.query["dry_run"]
     job_id = request.path["job_id"]
     return await request.backends.writes.change_job(
@@ -171,6 +180,7 @@ async def _change(request: ApiRequest, action: JobAction) -> Any:
         dry_run,
         headers.request_key(request),
         request.subject,
+        terms,
     )
 
 
@@ -202,6 +212,7 @@ async def _store_job(
         precondition=precondition,
         request_key=key,
         by=request.subject,
+        traceparent=headers.traceparent(request.http),
         **request.query,
     )
     [outcome] = await request.backends.writes.write_jobs(request.tenant, [write])

@@ -3,9 +3,17 @@
 from commands.requests import RunFilter
 from domain.run.public import public_form
 from infra.web.protocol import headers
+from infra.web.protocol.bodies import decode_optional
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
+from infra.web.protocol.schema import instance
 from infra.web.schemas.parameters import DryRunQuery
-from infra.web.schemas.runs import BackfillSchema, RunCountSchema, RunFilterSchema, RunSchema
+from infra.web.schemas.runs import (
+    BackfillSchema,
+    RunCountSchema,
+    RunFilterSchema,
+    RunSchema,
+    TriggerSchema,
+)
 
 routes = Routes("Runs", roles={"commands"})
 
@@ -14,13 +22,20 @@ routes = Routes("Runs", roles={"commands"})
     "POST",
     "/jobs/{job_id}/trigger",
     scope="write",
-    headers=headers.IDEMPOTENCY_KEY,
+    body=TriggerSchema,
+    parse_body=lambda text: instance(TriggerSchema).load(decode_optional(text)),
+    headers=headers.IDEMPOTENCY_KEY | headers.TRACEPARENT,
     responses={202: RunSchema},
 )
 async def trigger_job(request: ApiRequest) -> ApiResponse:
     """Add one run now, even to a paused job."""
-    key = headers.idempotency_key(request.http)
-    run = await request.backends.writes.trigger(request.tenant, request.path["job_id"], key)
+    run = await request.backends.writes.trigger(
+        request.tenant,
+        request.path["job_id"],
+        headers.idempotency_key(request.http),
+        request.body.get("payload"),
+        headers.traceparent(request.http),
+    )
     return ApiResponse(
         public_form(run), 202, {"Location": f"/v1/tenants/{run.tenant}/runs/{run.id}"}
     )

@@ -64,6 +64,9 @@ def _serialize_leased_run(run: Leased) -> dict[str, object]:
         "seconds_left": run.time_left / SECOND,
         "delivery": run.delivery,
         "overlap": run.overlap,
+        "trigger": run.trigger,
+        "labels": run.labels,
+        "traceparent": run.traceparent,
     }
 
 

@@ -12,7 +12,7 @@ from infra.web.protocol.fields import Choice, Integer, Items, JobId, Nested
 from infra.web.protocol.problems import ProblemSchema
 from infra.web.protocol.route import MAX_BATCH_ITEMS, MIB
 from infra.web.protocol.schema import Schema, instance
-from infra.web.schemas.jobs import JobDefinitionSchema
+from infra.web.schemas.jobs import JobDefinitionSchema, PauseSchema
 from infra.web.schemas.parameters import FilterSchema
 
 # The list of jobs is decoded into a fixed number of slots, and msgspec skips any further items. A
@@ -49,6 +49,12 @@ class JobFilterSchema(FilterSchema):
 
     ids = Items(JobId(), max_items=10_000)
     paused_reason = Choice(get_args(PausedReason))
+
+
+class PauseFilterSchema(JobFilterSchema, PauseSchema):
+    """A filter as for the other actions on jobs, with the pause's `until` and `note`."""
+
+    action_fields = frozenset(PauseSchema().fields)
 
 
 class JobCountSchema(Schema):

@@ -8,6 +8,7 @@ from msgspec import Raw
 from domain.job.definition import NO_PAYLOAD, Definition
 from domain.job.job import LIVE_STATUSES, MAX_VERSION, PausedReason, Status
 from domain.job.lifecycle import Draft
+from domain.job.pause import MAX_NOTE_LENGTH
 from domain.job.validation import MAX_KEY_LENGTH, job_faults, payload_size_fault
 from infra.web.protocol.fields import Choice, Flag, Integer, JobId, Name, Text, Time, field_options
 from infra.web.protocol.problems import Unreadable
@@ -55,12 +56,21 @@ def _writable_fields() -> dict[str, fields.Field[Any]]:
     }
 
 
+class PauseSchema(Schema):
+    until = Time("The job resumes by itself at this time.", allow_none=True)
+    note = Text(
+        "Why it is paused, for those who read it.", max_length=MAX_NOTE_LENGTH, allow_none=True
+    )
+
+
 class JobStateSchema(Schema):
     tenant = Name(required=True)
     id = JobId(required=True)
     version = Integer("Also the `ETag`.", required=True)
     status = Choice(LIVE_STATUSES, required=True)
     paused_reason = Choice(get_args(PausedReason), required=True, allow_none=True)
+    paused_until = Time("When a paused job resumes by itself.", required=True, allow_none=True)
+    pause_note = Text(required=True, allow_none=True)
     outcome = Text("The status of a completed job's last run.", required=True, allow_none=True)
     next_run_at = Time(required=True, allow_none=True)
     created_at = Time(required=True)

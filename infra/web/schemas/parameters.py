@@ -57,6 +57,9 @@ class RangeSchema(Schema):
 class FilterSchema(Schema):
     """The body of an action on many jobs or runs. An empty filter needs `"all": true`."""
 
+    # The fields that say what to do, and not to which jobs or runs.
+    action_fields: frozenset[str] = frozenset()
+
     labels = Items(
         Label(), "One `name:value`, or a list of them.", max_items=MAX_LABELS, data_key="label"
     )
@@ -71,8 +74,9 @@ class FilterSchema(Schema):
         everything = data.pop("all", False)
         if data.get("labels") == ():
             del data["labels"]
-        if not (data or everything):
-            names = ", ".join(name for name in self.writable if name != "all")
+        if not (data.keys() - self.action_fields or everything):
+            others = self.action_fields | {"all"}
+            names = ", ".join(name for name in self.writable if name not in others)
             raise ValidationError(f'there is no filter; give one of {names}, or "all": true')
         return data
 

@@ -1,8 +1,11 @@
 """The schemas of a run, and of the commands that add or change runs."""
 
-from typing import get_args
+from typing import Any, get_args
+
+from marshmallow import ValidationError, validates
 
 from domain.job.target import TargetType
+from domain.job.validation import payload_fault
 from domain.run.run import PUBLIC_STATUSES, SkipReason, Trigger
 from infra.web.protocol.fields import (
     Choice,
@@ -15,6 +18,7 @@ from infra.web.protocol.fields import (
     Time,
 )
 from infra.web.protocol.schema import Schema
+from infra.web.schemas.jobs import Payload
 from infra.web.schemas.parameters import FilterSchema, RangeSchema
 
 
@@ -37,6 +41,15 @@ class RunSchema(Schema):
     error = Text("Of the latest attempt.", required=True, allow_none=True)
     skip_reason = Choice(get_args(SkipReason), required=True, allow_none=True)
     occurrences = Integer("More than 1 if it stands for a skipped stretch.", required=True)
+
+
+class TriggerSchema(Schema):
+    payload = Payload("This run, with its retries, has this payload instead of the job's.")
+
+    @validates("payload")
+    def _check(self, payload: bytes, **_: Any) -> None:
+        if fault := payload_fault(payload):
+            raise ValidationError([fault])
 
 
 class BackfillSchema(RangeSchema):

@@ -11,9 +11,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from domain.constraints import YEAR_SECONDS
 from domain.errors import TooLarge
 from domain.run.attempt import UNFINISHED, Outcome, Result, storable, storable_end
-from domain.times import Duration
+from domain.times import Duration, to_seconds
 from infra.web.protocol.bodies import decode
 from infra.web.protocol.fields import (
     milliseconds,
@@ -43,6 +44,7 @@ class _Report(Struct, forbid_unknown_fields=True, gc=False):
     error: str | None = None
     output: str | None = None
     retry: bool = True
+    retry_after_seconds: Annotated[float, Meta(ge=0, le=YEAR_SECONDS)] | None = None
 
 
 class _Reports(Struct, forbid_unknown_fields=True):
@@ -97,7 +99,7 @@ def _load_lease_request(text: bytes) -> LeaseRequest:
     if not (isinstance(data, dict) and "reports" in data):
         return LeaseRequest(**instance(LeaseRequestSchema).load(decode(text)))
     loaded = instance(LeaseRequestSchema).load(data)
-    reports = _results([_Report(**report) for report in loaded.pop("reports")])
+    reports = _results([_loaded_report(**report) for report in loaded.pop("reports")])
     # Lenient decoding, which the reports need, also lets a lone surrogate into the worker's name.
     worker = loaded.pop("worker", None)
     return LeaseRequest(**loaded, worker=worker and storable(worker), reports=reports)
@@ -118,8 +120,13 @@ def parse_reports(text: bytes) -> list[tuple[str, Result]]:
         reports = _REPORTS.decode(text).reports
     except (msgspec.DecodeError, UnicodeDecodeError):
         loaded = instance(ReportsSchema).load(_decode_leniently(text))
-        reports = [_Report(**report) for report in loaded["reports"]]
+        reports = [_loaded_report(**report) for report in loaded["reports"]]
     return _results(reports)
+
+
+def _loaded_report(retry_after: Duration | None = None, **fields: Any) -> _Report:
+    """Returns the report that `ReportSchema` loaded, as msgspec would have parsed it."""
+    return _Report(**fields, retry_after_seconds=retry_after and to_seconds(retry_after))
 
 
 def _results(reports: list[_Report]) -> list[tuple[str, Result]]:
@@ -131,6 +138,9 @@ def _results(reports: list[_Report]) -> list[tuple[str, Result]]:
                 report.error and storable(report.error),
                 report.output and storable_end(report.output),
                 retry=report.retry,
+                retry_after=None
+                if (wait := report.retry_after_seconds) is None
+                else milliseconds(wait),
                 unknown=report.outcome in UNFINISHED,
             ),
         )
@@ -149,9 +159,9 @@ def _is_mostly_text(body: bytes) -> bool:
     Long outputs are cheap to decode, but millions of small values would stall the process.
     """
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    # A report has five names and four strings, each in two quotes.
-    parts = unescaped.split(b'"', 20 * MAX_BATCH_ITEMS)
-    return len(parts) <= 20 * MAX_BATCH_ITEMS and sum(map(len, parts[::2])) <= MIB
+    # A report has six names and four strings, each in two quotes.
+    parts = unescaped.split(b'"', 22 * MAX_BATCH_ITEMS)
+    return len(parts) <= 22 * MAX_BATCH_ITEMS and sum(map(len, parts[::2])) <= MIB
 
 
 def _decode_leniently(text: bytes) -> Any:

@@ -3,8 +3,10 @@
 from typing import Any, get_args
 
 from commands.requests import HeartbeatState, Receipt
+from domain.constraints import YEAR_SECONDS
 from domain.job.definition import Delivery, Overlap
 from domain.run.attempt import Outcome, storable, storable_end
+from domain.run.run import Trigger
 from domain.times import SECOND
 from infra.web.protocol.fields import (
     Choice,
@@ -15,6 +17,7 @@ from infra.web.protocol.fields import (
     Name,
     Nested,
     Number,
+    Pairs,
     Seconds,
     Text,
     Time,
@@ -48,6 +51,12 @@ class ReportSchema(Schema):
     error = _AnyText("Cut at 4 KiB.", allow_none=True)
     output = _Output("Its last 4 KiB are kept.", allow_none=True)
     retry = Flag("With false, a failure is final.", default=True)
+    retry_after = Seconds(
+        "After a failure, the least wait for the next attempt, up to the job's longest delay.",
+        data_key="retry_after_seconds",
+        maximum=YEAR_SECONDS,
+        allow_none=True,
+    )
 
 
 class ReportsSchema(Schema):
@@ -101,6 +110,11 @@ class LeasedRunSchema(Schema):
     seconds_left = Number("Until `deadline`, by the cluster's clock.", minimum=0, required=True)
     delivery = Choice(get_args(Delivery), required=True)
     overlap = Choice(get_args(Overlap), required=True)
+    trigger = Choice(get_args(Trigger), required=True)
+    labels = Pairs(Text(), Text(), "Its job's labels.", required=True)
+    traceparent = Text(
+        "The W3C trace context of the request that caused the run.", required=True, allow_none=True
+    )
 
 
 class LeasedRunsSchema(Schema):

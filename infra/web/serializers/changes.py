@@ -7,7 +7,7 @@ from domain.job.job import Job
 from domain.job.target import HttpTarget
 from domain.job.urls import has_mask
 from domain.times import format_instant
-from infra.web.serializers.jobs import serialize_definition
+from infra.web.serializers.jobs import serialize_definition, serialize_pause_terms
 from queries.jobs import JobVersion
 
 # The name of the change by which a job became active, for each status that it had before.
@@ -67,6 +67,7 @@ def _compared_fields(job: Job) -> dict[str, Any]:
     return serialize_definition(job.definition) | {
         "status": job.status,
         "paused_reason": job.paused_reason,
+        **serialize_pause_terms(job),
         "outcome": job.outcome,
         "idempotency_key": job.idempotency_key,
     }

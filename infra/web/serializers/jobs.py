@@ -40,6 +40,7 @@ def serialize_job_without_payload(job: Job, next_run_at: Instant | None) -> dict
         "version": job.version,
         "status": job.status,
         "paused_reason": job.paused_reason,
+        **serialize_pause_terms(job),
         "outcome": job.outcome,
         "next_run_at": None if next_run_at is None else format_instant(next_run_at),
         **serialize_definition(job.definition),
@@ -47,6 +48,11 @@ def serialize_job_without_payload(job: Job, next_run_at: Instant | None) -> dict
         "created_at": format_instant(job.created_at),
         "updated_at": format_instant(job.updated_at),
     }
+
+
+def serialize_pause_terms(job: Job) -> dict[str, Any]:
+    until = job.paused_until
+    return {"paused_until": until and format_instant(until), "pause_note": job.pause_note}
 
 
 def serialize_definition(definition: Definition) -> dict[str, Any]:

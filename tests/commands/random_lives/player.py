@@ -12,6 +12,7 @@ from commands.requests import JobWrite, RunFilter
 from commands.runs import outcomes, run_actions
 from domain.errors import RequestError, WrongState
 from domain.job.definition import Definition, OnFailure
+from domain.job.pause import PauseTerms
 from domain.job.retry import RetryPolicy
 from domain.limits import Limits
 from domain.request_key import RequestKey
@@ -44,6 +45,7 @@ _WEIGHTS = {
     "edit": 8, "pause_or_resume": 5, "delete": 1, "trigger": 3, "backfill": 1, "cancel": 4,
     "retry": 3, "by_filter": 1, "heartbeat": 6, "relinquish": 1, "set_limits": 1,
     "crash": 1, "stop": 1, "start": 5, "set_throttle": 2, "delete_throttle": 1,
+    "pause_for_a_while": 3,
 }  # fmt: skip
 
 
@@ -90,11 +92,20 @@ class Player:
         id = self._any_job()
         self.cell.change(self.random.choice(["pause", "resume", "resume"]), id, TENANT_OF[id])
 
+    def pause_for_a_while(self):
+        id, until = self._any_job(), self.cell.now + self.random.choice([1, 2000, 9000])
+        if self._coin():
+            # An occurrence may be due at the very end.
+            until += -until % (15 * SECOND)
+        self.cell.change("pause", id, TENANT_OF[id], PauseTerms(until))
+
     def delete(self):
         self.cell.change("delete", id := self._any_job(), TENANT_OF[id])
 
     def trigger(self):
-        self.cell.trigger(id := self._any_job(), TENANT_OF[id], self.random.choice([None, "key"]))
+        id, key = self._any_job(), self.random.choice([None, "key"])
+        payload = self.random.choice([None, b'"its own"'])
+        self.referee.own_payloads[self.cell.trigger(id, TENANT_OF[id], key, payload).id] = payload
 
     def backfill(self):
         start = self.cell.now - self.random.choice([10, 10, 120]) * SECOND

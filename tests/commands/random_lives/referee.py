@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 
-from domain.job.events import JobDefined, JobEvent
+from domain.job.events import JobDefined, JobEvent, JobResumed
 from domain.run import events
 from domain.times import SECOND
 from infra.postgres.mapper import decode
@@ -26,6 +26,10 @@ class Referee:
     def __init__(self, cell):
         self.cell = cell
         self.jobs, self.payloads, self.runs = {}, {}, {}
+        # By run, the payload that its trigger gave it, or None.
+        self.own_payloads = {}
+        # By job, the time after which its schedule held when it was last written.
+        self._set_after = {}
         # By a job's life: the occurrences that must have a run, and one-offs' that may.
         self.owed, self.allowed = defaultdict(set), defaultdict(set)
         self.outages, self.silent_since = [], None
@@ -73,7 +77,8 @@ class Referee:
         assert run.occurrences == 1, "9: one run would do for several occurrences"
         definition = job.definition
         if run.trigger != "notification":
-            assert (attempt.target, attempt.payload) == (definition.target, self.payloads[job.id])
+            payload = self.own_payloads.get(run.id) or self.payloads[job.id]
+            assert (attempt.target, attempt.payload) == (definition.target, payload)
             assert now - run.due_at <= (definition.expires_after or now), "it had expired"
             if definition.overlap != "allow":
                 others = [self.runs[id] for id in self.out]
@@ -123,11 +128,22 @@ class Referee:
                 assert sum(now - at < span for at in starts) <= math.ceil(rate), "too many starts"
 
     def _job_changed(self, event):
+        before = self.jobs.get(event.job.id)
         job = self.jobs[event.job.id] = event.job
+        if isinstance(event, JobResumed) and before.pause_terms.is_over(job.updated_at):
+            self._owe_what_followed_the_pause(job, before.paused_until)
         if isinstance(event, JobDefined):
             self.payloads[job.id] = event.payload
+            self._set_after[job.id] = job.plans_after
         if job.definition.schedule.is_one_off:
             self.allowed[job.id, job.created_at].add(job.timetable.next_after(-1))
+
+    def _owe_what_followed_the_pause(self, job, until):
+        """A timed pause ends on time, unless the schedule was changed before the job resumed."""
+        if not job.definition.schedule.is_one_off:
+            first = max(until - 1 - job.jitter_offset, self._set_after[job.id])
+            due = job.timetable.between(first, job.updated_at - job.jitter_offset)
+            self.owed[job.id, job.created_at].update(due)
 
     def _run_changed(self, event, run, before):
         job = self._job_of(run)

@@ -75,7 +75,7 @@ def calm_down(cell, player, referee):
         player.advance(1)
         referee.look()
         for job in list(referee.jobs.values()):
-            if job.status == "paused":
+            if job.status == "paused" and not job.paused_until:
                 with suppress(NotFound):
                     cell.change("resume", job.id, TENANT_OF[job.id])
         cell.do_duties()

@@ -53,11 +53,11 @@ def test_both_of_a_definitions_targets_are_masked():
 
 def test_every_field_of_a_jobs_state_is_known_to_be_safe_for_the_read_side():
     """`projections/published.py` publishes the whole `Job`. Mask a new field there, or list it."""
-    masked_fields = {"definition", "fingerprint"}
+    masked_fields = {"definition", "fingerprint", "traceparent"}
     public_fields = """
         tenant id version status payload_digest created_at updated_at schedule_set_at jitter_offset
         planned_at plans_after paused_reason outcome idempotency_key masked_changes resumed_at
-        changed_by calendar
+        changed_by calendar paused_until pause_note
     """
     assert set(Job.__struct_fields__) == masked_fields.union(public_fields.split())
 

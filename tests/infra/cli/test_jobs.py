@@ -33,6 +33,19 @@ def test_a_job_is_added_edited_paused_and_deleted(cli, api):
     cli("jobs delete a", 3)
 
 
+def test_a_pause_takes_an_end_and_a_trigger_a_payload(cli, api):
+    for name in "ab":
+        cli(f"jobs add {name} --cron @yearly --queue q")
+    assert "is paused until" in cli("jobs pause a --until 2h --note upgrade").stdout
+    assert cli.json("jobs pause --all --until 3h --note other --yes") == {"jobs": 1}
+    assert "upgrade" in cli("jobs show a").stdout
+    assert cli.json("jobs show a")["paused_until"] < cli.json("jobs show b")["paused_until"]
+    trace = f"00-{'a' * 32}-{'b' * 16}-01"
+    cli("jobs trigger a --payload [1]", TRACEPARENT=trace)
+    [run] = api.post("/queues/q/leases", {"wait_seconds": 60}).json["runs"]
+    assert (run["payload"], run["traceparent"]) == ([1], trace)
+
+
 def test_a_dry_run_stores_nothing(cli):
     cli("jobs add a --every 1h --queue q --dry-run")
     cli("jobs show a", 3)

@@ -50,6 +50,12 @@ def test_a_program_learns_of_its_run_but_not_of_the_workers_token(monkeypatch):
     assert run_command(["sh", "-c", script], leased()) == "r 2027-01-04T00:00:00.000Z []\n"
 
 
+def test_a_program_gets_its_runs_trigger_and_trace_context():
+    run = leased(trigger="manual", traceparent="00-a-b-01")
+    script = 'echo "$TICKWELL_TRIGGER $TRACEPARENT"'
+    assert run_command(["sh", "-c", script], run) == "manual 00-a-b-01\n"
+
+
 def test_a_child_that_keeps_the_pipe_does_not_keep_the_run():
     child = psutil.Process(int(run_shell(leased({"command": "sleep 600 & echo $!"}))))
     assert alive([child])

@@ -59,6 +59,8 @@ def test_a_new_job_has_the_documented_defaults(api):
         "version": 1,
         "status": "active",
         "paused_reason": None,
+        "paused_until": None,
+        "pause_note": None,
         "outcome": None,
         "schedule": {"cron": "0 2 1 1 *", "timezone": "UTC"},
         "target": JOB["target"],

@@ -22,6 +22,8 @@ BODIES = {
     "backfill_job": (YEARS, {**YEARS, "to": "2019-01-01T00:00Z"}),
     **dict.fromkeys(["pause_jobs", "resume_jobs", "delete_jobs"], (ALL, {"ids": ["a"]})),
     **dict.fromkeys(["cancel_runs", "retry_runs"], (ALL, {"job_id": "a"})),
+    "pause_job": (None, {"note": "upgrade"}),
+    "trigger_job": (None, {"payload": 1}),
     "put_limits": ({"max_in_flight": 5}, {"max_in_flight": 6}),
     "put_throttle": ({"max_in_flight": 5}, {"max_in_flight": 6}),
     "put_calendar": ({"closed_weekdays": ["SAT"]}, {"closed_weekdays": ["SUN"]}),

@@ -149,9 +149,14 @@ def test_the_fast_reader_of_lease_requests_agrees_with_the_published_schema(name
 _odd = st.sampled_from([None, 1, 0, True, [], "Failed", "lost", "\0", "é" * 5000])
 _report = st.fixed_dictionaries(
     {"token": st.sampled_from(["t", "u"]), "outcome": st.sampled_from(["succeeded", "failed"])},
-    optional={"error": st.text(), "output": st.text(), "retry": st.booleans()},
+    optional={
+        "error": st.text(),
+        "output": st.text(),
+        "retry": st.booleans(),
+        "retry_after_seconds": st.floats(-1, 4e7),
+    },
 )
-_names = st.sampled_from(["outcome", "error", "output", "retry", "other"])
+_names = st.sampled_from(["outcome", "error", "output", "retry", "retry_after_seconds", "other"])
 
 
 @settings(derandomize=True, database=None, deadline=None)
