@@ -11,7 +11,15 @@ from tickwell_client._errors import (
     Unavailable,
 )
 from tickwell_client._jobs import Change, Job, JobDefinition, ListedJob
-from tickwell_client._responses import Attempt, Occurrence, Run, RunWithAttempts, Throttle
+from tickwell_client._responses import (
+    Attempt,
+    Calendar,
+    Occurrence,
+    Preview,
+    Run,
+    RunWithAttempts,
+    Throttle,
+)
 from tickwell_client._tenants import ListedTenant
 from tickwell_client._webhooks import verify_webhook
 from tickwell_client._worker.leased_run import LeasedRun
@@ -20,6 +28,7 @@ from tickwell_client._worker.worker import Worker
 __all__ = [
     "ApiError",
     "Attempt",
+    "Calendar",
     "Change",
     "Client",
     "InvalidSignature",
@@ -30,6 +39,7 @@ __all__ = [
     "ListedTenant",
     "NotFound",
     "Occurrence",
+    "Preview",
     "Run",
     "RunCancelled",
     "RunFailed",

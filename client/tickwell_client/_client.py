@@ -1,12 +1,12 @@
-"""Calls for jobs, runs and throttles."""
+"""Calls for jobs, runs, throttles and calendars."""
 
 import base64
 import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from typing import Any, Generic, Literal, Self, TypeVar, Unpack
 from urllib.parse import quote
 from uuid import uuid4
@@ -16,7 +16,7 @@ from msgspec import UNSET, Struct
 from tickwell_client._filters import JobFilter, RunFilter
 from tickwell_client._jobs import Change, Job, JobDefinition, ListedJob
 from tickwell_client._reports import serialize_report
-from tickwell_client._responses import Occurrence, Run, RunWithAttempts, Throttle
+from tickwell_client._responses import Calendar, Occurrence, Preview, Run, RunWithAttempts, Throttle
 from tickwell_client._tenants import ListedTenant
 from tickwell_client._transport import Transport
 
@@ -289,6 +289,42 @@ class Client:
         self._send(
             "DELETE", ["throttles", name], object, query=query, headers=_idempotency_header()
         )
+
+    def put_calendar(
+        self,
+        name: str,
+        *,
+        closed_weekdays: Iterable[str] = (),
+        closed_dates: Iterable[date | str] = (),
+        dry_run: bool = False,
+    ) -> Calendar:
+        """Create or replace a calendar. A change applies to every run that is not yet due."""
+        body = {"closed_weekdays": [*closed_weekdays], "closed_dates": [*map(str, closed_dates)]}
+        query = {"dry_run": dry_run}
+        return self._send(
+            "PUT", ["calendars", name], Calendar, body, query, headers=_idempotency_header()
+        )
+
+    def get_calendar(self, name: str) -> Calendar:
+        return self._send("GET", ["calendars", name], Calendar)
+
+    def list_calendars(self, *, limit: int | None = None) -> Iterator[Calendar]:
+        """By name."""
+        return self._list(["calendars"], _Page[Calendar], {}, limit, fresh=False)
+
+    def delete_calendar(self, name: str, *, dry_run: bool = False) -> None:
+        """Refused while a job names it. Harmless if there is no such calendar."""
+        query = {"dry_run": dry_run}
+        self._send(
+            "DELETE", ["calendars", name], object, query=query, headers=_idempotency_header()
+        )
+
+    def preview_schedule(
+        self, schedule: Mapping[str, Any], *, after: datetime | None = None, count: int = 5
+    ) -> Preview:
+        """Describe a schedule and give its next times. It may name a calendar."""
+        body = {"schedule": schedule, "after": after, "count": count}
+        return self._send("POST", ["schedules", "preview"], Preview, body)
 
     def list_tenants(
         self, *, limit: int | None = None, fresh: bool = False

@@ -17,7 +17,7 @@ class ApiError(TickwellError):
 
 
 class NotFound(ApiError):
-    """There is no such job, run or throttle."""
+    """There is no such job, run, throttle or calendar."""
 
 
 class Unavailable(TickwellError):

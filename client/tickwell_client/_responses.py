@@ -57,3 +57,21 @@ class Throttle(Struct, frozen=True, kw_only=True):
     name: str
     max_in_flight: int | None
     max_starts_per_second: int | float | None
+
+
+class Calendar(Struct, frozen=True, kw_only=True):
+    """The days on which a business is closed, for the jobs whose schedules name it."""
+
+    tenant: str
+    name: str
+    closed_weekdays: list[str]
+    # Each is a date, or an inclusive range such as `2027-12-27/2027-12-31`.
+    closed_dates: list[str]
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    """A schedule in words, with its next nominal times."""
+
+    times: list[datetime]
+    description: str
+    warnings: list[str] = []

@@ -1,1 +1,1 @@
-"""Prints jobs, runs and throttles for people."""
+"""Prints jobs, runs, throttles and calendars for people."""
