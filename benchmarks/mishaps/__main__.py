@@ -8,7 +8,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.mishaps import backlogs, bulk_writes, targets
+from benchmarks.mishaps import backlogs, bulk_writes, calendars, targets
 from benchmarks.mishaps.bystanders import Bystanders
 from benchmarks.mishaps.scene import Scene
 from benchmarks.rig.system import fresh_system, run
@@ -22,6 +22,8 @@ _MISHAPS = {
     "edits": (bulk_writes.edits, {"edits": 1000}),
     "large-batches": (bulk_writes.large_batches, {"clients": 8}),
     "topics": (targets.topics, {"jobs": 5000}),
+    "calendar-herd": (calendars.claimed_herd, {"jobs": 50_000}),
+    "calendar": (calendars.daily_jobs, {"jobs": 400_000}),
     "idle-jobs": (bulk_writes.idle_jobs, {"jobs": 400_000}),
     "backlog": (backlogs.queue_backlog, {"runs": 200_000}),
     "webhook-backlog": (backlogs.webhook_backlog, {"runs": 200_000}),
