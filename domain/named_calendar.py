@@ -6,7 +6,7 @@ from domain.errors import Invalid
 from domain.ids import calendar_stream
 from domain.request_key import RequestKey
 from domain.schedule.calendar import Calendar
-from domain.times import DAY, Instant
+from domain.times import Instant
 
 MAX_CALENDARS = 1000
 # A job is loaded with every change that it has yet to follow, so there must be few of them.
@@ -57,13 +57,5 @@ def unknown_calendar(name: str) -> Invalid:
 
 def may_affect_claims(before: Calendar, after: Calendar, now: Instant) -> bool:
     """Whether the change can remove an occurrence that is due soon enough to be claimed already."""
-    # Two days cover every time zone. No occurrence is moved across an open day.
-    horizon = before.open_day(now // DAY + 2, 1)
-
-    def near(days: Calendar) -> object:
-        ranges = [
-            (start, min(end, horizon)) for start, end in days.closed_ranges if start <= horizon
-        ]
-        return days.closed_weekdays, ranges
-
-    return near(before) != near(after)
+    # Past days matter too, to a schedule with a `count` or a long jitter.
+    return before.clipped(0, now) != after.clipped(0, now)

@@ -34,7 +34,7 @@ def stretch(job: Job, first: Instant, until: Instant, following: Instant | None)
         run,
         id=run_id(first, f"{_job_identity(job)}/stretch/{job.planned_at}"),
         status="stretch",
-        stretch=Stretch(job.timetable, until),
+        stretch=Stretch(job.timetable.clipped(first - 1, following or until), until),
     )
 
 

@@ -1,6 +1,6 @@
 """A calendar says which days a business is closed. A schedule names one to keep off those days."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import date
 from operator import itemgetter
@@ -11,6 +11,7 @@ from domain.errors import Invalid
 from domain.schedule.instants import is_date
 from domain.schedule.wall_clock import WEEKDAYS, date_of, day_of, weekday_of
 from domain.schedule.wording.quoting import quote
+from domain.times import DAY, Instant
 
 MAX_CLOSED_DATES = 5000
 
@@ -54,6 +55,14 @@ class Calendar(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
                 day += step
             else:
                 return day
+
+    def clipped(self, after: Instant, until: Instant) -> "Calendar":
+        """Returns a calendar with only the ranges that can affect occurrences in that span."""
+        # Two days cover every time zone. No occurrence is moved across an open day.
+        first, last = self.open_day(after // DAY - 2, -1), self.open_day(until // DAY + 2, 1)
+        start = bisect_right(self.closed_ranges, first, key=itemgetter(1))
+        end = bisect_left(self.closed_ranges, last, key=itemgetter(0))
+        return Calendar(self.closed_weekdays, self.closed_ranges[start:end])
 
     def _range_around(self, day: int) -> tuple[int, int] | None:
         index = bisect_right(self.closed_ranges, day, key=itemgetter(0)) - 1

@@ -76,6 +76,14 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
         """The average gap between occurrences, ignoring exceptions, or None for a one-off."""
         return spacing_of(self.schedule)
 
+    def clipped(self, after: Instant, until: Instant) -> "Timetable":
+        """Returns a timetable that is the same in (after, until], and holds fewer closed dates."""
+        if self.calendar is None:
+            return self
+        if self.schedule.count is not None:
+            after = min(after, _counted_after(self.schedule, self.set_at))
+        return replace(self, calendar=self.calendar.clipped(after, until))
+
     def local_time(self, instant: Instant) -> str:
         """Formats an instant in the schedule's zone: `2027-01-04T02:00:00.000-06:00`."""
         return local_moment(self.schedule.timezone, instant).isoformat(timespec="milliseconds")

@@ -190,6 +190,16 @@ def test_catch_up_and_backfill_keep_off_closed_days(cell):
     assert cell.backfill(START - 7 * DAY, START) == 5
 
 
+def test_a_stretch_stores_only_the_closed_dates_near_it(cell):
+    cell.put_calendar(SATURDAY, *(str(date(2028, 1, 1) + timedelta(2 * n)) for n in range(1000)))
+    cell.put(replace(DAILY, on_closed_day="next", cron="0 9 * * FRI,SAT"), catch_up="all")
+    cell.outage(3 * DAY)
+    assert times(cell.work(2)) == [(day * DAY + 9 * HOUR) / SECOND for day in (0, 2)]
+    assert cell.sql("SELECT max(length(state)) < 400 FROM events WHERE topic LIKE 'run.%'") == [
+        (True,)
+    ]
+
+
 def test_following_a_calendar_fails_no_precondition(cell):
     def write(version, description):
         definition = Definition(DAILY, HOOK, description=description)
