@@ -1,4 +1,4 @@
-"""Writes the YAML that `job_file.py` reads back as the same jobs and throttles."""
+"""Writes the YAML that `job_file.py` reads back as the same jobs, throttles and calendars."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -61,7 +61,7 @@ def job_fields(job: Job, variables: HeaderVariables) -> dict[str, Any]:
 
 
 def named_fields(value: object) -> dict[str, Any]:
-    """Returns what a file must say to define a throttle or the like."""
+    """Returns what a file must say to define a throttle or a calendar."""
     form = cast(dict[str, Any], terminal.as_api_json(value))
     return _without_empty({k: v for k, v in form.items() if k not in ("tenant", "name")})
 

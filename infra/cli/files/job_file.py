@@ -24,7 +24,7 @@ _TEXT_NAMES = [name for name, kind in get_type_hints(JobDefinition).items() if k
 _ADDRESS_NAMES = [each.address_field for each in TARGET_TYPES.values()]
 # These fields take only text, so `version: 1.10` there is the text "1.10".
 _TEXT_FIELD = re.compile(
-    rf"id|name|{'|'.join(_TEXT_NAMES)}|labels\..*"
+    rf"id|name|{'|'.join(_TEXT_NAMES)}|labels\..*|schedule\.calendar"
     rf"|(target|on_failure\.notify)\.({'|'.join(_ADDRESS_NAMES)}|headers\..*)"
 )
 # In these, a key is the user's own, and null is a value and not a field that was left empty.
@@ -48,12 +48,13 @@ class _Section(NamedTuple):
 
 _JOB = _Section("job", "id", "an `id`", "`schedule` and `target`")
 _THROTTLE = _Section("throttle", "name", "a `name`", "`max_in_flight` or `max_starts_per_second`")
-_SECTIONS = {"jobs": _JOB, "throttles": _THROTTLE}
+_CALENDAR = _Section("calendar", "name", "a `name`", "`closed_weekdays` or `closed_dates`")
+_SECTIONS = {"jobs": _JOB, "throttles": _THROTTLE, "calendars": _CALENDAR}
 
 
 @dataclass
 class Declaration:
-    """A job or a throttle, as a file has it."""
+    """A job, a throttle or a calendar, as a file has it."""
 
     id: str
     line: int
@@ -62,6 +63,14 @@ class Declaration:
     lines: dict[str, int] = field(default_factory=dict)
     # Whether a job starts paused if it is new.
     paused: bool = False
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The names of a job's "throttle" and its "calendar", under those keys, if it has them."""
+        schedule = self.definition.get("schedule")
+        calendar = schedule.get("calendar") if isinstance(schedule, dict) else None
+        names = {"throttle": self.definition.get("throttle"), "calendar": calendar}
+        return {noun: name for noun, name in names.items() if isinstance(name, str)}
 
     def line_of(self, path: str) -> int:
         path = re.sub(r"\[(\d+)\]", r".\1", path)
@@ -77,10 +86,11 @@ class _NodeError(Exception):
 
 @dataclass
 class JobFile:
-    """A section that the file does not have is None."""
+    """`jobs` is None if the file has no such section."""
 
     jobs: list[Declaration] | None
-    throttles: list[Declaration] | None
+    # The sections of throttles and of calendars, by their keys.
+    named: dict[str, list[Declaration]]
 
 
 def read_file(source: Source) -> JobFile:
@@ -110,7 +120,8 @@ def read_file(source: Source) -> JobFile:
         found[kind] = list(by_id.values())
     if errors:
         raise source.failure(*set(errors))
-    return JobFile(found.get(_JOB), found.get(_THROTTLE))
+    jobs = found.pop(_JOB, None)
+    return JobFile(jobs, {key: found[kind] for key, kind in _SECTIONS.items() if kind in found})
 
 
 def _sections(root: Node | None, source: Source) -> dict[_Section, Node]:

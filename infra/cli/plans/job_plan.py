@@ -1,15 +1,16 @@
 """What it takes to make a tenant's jobs match a file."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from os.path import commonprefix
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from msgspec import Raw, json
 from msgspec.structs import replace
 
+from domain.schedule.schedule import OnClosedDay
 from infra.cli import terminal
 from infra.cli.files.job_file import Declaration
 from infra.cli.files.payload import parse_exactly
@@ -45,15 +46,16 @@ class Plan:
 
 
 def make_plan(
-    client: Client, jobs: Sequence[Declaration], new_throttles: Collection[str] = ()
+    client: Client, jobs: Sequence[Declaration], new: Collection[tuple[str, str]] = ()
 ) -> Plan:
     """A node checks each job in a dry run, so its rules and defaults need no copy here.
 
-    `new_throttles` do not exist yet, and will before the jobs are written.
+    `new` has the noun and name of each throttle and calendar that does not exist yet, and will
+    before the jobs are written.
     """
     threads = ThreadPoolExecutor(_AT_ONCE)
     try:
-        outcomes = list(threads.map(partial(_step, client, new_throttles), jobs))
+        outcomes = list(threads.map(partial(_step, client, new), jobs))
     finally:
         threads.shutdown(cancel_futures=True)
     errors = [
@@ -116,10 +118,14 @@ def serialize_steps(plan: Plan, key: str) -> list[dict[str, Any]]:
     ]
 
 
-def summarize(plan: Plan, tenant: str, dry_run: bool, throttles: Plan | None = None) -> str:
+def summarize(
+    plan: Plan, tenant: str, dry_run: bool, others: Mapping[str, Plan] | None = None
+) -> str:
+    """`others` has the plans of the file's other sections, by their keys."""
     text = f"Tenant {tenant}: {_counts(plan, dry_run)}."
-    if throttles and throttles.steps:
-        text += f" Throttles: {_counts(throttles, dry_run)}."
+    for key, other in (others or {}).items():
+        if other.steps:
+            text += f" {key.title()}: {_counts(other, dry_run)}."
     return f"{text} This was a dry run." if dry_run else text
 
 
@@ -164,7 +170,7 @@ def _counts(plan: Plan, dry_run: bool) -> str:
 
 
 def _step(
-    client: Client, new_throttles: Collection[str], declared: Declaration
+    client: Client, new: Collection[tuple[str, str]], declared: Declaration
 ) -> Step | list[LineError]:
     # The client would take these for its own arguments.
     if misplaced := _OPTIONS & declared.definition.keys():
@@ -178,27 +184,41 @@ def _step(
         before = None
     except ApiError as error:
         return line_errors_of(declared, error)
-    definition = dict(declared.definition)
-    throttle = definition.get("throttle")
-    if is_new := isinstance(throttle, str) and throttle in new_throttles:
-        del definition["throttle"]
     try:
-        after = client.put_job(declared.id, dry_run=True, **definition)
+        after = _dry_run(client, declared, dict(declared.references.items() & new))
     except ApiError as error:
         return line_errors_of(declared, error)
-    if is_new:
-        after = replace(after, throttle=throttle)
     if before is None:
         summary = f"{describe_schedule(after.schedule)} to {describe_target(after.target)}"
         summary += ", paused" if declared.paused else ""
         return Step("create", declared.id, declared, summary)
-    old, new = dict(_fields(before)), dict(_fields(after))
+    old, now = dict(_fields(before)), dict(_fields(after))
     changes = {
-        path: (old.get(path), new.get(path)) for path in old | new if old.get(path) != new.get(path)
+        path: (old.get(path), now.get(path)) for path in old | now if old.get(path) != now.get(path)
     }
+    if not changes and before.version != after.version and "calendar" in declared.references:
+        # A change of its calendar may have reached the job meanwhile, which gives it a version.
+        before = client.get_job(declared.id)
     if not changes and before.version == after.version:
         return Step("keep", declared.id, declared)
     return Step("update", declared.id, declared, "" if changes else "(a header's value)", changes)
+
+
+def _dry_run(client: Client, declared: Declaration, missing: Mapping[str, str]) -> Job:
+    """Returns the job as it would be written. It is checked without its `missing` references."""
+    definition, left_out = dict(declared.definition), {}
+    if "throttle" in missing:
+        del definition["throttle"]
+    if "calendar" in missing:
+        schedule = definition["schedule"] = dict(definition["schedule"])
+        policy = str(schedule.get("on_closed_day", "skip")).lower()
+        # An unknown policy stays in, for the node to refuse.
+        if policy in get_args(OnClosedDay):
+            schedule.pop("on_closed_day", None)
+        left_out = {"calendar": schedule.pop("calendar"), "on_closed_day": policy}
+    job = client.put_job(declared.id, dry_run=True, **definition)
+    throttle = missing.get("throttle", job.throttle)
+    return replace(job, throttle=throttle, schedule=job.schedule | left_out)
 
 
 def _fields(job: Job) -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,7 @@
 """`tickwell apply`."""
 
+from itertools import chain
+
 import click
 
 from infra.cli import terminal
@@ -9,7 +11,8 @@ from infra.cli.files.source import LineError, Source, read_source
 from infra.cli.options.flags import dry_run_option, json_option
 from infra.cli.options.node import with_client
 from infra.cli.plans import job_plan as plans
-from infra.cli.plans import throttle_plan
+from infra.cli.plans import named_plan
+from infra.cli.plans.named_plan import Kind
 from infra.cli.values import Label
 from tickwell_client import Client
 
@@ -31,7 +34,9 @@ def apply(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Make a tenant's jobs and throttles match a YAML or JSON file. A faulty file changes nothing.
+    """Make a tenant's jobs, throttles and calendars match a YAML or JSON file.
+
+    A faulty file changes nothing.
 
     \b
       tickwell apply jobs.yaml --dry-run
@@ -41,9 +46,11 @@ def apply(
     The file gives each job's id and its fields, as the API names them:
       throttles:
         partner: {max_starts_per_second: 5}
+      calendars:
+        office: {closed_weekdays: [SAT, SUN], closed_dates: [2027-12-24]}
       jobs:
         nightly:
-          schedule: {cron: "0 2 * * *", timezone: America/Chicago}
+          schedule: {cron: "0 2 * * *", timezone: America/Chicago, calendar: office}
           target: {type: queue, queue: reports}
           throttle: partner
     """
@@ -56,39 +63,51 @@ def apply(
     jobs = declared.jobs or []
     for job in jobs:
         job.paused |= paused
-    throttles = throttle_plan.make_plan(client, declared.throttles or [])
-    # A faulty one counts as new, so that its jobs are not blamed too.
-    stored = {step.id for step in throttles.steps_to("keep", "update")}
-    plan = plans.make_plan(client, jobs, {each.id for each in declared.throttles or []} - stored)
-    errors = throttles.errors + plan.errors
-    for each in [*jobs, *(declared.throttles or [])]:
+    named: dict[Kind, plans.Plan] = {}
+    new: set[tuple[str, str]] = set()
+    errors = []
+    for kind in named_plan.KINDS:
+        declarations = declared.named.get(kind.plural, [])
+        named[kind] = named_plan.make_plan(client, kind, declarations)
+        errors += named[kind].errors
+        # A faulty one counts as new, so that its jobs are not blamed too.
+        stored = {step.id for step in named[kind].steps_to("keep", "update")}
+        new |= {(kind.noun, each.id) for each in declarations if each.id not in stored}
+    plan = plans.make_plan(client, jobs, new)
+    errors += plan.errors
+    for each in chain(jobs, *declared.named.values()):
         errors += _ignored_fields(each, client.tenant)
     if errors:
         raise Failure(f"{source.failure(*errors).message}\nNothing was changed.")
     if prune and declared.jobs is not None:
         plans.add_deletions(client, plan, label)
-    if prune and declared.throttles is not None and not label:
-        throttle_plan.add_deletions(client, throttles, jobs)
+    for kind, other in named.items():
+        if prune and kind.plural in declared.named and not label:
+            named_plan.add_deletions(client, kind, other, jobs)
+        if not as_json:
+            plans.print_plan(other, f"{kind.noun} ")
     if not as_json:
-        plans.print_plan(throttles, "throttle ")
         plans.print_plan(plan)
     if not dry_run:
-        _execute(client, source, plan, throttles)
+        _execute(client, source, plan, named)
+    others = {kind.plural: other for kind, other in named.items()}
     if as_json:
-        form = plans.serialize_plan(plan, dry_run)
-        terminal.print_json(form | {"throttles": plans.serialize_steps(throttles, "name")})
+        steps = {key: plans.serialize_steps(other, "name") for key, other in others.items()}
+        terminal.print_json(plans.serialize_plan(plan, dry_run) | steps)
     else:
-        terminal.say(plans.summarize(plan, client.tenant, dry_run, throttles))
+        terminal.say(plans.summarize(plan, client.tenant, dry_run, others))
 
 
-def _execute(client: Client, source: Source, jobs: plans.Plan, throttles: plans.Plan) -> None:
-    if errors := throttle_plan.write(client, throttles):
-        message = f"{source.failure(*errors).message}\nThe other throttles are saved, but no job."
-        raise Failure(message, Exit.DONE_IN_PART)
+def _execute(
+    client: Client, source: Source, jobs: plans.Plan, named: dict[Kind, plans.Plan]
+) -> None:
+    if errors := [each for item in named.items() for each in named_plan.write(client, *item)]:
+        message = "The other throttles and calendars are saved, but no job."
+        raise Failure(f"{source.failure(*errors).message}\n{message}", Exit.DONE_IN_PART)
     if errors := plans.execute(client, jobs):
         message = f"{source.failure(*errors).message}\nThe rest is saved, and nothing is deleted."
         raise Failure(message, Exit.DONE_IN_PART)
-    if reasons := throttle_plan.delete(client, throttles):
+    if reasons := [each for item in named.items() for each in named_plan.delete(client, *item)]:
         raise Failure("\n".join([*reasons, "The rest is done."]), Exit.DONE_IN_PART)
 
 

@@ -25,7 +25,7 @@ _BATCH = 200
 @selection.label_option
 @with_client
 def export(client: Client, status: tuple[str, ...], label: tuple[str, ...]) -> None:
-    """Print a tenant's jobs and throttles as a file for `tickwell apply`.
+    """Print a tenant's jobs, throttles and calendars as a file for `tickwell apply`.
 
     Each header's value is written as `!env` and a variable's name.
 
@@ -40,6 +40,7 @@ def export(client: Client, status: tuple[str, ...], label: tuple[str, ...]) -> N
     ids = (job.id for job in client.list_jobs(status=status, label=label, fresh=True))
     sections = {
         "throttles": ((each.name, named_fields(each)) for each in client.list_throttles()),
+        "calendars": ((each.name, named_fields(each)) for each in client.list_calendars()),
         "jobs": ((job.id, job_fields(job, variables)) for job in _jobs(client, ids, unreadable)),
     }
     # Nothing is printed until all is read, since `apply --prune` would act on half a file.
