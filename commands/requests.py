@@ -13,6 +13,7 @@ from domain.times import Duration, Instant
 
 JobAction: TypeAlias = Literal["pause", "resume", "delete"]
 HeartbeatState: TypeAlias = Literal["running", "cancel_requested", "stale"]
+PayloadSource: TypeAlias = Literal["job", "trigger", "notice"]
 Receipt: TypeAlias = Literal["recorded", "stale"]
 
 
@@ -84,6 +85,14 @@ class Written(Struct, frozen=True, gc=False):
     payload: Payload
     created: bool
     next_run_at: Instant | None
+
+
+class RunPayload(Struct, frozen=True, gc=False):
+    """A run's payload and where it came from. `job_version` is set if that is the run's job."""
+
+    payload: Payload
+    source: PayloadSource
+    job_version: int | None
 
 
 class JobFilter(Struct, frozen=True):

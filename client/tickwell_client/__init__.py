@@ -17,6 +17,7 @@ from tickwell_client._responses import (
     Occurrence,
     Preview,
     Run,
+    RunPayload,
     RunWithAttempts,
     Throttle,
 )
@@ -43,6 +44,7 @@ __all__ = [
     "Run",
     "RunCancelled",
     "RunFailed",
+    "RunPayload",
     "RunWithAttempts",
     "Throttle",
     "TickwellError",

@@ -16,7 +16,15 @@ from msgspec import UNSET, Struct
 from tickwell_client._filters import JobFilter, RunFilter
 from tickwell_client._jobs import Change, Job, JobDefinition, ListedJob
 from tickwell_client._reports import serialize_report
-from tickwell_client._responses import Calendar, Occurrence, Preview, Run, RunWithAttempts, Throttle
+from tickwell_client._responses import (
+    Calendar,
+    Occurrence,
+    Preview,
+    Run,
+    RunPayload,
+    RunWithAttempts,
+    Throttle,
+)
 from tickwell_client._tenants import ListedTenant
 from tickwell_client._transport import Transport
 
@@ -235,6 +243,10 @@ class Client:
 
     def get_run(self, run_id: str, *, fresh: bool = False) -> RunWithAttempts:
         return self._send("GET", ["runs", run_id], RunWithAttempts, query={"fresh": fresh})
+
+    def get_run_payload(self, run_id: str) -> RunPayload:
+        """The payload of the run's latest attempt, or the one that its first would have."""
+        return self._send("GET", ["runs", run_id, "payload"], RunPayload)
 
     def wait_for_run(self, run_id: str, *, timeout_seconds: float | None = None) -> RunWithAttempts:
         """The run once it has ended, however it ended. Raises TimeoutError."""

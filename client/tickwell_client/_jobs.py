@@ -4,14 +4,13 @@ No other module of the client or of the command line lists them. A test compares
 and `Job` with the API's schemas.
 """
 
-import json
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
 from msgspec import Raw, Struct, field
 
-from tickwell_client._responses import Run
+from tickwell_client._responses import Run, WithPayload
 
 
 class JobDefinition(TypedDict, total=False):
@@ -66,17 +65,8 @@ class _JobFields(Struct, frozen=True, kw_only=True):
     updated_at: datetime
 
 
-class Job(_JobFields, frozen=True, kw_only=True):
+class Job(_JobFields, WithPayload, frozen=True, kw_only=True):
     _payload: Raw = field(name="payload")
-
-    @property
-    def payload_json(self) -> bytes:
-        """The payload, byte for byte as it was written."""
-        return bytes(self._payload)
-
-    @property
-    def payload(self) -> Any:
-        return json.loads(self.payload_json)
 
 
 class Change(Struct, frozen=True, kw_only=True):

@@ -1,8 +1,10 @@
 """What nodes answer. Words are plain strings, because later releases may add some."""
 
+import json
 from datetime import datetime
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct, field
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -40,6 +42,30 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 class RunWithAttempts(Run, frozen=True, kw_only=True):
     attempts: list[Attempt]
+
+
+class WithPayload:
+    """Gives a response that has a payload's JSON text both that text and its parsed value."""
+
+    __slots__ = ()
+    _payload: Raw
+
+    @property
+    def payload_json(self) -> bytes:
+        """The payload, byte for byte as it was written."""
+        return bytes(self._payload)
+
+    @property
+    def payload(self) -> Any:
+        return json.loads(self.payload_json)
+
+
+class RunPayload(Struct, WithPayload, frozen=True, kw_only=True):
+    """The payload that a run had. `source` is "job", "trigger" or "notice"."""
+
+    _payload: Raw = field(name="payload")
+    source: str
+    job_version: int | None
 
 
 class Occurrence(Struct, frozen=True, kw_only=True):

@@ -48,6 +48,14 @@ def retry_runs(
     return _act_on_many(store, filter, _retry, dry_run, key, failed=True)
 
 
+def find_run(session: Session, tenant: str, run_id: str) -> Run:
+    """Returns one of the tenant's runs, open or ended. Raises NotFound if the store has none."""
+    found = session.repository.load(run_id) if is_run_id(run_id) else None
+    if not isinstance(found, Run) or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
+        raise NotFound(f"there is no run {run_id}, or it ended too long ago")
+    return found
+
+
 def _cancel(locked_job: LockedJob, run: Run, now: Instant) -> RunEvent | None:
     return lifecycle.cancel(run, now)
 
@@ -66,12 +74,8 @@ def _job_is_deleted(run: Run) -> WrongState:
 def _act_on_one(
     store: Store, tenant: str, run_id: str, decide: Decision, key: RequestKey | None
 ) -> Run:
-    found = None
-    if is_run_id(run_id):
-        with store.session() as session:
-            found = session.repository.load(run_id)
-    if not isinstance(found, Run) or found.tenant != tenant or found.status not in PUBLIC_STATUSES:
-        raise NotFound(f"there is no run {run_id}, or it ended too long ago")
+    with store.session() as session:
+        found = find_run(session, tenant, run_id)
     (outcome,) = transact(store, partial(_act, runs=[found], decide=decide, key=key))
     if isinstance(outcome, WrongState):
         raise outcome

@@ -15,9 +15,10 @@ from commands.requests import (
     Precondition,
     Restore,
     RunFilter,
+    RunPayload,
     Written,
 )
-from commands.runs import run_actions
+from commands.runs import run_actions, run_payloads
 from domain.errors import RequestError, Unavailable
 from domain.job.definition import Payload
 from domain.job.pause import PauseTerms
@@ -177,6 +178,9 @@ class WriteSide:
         return await self._run_filtered(
             tenant, extra_runs.backfill, tenant, job_id, start, end, dry_run, key
         )
+
+    async def get_run_payload(self, tenant: str, run_id: str) -> RunPayload:
+        return await self._run(run_payloads.get_run_payload, tenant, run_id)
 
     async def cancel_run(self, tenant: str, run_id: str, key: RequestKey | None) -> Run:
         return await self._run(run_actions.cancel_run, tenant, run_id, key)

@@ -11,6 +11,7 @@ from tickwell_client import (
     ListedTenant,
     Occurrence,
     Run,
+    RunPayload,
     RunWithAttempts,
     Throttle,
 )
@@ -22,7 +23,8 @@ def schemas(node):
 
 
 @pytest.mark.parametrize(
-    "kind", [Attempt, Job, ListedJob, ListedTenant, Occurrence, Run, RunWithAttempts, Throttle]
+    "kind",
+    [Attempt, Job, ListedJob, ListedTenant, Occurrence, Run, RunPayload, RunWithAttempts, Throttle],
 )
 def test_a_response_class_has_the_fields_of_its_schema(schemas, kind):
     schema = schemas["UpcomingRun" if kind is Occurrence else kind.__name__]

@@ -1,11 +1,15 @@
 import pytest
 
 from commands.dispatch.claiming import claims
-from domain.errors import Invalid, KeyReused
+from commands.requests import RunPayload
+from commands.runs.run_payloads import get_run_payload
+from domain.errors import Invalid, KeyReused, NotFound
+from domain.job.definition import OnFailure
+from domain.job.retry import RetryPolicy
 from domain.job.target import HttpTarget
 from domain.times import MINUTE
 from infra.postgres.admin import working_tables
-from tests.support.stepped import FAILED, every
+from tests.support.stepped import FAILED, HOOK, every
 
 HOURLY = every(3600)
 
@@ -55,3 +59,42 @@ def test_a_payload_that_cannot_be_read_holds_up_no_other_run(cell):
     sound = cell.trigger(payload=b"2")
     started = cell.deliver(capacity=1) + cell.deliver(capacity=1)
     assert [each.run_id for each in started] == [sound.id]
+
+
+def test_a_runs_payload_is_that_of_its_latest_attempt(cell):
+    def payload():
+        return get_run_payload(cell.store, "acme", run.id)
+
+    cell.put(HOURLY, payload=b"1")
+    run = cell.trigger()
+    cell.put(HOURLY, payload=b"2")
+    assert payload() == RunPayload(b"2", "job", 2)
+    cell.report(cell.deliver(), FAILED)
+    cell.put(HOURLY, payload=b"3", priority="high")
+    assert payload() == RunPayload(b"2", "job", 2)
+    cell.report(cell.deliver(MINUTE))
+    cell.change("delete")
+    assert payload() == RunPayload(b"3", "job", 3)
+    with pytest.raises(NotFound):
+        get_run_payload(cell.store, "other", run.id)
+
+
+def test_a_notice_has_its_own_payload(cell):
+    cell.put(HOURLY, retry=RetryPolicy(1), on_failure=OnFailure(HOOK))
+    cell.trigger()
+    cell.report(cell.deliver(), FAILED)
+    [notice] = cell.deliver()
+    found = get_run_payload(cell.store, "acme", notice.run_id)
+    assert found == RunPayload(notice.payload, "notice", None)
+
+
+def test_a_later_job_with_the_same_id_is_not_taken_for_the_runs(cell):
+    job = cell.put(HOURLY)
+    run = cell.trigger()
+    cell.report(cell.deliver())
+    with cell.store.transaction() as session:
+        session.archive.delete_jobs([job.stream])
+    cell.advance(1)
+    cell.put(HOURLY, payload=b"2")
+    with pytest.raises(NotFound, match="no longer kept"):
+        get_run_payload(cell.store, "acme", run.id)

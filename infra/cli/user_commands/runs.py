@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, get_args
 
 import click
+from msgspec import Raw
 
 from domain.run.run import PUBLIC_STATUSES, Trigger
 from infra.cli import terminal
@@ -89,6 +90,18 @@ def show(client: Client, run_id: str, follow: bool, as_json: bool) -> None:
         run_views.follow_run(client, run_id, as_json)
     wait_for_history(client)
     run_views.print_run(client.get_run(run_id), as_json)
+
+
+@runs.command()
+@click.argument("run_id", metavar="ID")
+@with_client
+def payload(client: Client, run_id: str) -> None:
+    """Print the payload that a run had, as JSON.
+
+    \b
+      tickwell runs payload 01a3f5c2-7b10-7c4e-9d52-3f8a6b1e0c77
+    """
+    terminal.print_json(Raw(client.get_run_payload(run_id).payload_json))
 
 
 @runs.command()

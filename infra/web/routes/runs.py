@@ -1,4 +1,7 @@
-"""The routes that trigger, backfill, cancel and retry runs."""
+"""The routes that trigger, backfill, cancel and retry runs, and that read a run's payload."""
+
+from msgspec import Raw
+from msgspec.structs import asdict
 
 from commands.requests import RunFilter
 from domain.run.public import public_form
@@ -11,6 +14,7 @@ from infra.web.schemas.runs import (
     BackfillSchema,
     RunCountSchema,
     RunFilterSchema,
+    RunPayloadSchema,
     RunSchema,
     TriggerSchema,
 )
@@ -61,6 +65,17 @@ async def backfill_job(request: ApiRequest) -> ApiResponse:
         headers.request_key(request),
     )
     return ApiResponse({"runs": count}, 202)
+
+
+@routes.add("GET", "/runs/{run_id}/payload", scope="read", responses={200: RunPayloadSchema})
+async def get_run_payload(request: ApiRequest) -> ApiResponse:
+    """Read the payload of a run's latest attempt.
+
+    For a run with no attempt, it is the payload that one would have. A run that ended more than
+    `TICKWELL_EVENT_DAYS` ago gives 404.
+    """
+    found = await request.backends.writes.get_run_payload(request.tenant, request.path["run_id"])
+    return ApiResponse(asdict(found) | {"payload": Raw(found.payload)})
 
 
 @routes.add(

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, validates
 
+from commands.requests import PayloadSource
 from domain.job.target import TargetType
 from domain.job.validation import payload_fault
 from domain.run.run import PUBLIC_STATUSES, SkipReason, Trigger
@@ -50,6 +51,14 @@ class TriggerSchema(Schema):
     def _check(self, payload: bytes, **_: Any) -> None:
         if fault := payload_fault(payload):
             raise ValidationError([fault])
+
+
+class RunPayloadSchema(Schema):
+    payload = Payload("Byte for byte as it was written.", required=True, allow_none=True)
+    source = Choice(get_args(PayloadSource), "Where the payload came from.", required=True)
+    job_version = Integer(
+        "The version that had it, if the source is `job`.", required=True, allow_none=True
+    )
 
 
 class BackfillSchema(RangeSchema):

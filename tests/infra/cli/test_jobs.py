@@ -1,3 +1,4 @@
+import json
 import re
 import socket
 
@@ -44,6 +45,7 @@ def test_a_pause_takes_an_end_and_a_trigger_a_payload(cli, api):
     cli("jobs trigger a --payload [1]", TRACEPARENT=trace)
     [run] = api.post("/queues/q/leases", {"wait_seconds": 60}).json["runs"]
     assert (run["payload"], run["traceparent"]) == ([1], trace)
+    assert json.loads(cli(f"runs payload {run['run_id']}").stdout) == [1]
 
 
 def test_a_dry_run_stores_nothing(cli):

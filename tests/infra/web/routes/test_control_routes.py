@@ -70,6 +70,8 @@ def test_a_triggers_payload_has_the_limits_of_a_jobs_and_is_kept_byte_for_byte(a
     assert b'"payload":[1.10,  2]' in leased.body
     [run] = leased.json["runs"]
     assert {"trigger": "manual", "labels": {"team": "sales"}, **TRACED}.items() <= run.items()
+    had = api.get(f"/runs/{run['run_id']}/payload").body
+    assert had == b'{"payload":[1.10,  2],"source":"trigger","job_version":null}'
     api.post("/jobs/a/pause", body=b"null").expect(200)
 
 
