@@ -67,11 +67,6 @@ def calendar_stream(tenant: str, name: str) -> str:
     return _uuid("fd" + _digest(f"{tenant}/calendars/{name}", 15))
 
 
-def is_tenant_stream(stream: str) -> bool:
-    """Whether the stream is that of a tenant or of a throttle."""
-    return stream.startswith("fe")
-
-
 def key_id(tenant: str, key: str, job: str = "") -> str:
     """Returns the stored id of an idempotency key for creating a job, or for triggering `job`."""
     return _uuid(_digest(f"{tenant}/{job}/{key}", 16))

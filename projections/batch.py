@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import DecodeError, Raw, Struct, field, json
 
-from projections.published import CalendarRow, JobRow, RunRow
+from projections.published import CalendarRow, JobRow, LimitsRow, PollRow, RunRow
 
 
 class Checkpoint(Struct, frozen=True):
@@ -56,6 +56,8 @@ class Batch(Struct):
     checkpoints: list[Checkpoint] = field(default_factory=list, name="marks")
     homes: list[Home] = []
     calendars: list[CalendarRow] = []
+    limits: list[LimitsRow] = []
+    polls: list[PollRow] = []
 
     def extend(self, other: "Batch") -> None:
         self.runs += other.runs
@@ -64,6 +66,8 @@ class Batch(Struct):
         self.checkpoints += other.checkpoints
         self.homes += other.homes
         self.calendars += other.calendars
+        self.limits += other.limits
+        self.polls += other.polls
 
 
 def without_superseded(rows: list[RunRow]) -> list[RunRow]:

@@ -59,6 +59,7 @@ RUN = {
     "skip_reason": "r.skip_reason",
     "occurrences": "r.occurrences",
     "duration_seconds": f"if({HAS_DURATION}, ({DURATION}) / 1000, NULL)",
+    "queue": "r.queue",
 }
 ATTEMPT = {
     "number": "r.attempt",
@@ -72,6 +73,9 @@ ATTEMPT = {
 }
 # Whether the run's row shows an attempt that is not among the setbacks.
 HOLDS_ATTEMPT = f"(r.status = 'succeeded' OR r.status = 'running' AND NOT {_AHEAD})"
+# Whether a run that is history waits for its first attempt, or for a retry that is due.
+IS_READY = f"""(r.status = 'waiting'
+    OR r.status = 'retrying' AND {_instant("due_after", "retry_after")} <= {NOW_INSTANT})"""
 RUN_IS_OPEN = "r.status IN ('waiting', 'running', 'retrying')"
 
 

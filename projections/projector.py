@@ -30,6 +30,8 @@ def project(tables: Tables, batch: Batch) -> list[SetAside]:
         *_insert(tables, "job_versions", batch.jobs, lambda row: Batch(jobs=[row])),
         *_insert(tables, "runs_by_time", runs, lambda row: Batch(runs=[row])),
         *_insert(tables, "homes", batch.homes, lambda home: Batch(homes=[home])),
+        *_insert(tables, "limits", batch.limits, lambda row: Batch(limits=[row])),
+        *_insert(tables, "polls", batch.polls, lambda row: Batch(polls=[row])),
     ]
     if runs:
         tables.insert("changed_hours", changed_hours(runs))

@@ -11,6 +11,7 @@ from domain.ids import time_of
 from domain.job.fields import masked
 from domain.job.job import Job
 from domain.job.target import type_of
+from domain.limits import Limits
 from domain.named_calendar import NamedCalendar
 from domain.run.run import Run, Stretch
 from domain.times import Duration, Instant
@@ -55,6 +56,9 @@ class RunRow(Struct, frozen=True, omit_defaults=True, gc=False):
     outcome: str | None = None
     http_status: int | None = None
     output: str | None = None
+    # These two are empty for None, since a column that can be null costs more to insert.
+    waits_for: str = ""
+    throttle: str = ""
 
     @property
     def has_setback(self) -> bool:
@@ -105,6 +109,29 @@ class CalendarRow(Struct, frozen=True, gc=False):
     state: str
 
 
+class LimitsRow(Struct, frozen=True, gc=False):
+    """The limits of a throttle or, if `throttle` is empty, of the tenant itself."""
+
+    tenant: str
+    throttle: str
+    version: int
+    max_in_flight: int | None
+    rate: float | None
+
+
+class PollRow(Struct, frozen=True, gc=False):
+    """When a worker last asked for a queue's runs. It comes from no event."""
+
+    tenant: str
+    queue: str
+    worker: str
+    polled_at: Instant
+
+
+def limits_row(tenant: str, throttle: str, version: int, limits: Limits) -> LimitsRow:
+    return LimitsRow(tenant, throttle, version, limits.max_in_flight, limits.max_starts_per_second)
+
+
 def run_row(run: Run) -> RunRow:
     if run.stretch and run.is_open:
         return _stretch_row(run, run.stretch)
@@ -143,6 +170,8 @@ def run_row(run: Run) -> RunRow:
         outcome=attempt.outcome if attempt else None,
         http_status=attempt.http_status if attempt else None,
         output=attempt.output if attempt else None,
+        waits_for=run.waits_for or "",
+        throttle=run.throttle or "",
     )
 
 

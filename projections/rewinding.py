@@ -28,6 +28,9 @@ def forget_since(layout: Layout, since: Instant) -> list[str]:
         "next_occurrences": "true",
         # Each relay tells them again when it starts.
         "homes": "true",
+        # Postgres has every tenant's and every throttle's events.
+        "limits": "true",
+        "polls": f"polled_at >= {since}",
         "set_aside": f"set_aside_at >= {expressions.time(since)}",
     }
     database = f"`{layout.database}`"

@@ -237,12 +237,16 @@ _FIRST: list[Change] = [
 _SECOND: list[Change] = [
     NewColumn(table="runs_by_job", definition=f"idle {_DISTANCE}"),
     NewColumn(table="runs_by_time", definition=f"idle {_DISTANCE}"),
+    NewColumn(table="runs_by_job", definition=f"queue {_MAYBE_WORD}"),
+    NewColumn(table="runs_by_job", definition=f"waits_for {_WORD}"),
+    NewColumn(table="runs_by_time", definition=f"waits_for {_WORD}"),
+    NewColumn(table="runs_by_time", definition=f"throttle {_WORD}"),
     ChangedFeed(
         source="runs_by_time",
         target="runs_by_job",
         columns="""tenant, job_id, id, filed_at, version, job_version, target_type, trigger, status,
             scheduled_at, due_after, occurrences, cancel_requested, lateness, duration,
-            retry_after, skip_reason, error, attempt, attempt_after, idle""",
+            retry_after, skip_reason, error, attempt, attempt_after, idle, queue, waits_for""",
     ),
     Table(
         name="homes",
@@ -299,6 +303,23 @@ _SECOND: list[Change] = [
         settings=f"{_SHARED}, index_granularity = 8192, min_age_to_force_merge_seconds = 86400",
     ),
     *last_outcomes.FEEDS,
+    # With `polls`, this tells why a run waits (see `waiting.py`).
+    Table(
+        name="limits",
+        columns="""tenant String, throttle String, version UInt32, max_in_flight Nullable(Int64),
+            rate Nullable(Float64)""",
+        key="tenant, throttle",
+        rank="version",
+        shard="cityHash64(tenant)",
+    ),
+    Table(
+        name="polls",
+        columns="tenant String, queue String, worker String, polled_at Int64",
+        key="tenant, queue, worker",
+        rank="polled_at",
+        shard="cityHash64(tenant)",
+        settings=f"{_SHARED}, old_parts_lifetime = 10",
+    ),
 ]
 
 MIGRATIONS = [_FIRST, _SECOND]
@@ -327,5 +348,6 @@ def expiries(history: Duration) -> dict[str, str]:
         "job_versions": f"toDateTime(greatest(toInt64(updated_at), {due})) + {later}"
         f" WHERE {ended} OR (cron IS NULL AND rrule IS NULL AND every IS NULL)",
         "next_occurrences": f"toDateTime(intDiv(since, 1000)) + {later} WHERE occurrence IS NULL",
+        "polls": "toDateTime(intDiv(polled_at, 1000)) + toIntervalDay(7)",
         "last_outcomes": f"toDateTime(intDiv(since, 1000)) + {later}",
     }

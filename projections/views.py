@@ -1,9 +1,11 @@
 """The analysts' views. They hold no data, so a migration makes them all anew."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
+from domain.run.public import PUBLIC_FIELDS, PublicField
 from domain.times import Duration
-from projections import expressions
+from projections import expressions, waiting
 from projections.layout import Layout
 
 _TIME = "DateTime64(3, 'UTC')"
@@ -22,31 +24,26 @@ class View:
     columns: dict[str, tuple[str, str]]
 
 
+# A column's type follows from its field's, with these exceptions.
+_RUN_TYPES = {
+    "id": "UUID",
+    "occurrences": "UInt64",
+    **dict.fromkeys(("tenant", "target_type", "trigger"), "LowCardinality(String)"),
+}
+_TYPES: dict[object, str] = {bool: "Bool", int: "UInt32", float: "Float64", datetime: _TIME}
+
+
+def _run_column(name: str, field: PublicField) -> tuple[str, str]:
+    """Returns the type and meaning of the column for one of a run's public fields."""
+    kind = _RUN_TYPES.get(name) or _TYPES.get(field.kind, _TEXT)
+    return f"Nullable({kind})" if field.is_nullable else kind, field.meaning
+
+
 RUNS = View(
     "runs",
     "One row for each run whose time has come.",
     {
-        "tenant": _TENANT,
-        "id": ("UUID", "The run's id."),
-        "job_id": _JOB_ID,
-        "job_version": ("UInt32", "The version of the job that its latest attempt used."),
-        "target_type": ("LowCardinality(String)", "http, queue or kafka."),
-        "trigger": (
-            "LowCardinality(String)",
-            "schedule, catch_up, manual, backfill or notification.",
-        ),
-        "status": (_TEXT, "waiting, running, retrying, succeeded, failed, cancelled or skipped."),
-        "cancel_requested": ("Bool", "Whether it was asked to stop while it ran."),
-        "scheduled_at": (_TIME, "The nominal time."),
-        "due_at": (_TIME, "The nominal time plus the job's jitter."),
-        "started_at": (_MAYBE_TIME, "When its first attempt started."),
-        "ended_at": (_MAYBE_TIME, "When it ended."),
-        "attempt_count": ("UInt32", "How many attempts have started."),
-        "next_attempt_at": (_MAYBE_TIME, "When it goes again, while it is retrying."),
-        "error": (_MAYBE_TEXT, "The error of its latest attempt."),
-        "skip_reason": (_MAYBE_TEXT, "missed, overlap or expired."),
-        "occurrences": ("UInt64", "How many occurrences it stands for: 1, but for a stretch."),
-        "duration_seconds": (_MAYBE_NUMBER, "The time that its attempts took, once it has ended."),
+        **{name: _run_column(name, field) for name, field in PUBLIC_FIELDS.items()},
         "lateness_seconds": (
             _MAYBE_NUMBER,
             "From due_at to its start, or if it never started to its end or the present."
@@ -165,7 +162,10 @@ def _selects(history: Duration, database: str) -> dict[str, str]:
     nexts = f"({expressions.next_occurrences(database=database)}) AS n"
     same_job = "ON j.tenant = n.tenant AND j.job_id = n.job_id"
     as_of = expressions.as_of(database)
-    run = expressions.RUN | {"lateness_seconds": expressions.LATENESS_SECONDS}
+    run = expressions.RUN | {
+        "waiting_for": waiting.waiting_for(database=database),
+        "lateness_seconds": expressions.LATENESS_SECONDS,
+    }
     return {
         "runs": f"SELECT {expressions.selected(run)} FROM {database}runs_by_time AS r FINAL"
         f" WHERE {expressions.run_is_history(history)}",

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from domain.times import MINUTE, Instant
 from projections import expressions
 from queries.context import QueryContext, Row
-from queries.run_serializer import RUN_COLUMNS, run_form
+from queries.run_serializer import RUN_COLUMNS, serialize_runs
 from queries.runs import NEWEST_FIRST
 
 # A tenant and a job's id.
@@ -51,4 +51,4 @@ def _newest(
         f" ORDER BY {NEWEST_FIRST} LIMIT 1 BY r.tenant, r.job_id",
         **{f"jobs{n}": jobs for n, (_, jobs) in enumerate(groups)},
     )
-    return {(run["tenant"], run["job_id"]): run_form(run) for run in runs}
+    return {(run["tenant"], run["job_id"]): run for run in serialize_runs(context, runs)}

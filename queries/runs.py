@@ -11,7 +11,7 @@ from projections.expressions import since, time
 from queries.context import QueryContext, Row
 from queries.labels import Label, has_labels
 from queries.paging import CursorInstant, Page, decode_cursor, page
-from queries.run_serializer import RUN_COLUMNS, run_form
+from queries.run_serializer import RUN_COLUMNS, serialize_runs
 
 NEWEST_FIRST = "r.scheduled_at DESC, r.filed_at DESC, r.id DESC"
 # Every part is read until it has given a block.
@@ -49,7 +49,7 @@ def list_runs(
         if len(found) > limit:
             break
     runs = page(found, limit, lambda run: (run["instant"], run["id"]))
-    return Page([run_form(row) for row in runs.items], runs.next_cursor)
+    return Page(serialize_runs(context, runs.items), runs.next_cursor)
 
 
 def get_run(context: QueryContext, run_id: str) -> Row | None:
@@ -111,7 +111,7 @@ def parameters(wanted: RunFilter) -> dict[str, object]:
 
 
 def _with_attempts(context: QueryContext, row: Row, this: str) -> Row:
-    run = run_form(row)
+    (run,) = serialize_runs(context, [row])
     latest = dict(zip(expressions.ATTEMPT, row["latest"], strict=True))
     # Any other attempt is among the setbacks.
     attempts = [latest] if run["status"] in ("running", "succeeded") else []

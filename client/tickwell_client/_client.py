@@ -20,6 +20,7 @@ from tickwell_client._responses import (
     Calendar,
     Occurrence,
     Preview,
+    Queue,
     Run,
     RunPayload,
     RunWithAttempts,
@@ -212,6 +213,10 @@ class Client:
     ) -> Iterator[Change]:
         """The job's versions, newest first."""
         return self._list(["jobs", job_id, "changes"], _Page[Change], {}, limit, fresh)
+
+    def list_queues(self, *, limit: int | None = None, fresh: bool = False) -> Iterator[Queue]:
+        """The queues that have open runs or workers, by name."""
+        return self._list(["queues"], _Page[Queue], {}, limit, fresh)
 
     def list_upcoming(
         self,

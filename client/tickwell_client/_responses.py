@@ -27,6 +27,9 @@ class Run(Struct, frozen=True, kw_only=True):
     occurrences: int
     # The time that its attempts took. A node of the first release does not send it.
     duration_seconds: float | None = None
+    queue: str | None = None
+    # Why it has not started though it is due: `worker`, `throttle`, `limit`, `overlap` or `resume`.
+    waiting_for: str | None = None
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -74,6 +77,19 @@ class Occurrence(Struct, frozen=True, kw_only=True):
     scheduled_at: datetime
     due_at: datetime
     local_time: datetime
+
+
+class Queue(Struct, frozen=True, kw_only=True):
+    """A queue's open runs, and the workers that serve it."""
+
+    tenant: str
+    queue: str
+    waiting: int
+    running: int
+    retrying: int
+    oldest_waiting_at: datetime | None
+    workers: int
+    last_polled_at: datetime | None
 
 
 class Throttle(Struct, frozen=True, kw_only=True):

@@ -23,6 +23,7 @@ _COMMANDS = {
         "infra.cli.user_commands.calendars:calendars",
         "Keep the days on which a business is closed.",
     ),
+    "queues": ("infra.cli.user_commands.queues:queues", "List queues and their workers."),
     "upcoming": ("infra.cli.user_commands.upcoming:upcoming", "List what runs next."),
     "preview": ("infra.cli.user_commands.preview:preview", "Show when a schedule fires."),
     "apply": ("infra.cli.user_commands.apply:apply", "Make a tenant's jobs match a file."),

@@ -105,6 +105,7 @@ def _by_partition(batch: Batch, count: int) -> list[Batch]:
         batches[crc32(f"{job.tenant}/{job.job_id}".encode()) % count].jobs.append(job)
     batches[0].set_aside, batches[0].homes = batch.set_aside, batch.homes
     batches[0].calendars = batch.calendars
+    batches[0].limits, batches[0].polls = batch.limits, batch.polls
     return batches
 
 
@@ -120,6 +121,8 @@ def _records(batch: Batch) -> Iterator[bytes]:
     yield from _encode_within_limits(batch.runs, lambda rows: Batch(runs=rows))
     yield from _encode_within_limits(batch.set_aside, lambda rows: Batch(set_aside=rows))
     yield from _encode_within_limits(batch.homes, lambda rows: Batch(homes=rows))
+    yield from _encode_within_limits(batch.limits, lambda rows: Batch(limits=rows))
+    yield from _encode_within_limits(batch.polls, lambda rows: Batch(polls=rows))
     yield from _encode_within_limits(batch.checkpoints, lambda rows: Batch(checkpoints=rows))
 
 

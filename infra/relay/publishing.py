@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 
 from domain.job.events import JobEvent
+from domain.limits import Limits
 from domain.named_calendar import CalendarSet
 from domain.run.events import RunEvent
+from domain.tenant import LimitsSet
+from domain.throttle import ThrottleDeleted, ThrottleEvent
 from infra.postgres.mapper import decode
 from infra.postgres.outbox import Stored
 from projections.batch import Batch, SetAside, without_superseded
 from projections.masking import masked
-from projections.published import calendar_row, job_row, run_row
+from projections.published import calendar_row, job_row, limits_row, run_row
 
 
 def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
-    """Returns the rows for the events of jobs and runs. An unreadable event is set aside."""
+    """Returns the rows for the events. An unreadable event is set aside."""
     batch = Batch()
     for stream, version, topic, state in events:
         try:
@@ -24,6 +27,15 @@ def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
                 batch.jobs.append(job_row(event.job))
             elif isinstance(event, CalendarSet):
                 batch.calendars.append(calendar_row(event.calendar))
+            elif isinstance(event, LimitsSet):
+                tenant = event.tenant
+                batch.limits.append(limits_row(tenant.name, "", tenant.version, tenant.limits))
+            elif isinstance(event, ThrottleEvent):
+                throttle = event.throttle
+                limits = Limits() if isinstance(event, ThrottleDeleted) else throttle.limits
+                batch.limits.append(
+                    limits_row(throttle.tenant, throttle.name, throttle.version, limits)
+                )
         except Exception as error:
             # Only the error's type is given, since its message may quote the event.
             reason = f"{topic} could not be published: {type(error).__name__}"

@@ -7,6 +7,7 @@ from contextlib import closing
 from domain.errors import Unavailable
 from domain.times import SECOND, Instant
 from infra import metrics
+from infra.postgres import polls
 from infra.postgres.outbox import Outbox, Portion
 from infra.postgres.store import PostgresStore
 from infra.relay.channel import Channel, Gap
@@ -14,6 +15,8 @@ from infra.relay.homes import HomeAnnouncer
 from infra.relay.publishing import batch_of, event_named
 from infra.settings import Settings
 from projections.batch import Checkpoint
+from projections.published import PollRow
+from projections.waiting import ALL_TENANTS
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +95,10 @@ class Relay:
         batch = batch_of(self._cell, self._outbox.events(ids) if ids else ())
         if len(self._cells) > 1:
             batch.homes = self._homes.unannounced(batch)
+        batch.polls = [
+            PollRow(poll.tenant or ALL_TENANTS, poll.queue, poll.worker, at)
+            for poll, at in polls.take(self._store)
+        ]
         self._outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         confirmed = self._outbox.confirmed()
         batch.checkpoints.append(

@@ -17,6 +17,7 @@ from infra.node.engine_ports import open_cell, this_process
 from infra.node.pass_monitor import PassMonitor
 from infra.routing.cells import Cells
 from infra.routing.forwarder import Forwarder
+from infra.routing.poll_recorder import PollRecorder
 from infra.settings import Settings
 
 # Once a request's wait is over, the engine has this long to answer before it is answered empty.
@@ -42,6 +43,10 @@ class Leasing:
             self._loops[name] = ClaimLoop(
                 name, process.clock, self._deliveries[name], PassMonitor(name)
             )
+        self._polls = {
+            name: PollRecorder(name, threads, self._requests, process.clock)
+            for name, threads in cells.threads.items()
+        }
         self._running = [asyncio.create_task(loop.run()) for loop in self._loops.values()]
         self._recent_tenants: set[str] = set()
         self._following = asyncio.create_task(self._follow_tenants())
@@ -67,6 +72,8 @@ class Leasing:
     async def close(self) -> None:
         self.begin_drain()
         self._following.cancel()
+        for recorder in self._polls.values():
+            recorder.close()
         await asyncio.wait(self._running, timeout=_CLOSE_SECONDS)
         self._connections.close()
 
@@ -123,6 +130,7 @@ class Leasing:
 
     def _admit(self, request: LeaseRequest) -> None:
         for cell in request.cells:
+            self._polls[cell].note(request)
             if self._deliveries[cell].admit(request):
                 self._loops[cell].wake()
 

@@ -10,6 +10,7 @@ from tickwell_client import (
     ListedJob,
     ListedTenant,
     Occurrence,
+    Queue,
     Run,
     RunPayload,
     RunWithAttempts,
@@ -24,7 +25,18 @@ def schemas(node):
 
 @pytest.mark.parametrize(
     "kind",
-    [Attempt, Job, ListedJob, ListedTenant, Occurrence, Run, RunPayload, RunWithAttempts, Throttle],
+    [
+        Attempt,
+        Job,
+        ListedJob,
+        ListedTenant,
+        Occurrence,
+        Queue,
+        Run,
+        RunPayload,
+        RunWithAttempts,
+        Throttle,
+    ],
 )
 def test_a_response_class_has_the_fields_of_its_schema(schemas, kind):
     schema = schemas["UpcomingRun" if kind is Occurrence else kind.__name__]

@@ -43,7 +43,6 @@ def test_a_tenants_jobs_form_one_range():
 def test_runs_sort_before_tenants_and_throttles_and_those_before_jobs():
     assert ids.run_id(at(1), "a") < ids.FIRST_TENANT_STREAM
     for stream in (ids.tenant_stream("acme"), ids.throttle_stream("acme", "partner")):
-        assert ids.is_tenant_stream(stream)
         assert ids.FIRST_TENANT_STREAM <= stream < ids.FIRST_JOB_STREAM
     assert ids.job_stream("acme", "job") >= ids.FIRST_JOB_STREAM
 

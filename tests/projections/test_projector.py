@@ -76,7 +76,10 @@ def test_events_repeated_and_reordered_give_the_same_rows(history, lives, random
         return history.rows(query, {"t": tenant})
 
     assert rows(f"{RUNS} WHERE tenant = %(t)s ORDER BY scheduled_at") == [
-        public_form(run[-1]) for run in runs if run[-1].status != "withdrawn"
+        # Every retry here is due, which only the read side knows.
+        public_form(run[-1]) | ({"waiting_for": "worker"} if run[-1].status == "retrying" else {})
+        for run in runs
+        if run[-1].status != "withdrawn"
     ]
     listed = list_runs(QueryContext(history, tenant, now(), DAY), RunFilter(), 10, None).items
     assert listed == rows(f"{RUNS} WHERE tenant = %(t)s ORDER BY scheduled_at DESC")

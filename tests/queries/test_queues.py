@@ -37,6 +37,8 @@ def test_a_queue_counts_what_is_due_and_what_runs(history, items, tenant):
         "running": 1,
         "retrying": 1,
         "oldest_waiting_at": format_instant(start - 10 * DAY),
+        "workers": 1,
+        "last_polled_at": None,
     }
 
 

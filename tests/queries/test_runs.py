@@ -19,7 +19,7 @@ def test_a_run_reads_as_the_command_side_shows_it_with_every_attempt(history, ap
     first = ended(job, claimed(job, staged(job, now() - HOUR)), "failed", error="é'\\%s")
     last = ended(job, claimed(job, first), output="done", http_status=200)
     history.add(first)
-    assert api.get("/runs").expect(200)["items"] == [public_form(first)]
+    assert api.get("/runs").expect(200)["items"] == [public_form(first) | {"waiting_for": "worker"}]
     history.add(last)
 
     run = api.get(f"/runs/{last.id}").expect(200)

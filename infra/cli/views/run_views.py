@@ -12,6 +12,13 @@ from infra.cli.values import format_duration
 from tickwell_client import Attempt, Client, Run, RunWithAttempts, Unavailable
 
 _POLL_SECONDS = 1
+_WAITS = {
+    "worker": "a worker",
+    "throttle": "its throttle",
+    "limit": "the tenant's limits",
+    "overlap": "the job's previous run",
+    "resume": "the job to be resumed",
+}
 
 
 def print_runs(runs: Sequence[Run], *, with_tenant: bool) -> None:
@@ -44,7 +51,8 @@ def print_run(run: RunWithAttempts, as_json: bool) -> None:
             "Run": run.id,
             "Job": f"{run.job_id}, version {run.job_version}",
             "Status": f"{run.status}, asked to stop" if stopping else run.status,
-            "Reason": None if run.attempts else _reason(run),
+            "Reason": _waiting(run) if run.attempts else _reason(run),
+            "Queue": run.queue,
             "Trigger": run.trigger,
             "Scheduled": format_time(run.scheduled_at),
             "Started": run.started_at
@@ -119,7 +127,16 @@ def _status_line(run: Run) -> str:
 def _reason(run: Run) -> str | None:
     if run.occurrences > 1:
         return f"{run.skip_reason}, {run.occurrences:,} occurrences"
+    if run.waiting_for:
+        return "; ".join(filter(None, (_waiting(run), run.error)))
     return run.skip_reason or run.error
+
+
+def _waiting(run: Run) -> str | None:
+    """Says why a due run has not started. A word from a later release is shown as it is."""
+    if run.waiting_for is None:
+        return None
+    return f"waiting for {_WAITS.get(run.waiting_for, run.waiting_for)}"
 
 
 def _took(attempt: Attempt) -> str:

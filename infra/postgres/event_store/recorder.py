@@ -18,13 +18,17 @@ from eventsourcing.persistence import (
 )
 from psycopg.errors import UniqueViolation
 
-from domain.ids import is_tenant_stream
+from domain.events import STORED_NAMES
 from domain.job.job import MAX_VERSION
+from domain.tenant import SecretSet, TenantCreated
 from infra.postgres.driver.sql import Sql, blobs, literals, texts, uuids
 from infra.postgres.mapper import OwnedEvent
 
 # The primary key of an event: its stream id and its version.
 EventKey: TypeAlias = tuple[str, int]
+
+# These events tell the read side nothing, so they need no outbox row.
+_UNPUBLISHED = {STORED_NAMES[TenantCreated], STORED_NAMES[SecretSet]}
 
 # Both statements insert in the order of the key, so that two batches cannot deadlock. This one
 # fails if any version is taken, and costs half as much as the next.
@@ -106,16 +110,13 @@ class BatchRecorder(ApplicationRecorder):
         if not stored_events:
             return
         events = cast(Sequence[OwnedEvent], stored_events)
-        ids = [event.originator_id for event in events]
         parameters = (
-            uuids(ids),
+            uuids([event.originator_id for event in events]),
             literals([event.originator_version for event in events]),
             texts([event.tenant for event in events]),
             texts([event.topic for event in events]),
             blobs([event.state for event in events]),
-            # A tenant's events hold its signing secret, so they get no outbox row. They and the
-            # events of its throttles are never in one batch with those of jobs or runs.
-            not is_tenant_stream(ids[0]),
+            any(event.topic not in _UNPUBLISHED for event in events),
         )
         if on_conflict:
             on_conflict(self._sql(_INSERT_EACH, *parameters))

@@ -106,3 +106,10 @@ CREATE TABLE set_aside_events (stream uuid, version integer, PRIMARY KEY (stream
 
 -- A row that is moved from another cell keeps its time, so the lowest id need not be the oldest.
 CREATE INDEX outbox_by_time ON outbox (recorded_at);
+
+-- Workers' recent lease requests, on their way to the relay (infra/postgres/polls.py).
+CREATE TABLE worker_polls (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    recorded_at bigint NOT NULL DEFAULT now_ms(),
+    polls bytea NOT NULL
+);

@@ -118,7 +118,7 @@ async def list_stats(request: ApiRequest) -> ApiResponse:
 
 @_get("/queues", PageQuery, schemas.QUEUE_LIST, all_tenants=True)
 async def list_queues(request: ApiRequest) -> ApiResponse:
-    """List the queues that have open runs, with what waits and what runs."""
+    """List the queues that have open runs or workers, with what waits and what runs."""
     return await _list(request, queues.list_queues)
 
 

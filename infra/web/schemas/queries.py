@@ -138,12 +138,18 @@ class BucketSchema(Schema):
 
 
 class QueueSchema(Schema):
-    tenant = Name(required=True)
+    tenant = Text("`-` for the workers that serve all tenants.", required=True)
     queue = Name(required=True)
     waiting = Integer("Runs and retries that are due.", required=True)
     running = Integer(required=True)
     retrying = Integer("Retries that are not yet due.", required=True)
     oldest_waiting_at = Time("When the oldest fell due.", required=True, allow_none=True)
+    workers = Integer(
+        "How many, by name, asked for runs in the last minute or hold one.", required=True
+    )
+    last_polled_at = Time(
+        "When a worker last asked for runs, to within 10 s.", required=True, allow_none=True
+    )
 
 
 class ListedTenantSchema(Schema):

@@ -1,19 +1,22 @@
 """The schemas of a run, and of the commands that add or change runs."""
 
-from typing import Any, get_args
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from typing import Any, ClassVar, get_args
 
 from marshmallow import ValidationError, validates
+from marshmallow.fields import Field
 
 from commands.requests import PayloadSource
-from domain.job.target import TargetType
 from domain.job.validation import payload_fault
-from domain.run.run import PUBLIC_STATUSES, SkipReason, Trigger
+from domain.run.public import PUBLIC_FIELDS, PublicField
+from domain.run.run import Trigger
 from infra.web.protocol.fields import (
     Choice,
     Flag,
     Integer,
     JobId,
-    Name,
     Number,
     Text,
     Time,
@@ -22,26 +25,24 @@ from infra.web.protocol.schema import Schema
 from infra.web.schemas.jobs import Payload
 from infra.web.schemas.parameters import FilterSchema, RangeSchema
 
+_FIELD_TYPES: dict[type, Callable[..., Field[Any]]] = {
+    str: Text,
+    bool: Flag,
+    int: Integer,
+    float: Number,
+    datetime: Time,
+}
+
+
+def _field(public: PublicField) -> Field[Any]:
+    kind = public.kind
+    make = partial(Choice, kind) if isinstance(kind, tuple) else _FIELD_TYPES[kind]
+    return make(public.meaning, required=True, allow_none=public.is_nullable)
+
 
 class RunSchema(Schema):
-    tenant = Name(required=True)
-    id = Text(required=True)
-    job_id = JobId(required=True)
-    job_version = Integer(required=True)
-    target_type = Choice(get_args(TargetType), required=True)
-    trigger = Choice(get_args(Trigger), required=True)
-    status = Choice(PUBLIC_STATUSES, required=True)
-    cancel_requested = Flag(required=True)
-    scheduled_at = Time("The nominal time.", required=True)
-    due_at = Time("The nominal time plus the job's jitter.", required=True)
-    started_at = Time("Of the first attempt.", required=True, allow_none=True)
-    ended_at = Time(required=True, allow_none=True)
-    duration_seconds = Number("The time that its attempts took.", required=True, allow_none=True)
-    attempt_count = Integer(required=True)
-    next_attempt_at = Time(required=True, allow_none=True)
-    error = Text("Of the latest attempt.", required=True, allow_none=True)
-    skip_reason = Choice(get_args(SkipReason), required=True, allow_none=True)
-    occurrences = Integer("More than 1 if it stands for a skipped stretch.", required=True)
+    class Meta:
+        include: ClassVar = {name: _field(public) for name, public in PUBLIC_FIELDS.items()}
 
 
 class TriggerSchema(Schema):

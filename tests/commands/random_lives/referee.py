@@ -60,7 +60,7 @@ class Referee:
             self.seen[row[0]] += 1
             if isinstance(event, JobEvent):
                 self._job_changed(event)
-            else:
+            elif isinstance(event, events.RunEvent):
                 self._run_changed(event, event.run, self.runs.get(event.run.id))
                 self.runs[event.run.id] = event.run
 
