@@ -22,9 +22,12 @@ def stage(run: Run, former: Run | None) -> RunStaged | None:
     """Creates a run, unless `former`, the stored run with its id, exists and is not withdrawn."""
     if former is None:
         return RunStaged(run)
-    if former.status == "withdrawn":
-        return RunStaged(replace(run, version=former.version + 1))
-    return None
+    if former.status != "withdrawn":
+        return None
+    if (former.job_created_at, former.due_at) == (run.job_created_at, run.due_at):
+        # The job's spell of lateness may rest on this run, and a rebuild must find it there.
+        run = replace(run, timeliness=former.timeliness)
+    return RunStaged(replace(run, version=former.version + 1))
 
 
 def withdraw(run: Run, now: Instant) -> RunWithdrawn:

@@ -22,6 +22,13 @@ def test_an_occurrence_gets_a_second_run_only_if_its_first_was_withdrawn():
     assert lifecycle.stage(RUN, lifecycle.withdraw(RUN, at(5)).run).run == replace(RUN, version=3)
 
 
+def test_a_run_that_was_counted_as_late_is_still_late_when_it_is_staged_again():
+    former = lifecycle.withdraw(replace(RUN, timeliness="late"), at(5)).run
+    assert lifecycle.stage(RUN, former).run.timeliness == "late"
+    of_a_new_job = replace(RUN, job_created_at=at(6))
+    assert lifecycle.stage(of_a_new_job, former).run.timeliness is None
+
+
 def test_an_expired_run_is_skipped_if_it_never_started_and_otherwise_fails():
     skipped, failed = (lifecycle.expire(run, at(99)).run for run in (RUN, RETRYING))
     assert (skipped.status, skipped.skip_reason) == ("skipped", "expired")
