@@ -42,6 +42,7 @@ _CHOICES = {
 }
 _WEIGHTS = {
     "wait": 16, "serve": 14, "report": 16, "claim_ahead": 8, "release": 6, "one_duty": 8,
+    "restore": 3,
     "edit": 8, "pause_or_resume": 5, "delete": 1, "trigger": 3, "backfill": 1, "cancel": 4,
     "retry": 3, "by_filter": 1, "heartbeat": 6, "relinquish": 1, "set_limits": 1,
     "crash": 1, "stop": 1, "start": 5, "set_throttle": 2, "delete_throttle": 1,
@@ -87,6 +88,16 @@ class Player:
                 schedule = replace(definition.schedule, timezone=choose(["UTC", "Asia/Tokyo"]))
                 definition = replace(definition, schedule=schedule)
         self.cell.write(JobWrite(TENANT_OF[id], id, definition, b"%d" % self.cell.now))
+
+    def restore(self):
+        id, referee = self._any_job(), self.referee
+        if before := referee.jobs.get(id):
+            version = self.random.randint(1, before.version)
+            self.cell.restore(version, id, TENANT_OF[id])
+            referee.look()
+            job = referee.jobs[id]
+            assert (job.definition, referee.payloads[id]) == referee.versions[id, version]
+            assert (job.status == "paused") == (before.status in ("paused", "deleted"))
 
     def pause_or_resume(self):
         id = self._any_job()

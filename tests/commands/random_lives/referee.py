@@ -32,6 +32,8 @@ class Referee:
         self._set_after = {}
         # By a job's life: the occurrences that must have a run, and one-offs' that may.
         self.owed, self.allowed = defaultdict(set), defaultdict(set)
+        # By job and version: the definition and the payload that a restore must bring back.
+        self.versions = {}
         self.outages, self.silent_since = [], None
         # The attempts that were handed over and have not ended, by run.
         self.out = {}
@@ -135,6 +137,7 @@ class Referee:
         if isinstance(event, JobDefined):
             self.payloads[job.id] = event.payload
             self._set_after[job.id] = job.plans_after
+        self.versions[job.id, job.version] = job.definition, self.payloads[job.id]
         if job.definition.schedule.is_one_off:
             self.allowed[job.id, job.created_at].add(job.timetable.next_after(-1))
 
