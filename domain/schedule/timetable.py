@@ -91,23 +91,24 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
     def require_occurrence_ahead(self, now: Instant) -> None:
         """Raises Invalid if the schedule would never run. A one-off in the past still runs."""
         schedule = self.schedule
-        self._require_count_in_reach()
-        if self.next_after(-1 if schedule.is_one_off else now) is not None:
-            return
-        self._require_live_kind(now)
-        if schedule.ends_at is not None and schedule.ends_at <= now:
-            raise Invalid(
-                "schedule.ends_at",
-                f"{format_instant(schedule.ends_at)} has passed; write a later time, or none",
-            )
-        if schedule.count is not None and self._with(count=None).next_after(now) is not None:
+        self._require_live_rule()
+        uncounted = self if schedule.count is None else self._with(count=None)
+        if (found := uncounted.next_after(-1 if schedule.is_one_off else now)) is not None:
+            last = self._require_count_in_reach()
+            if last is None or found <= last:
+                return
             since = format_instant(
                 self.set_at if schedule.starts_at is None else schedule.starts_at
             )
             raise Invalid(
                 "schedule.count",
-                f"is used up by the occurrences since {since}; "
-                "raise it, or write a later starts_at",
+                f"is used up by the occurrences since {since}; raise it, or set a later starts_at",
+            )
+        self._require_live_cron(now)
+        if schedule.ends_at is not None and schedule.ends_at <= now:
+            raise Invalid(
+                "schedule.ends_at",
+                f"{format_instant(schedule.ends_at)} has passed; write a later time, or none",
             )
         if schedule.calendar and self._with(calendar=None, count=None).next_after(now) is not None:
             raise Invalid(
@@ -126,35 +127,43 @@ class Timetable(Struct, frozen=True, array_like=True, gc=False):
 
     def require_sound(self, after: Instant) -> None:
         """Raises Invalid for a schedule that is wrong in itself, and has not merely ended."""
-        self._require_count_in_reach()
-        self._require_live_kind(after)
+        self._require_live_cron(after)
+        self._require_live_rule()
+        if self.schedule.count and self._with(count=None).next_after(after) is not None:
+            self._require_count_in_reach()
 
-    def _require_count_in_reach(self) -> None:
-        """Raises Invalid if evaluating `count` would come to take too long as the job ages."""
+    def _require_count_in_reach(self) -> Instant | None:
+        """Returns the occurrence at which `count` ends the schedule, if it does.
+
+        Raises Invalid if finding it would come to take too long as the job ages.
+        """
         schedule = self.schedule
         if schedule.count is None:
-            return
+            return None
         counted = windows(schedule, _counted_after(schedule, self.set_at), LAST_OCCURRENCE)
         recurrence = recurrence_of(schedule, self.set_at, self.calendar)
         try:
-            recurrence.nth_in(counted, schedule.count, is_limited=True)
+            return recurrence.nth_in(counted, schedule.count, is_limited=True)
         except SearchLimitReached:
-            if recurrence.first_in(counted) is not None:
-                raise Invalid(
-                    "schedule.count",
-                    f"is not reached in about {MAX_SEARCHED_DAYS:,} of the schedule's days; "
-                    "write a smaller one, or ends_at",
-                ) from None
+            raise Invalid(
+                "schedule.count",
+                f"is not reached in about {MAX_SEARCHED_DAYS:,} of the schedule's days; "
+                "write a smaller one, or ends_at",
+            ) from None
 
-    def _require_live_kind(self, after: Instant) -> None:
-        """Raises Invalid if the cron expression never fires after `after`, or the rule at all."""
-        cron, rrule, zone = self.schedule.cron, self.schedule.rrule, self.schedule.timezone
+    def _require_live_cron(self, after: Instant) -> None:
+        """Raises Invalid if the cron expression, even without bounds, never fires after `after`."""
+        cron, zone = self.schedule.cron, self.schedule.timezone
         if cron and self._bare.next_after(after) is None:
             raise Invalid(
                 "schedule.cron",
                 f"{quote(cron)} never fires after {format_instant(after)}; check that its years "
                 f"are not over, and that the clocks in {zone} do not skip its times",
             )
+
+    def _require_live_rule(self) -> None:
+        """Raises Invalid if the recurrence rule has no occurrence at all, not even a past one."""
+        rrule = self.schedule.rrule
         if rrule and self._bare.next_after(-1) is None:
             raise Invalid(
                 "schedule.rrule",

@@ -46,6 +46,15 @@ def test_a_tenants_upcoming_runs_are_merged_over_pages(history, items, tenant):
     assert items("/jobs/paused/upcoming") == items("/jobs/past/upcoming") == []
 
 
+def test_a_rule_recurs_so_its_overdue_occurrence_stays_in_the_view(history, tenant):
+    job = a_job(tenant, schedule=Schedule(rrule="FREQ=HOURLY", starts_at=now() - 30 * HOUR))
+    history.add(job)
+    query = "SELECT rrule, next_run_at FROM jobs WHERE tenant = %(t)s"
+    assert history.rows(query, {"t": tenant}) == [
+        {"rrule": "FREQ=HOURLY", "next_run_at": format_instant(job.first_occurrence())}
+    ]
+
+
 def test_the_view_has_each_jobs_next_whatever_was_staged_or_withdrawn(history, tenant):
     last = now() - 10 * MINUTE
     done, waiting, edited = (hourly(tenant, name, last) for name in ("done", "waiting", "edited"))

@@ -38,8 +38,8 @@ class DayTimes:
         return (second + (later & -later).bit_length() - 1) * SECOND
 
     def count(self, start: Duration, end: Duration) -> int:
-        first, stop = whole_seconds(start), whole_seconds(end)
-        if first >= min(stop, self.bits.bit_length()):
+        first, stop = whole_seconds(start), min(whole_seconds(end), self.bits.bit_length())
+        if first >= stop:
             return 0
         return ((self.bits >> first) & ((1 << (stop - first)) - 1)).bit_count()
 

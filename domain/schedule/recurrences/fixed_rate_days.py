@@ -5,7 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from domain.schedule.recurrences.day_times import WHOLE_DAY, DayTimes, periodic_bits, span_bits
-from domain.schedule.wall_clock import DayPart, instant_of, parts_of, second_pass_of, wall_time
+from domain.schedule.recurrences.pattern import extra_cost
+from domain.schedule.wall_clock import (
+    DayPart,
+    clock_around,
+    instant_of,
+    parts_of,
+    second_pass_of,
+    wall_time,
+)
 from domain.times import DAY, SECOND, Duration, Instant
 
 
@@ -17,7 +25,8 @@ class FixedRateDays(NamedTuple):
     zone: str
 
     def between(self, first: int, last: int) -> Iterator[tuple[int, DayTimes] | None]:
-        day = first
+        # Each day costs a look-up in the zone, even if a calendar then closes it.
+        day, cost = first, (None, *extra_cost(self.interval))
         while day <= last:
             if self.interval > DAY:
                 start = instant_of(self.zone, day * DAY)
@@ -26,13 +35,15 @@ class FixedRateDays(NamedTuple):
                     return
             times = self._times(day)
             yield (day, times) if times.per_day or times.repeated else None
+            yield from cost
             day += 1
 
     def _times(self, day: int) -> DayTimes:
+        _, before, after = clock_around(self.zone, day)
+        if before == after:
+            return _ticks(self.interval, self._wait(day * DAY - before))
         parts = parts_of(self.zone, day, second_pass=False)
         repeated = second_pass_of(self.zone, day)
-        if not repeated and len(parts) == 1 and parts[0].end - parts[0].start == DAY:
-            return _ticks(self.interval, self._wait(parts[0].midnight))
         return DayTimes(
             sum(map(self._bits, parts)), repeated=self._bits(repeated) if repeated else 0
         )

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Protocol, TypeVar
 
-from domain.times import SECOND, Duration
+from domain.times import DAY, SECOND, Duration
 
 # How many days one search may examine. This bounds the time that any schedule takes to evaluate.
 MAX_SEARCHED_DAYS = 2000
@@ -45,6 +45,14 @@ class Pattern(Protocol[_Times]):
 
 class SearchLimitReached(Exception):
     """A search has examined `MAX_SEARCHED_DAYS` days, and more remain."""
+
+
+def extra_cost(step: Duration) -> tuple[None, ...]:
+    """Returns what a pattern of times `step` apart yields with each day, to shorten its searches.
+
+    If its times differ from day to day, a day takes three times as long to examine.
+    """
+    return (None, None) if DAY % step and step % DAY else ()
 
 
 def nth_time(times: TimesOfDay, start: Duration, end: Duration, nth: int) -> Duration:

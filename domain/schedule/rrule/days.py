@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from calendar import isleap
-from datetime import MAXYEAR, datetime
+from datetime import MAXYEAR, date, datetime
 from functools import lru_cache
 
 from dateutil import rrule
@@ -35,26 +35,41 @@ class AllowedDays:
 
     def _expand(self, year: int) -> tuple[int, ...]:
         rule = self._rule
-        new_year = datetime(year, 1, 1)  # noqa: DTZ001
-        plain = [rrule.weekday(weekday) for nth, weekday in rule.weekdays if not nth]
-        numbered = [rrule.weekday(weekday, nth) for nth, weekday in rule.weekdays if nth]
-        ordinals: set[int] = set()
-        # Given both kinds of weekday at once, dateutil wants a day to match one of each.
-        for weekdays in filter(None, (plain, numbered) if rule.weekdays else [rrule.weekdays]):
-            dates = rrule.rrule(
-                rrule.YEARLY,
-                dtstart=new_year,
-                # The second period lies past the last year, which ends the expansion.
-                interval=MAXYEAR,
-                wkst=rule.week_start,
-                bymonth=rule.months or (range(1, 13) if rule.nth_is_in_month else None),
-                byweekno=rule.weeks or None,
-                byyearday=rule.year_days or None,
-                bymonthday=rule.month_days or None,
-                byweekday=weekdays,
-            )
-            ordinals.update(map(datetime.toordinal, dates))
-        return tuple(ordinal - new_year.toordinal() for ordinal in sorted(ordinals))
+        days = _by_date(isleap(year), rule.months, rule.month_days, rule.year_days)
+        if days and rule.weeks:
+            days &= _expanded(year, byweekno=rule.weeks, wkst=rule.week_start)
+        if not days or not rule.weekdays:
+            return tuple(sorted(days))
+        # Given plain and numbered weekdays at once, dateutil wants a day to match one of each.
+        first = date(year, 1, 1).weekday()
+        plain = (weekday for nth, weekday in rule.weekdays if not nth)
+        on_weekdays = {day for weekday in plain for day in range((weekday - first) % 7, 366, 7)}
+        if numbered := [rrule.weekday(weekday, nth) for nth, weekday in rule.weekdays if nth]:
+            months = (rule.months or range(1, 13)) if rule.nth_is_in_month else None
+            on_weekdays |= _expanded(year, bymonth=months, byweekday=numbered)
+        return tuple(sorted(days & on_weekdays))
+
+
+@lru_cache(maxsize=128)
+def _by_date(
+    is_leap: bool, months: tuple[int, ...], month_days: tuple[int, ...], year_days: tuple[int, ...]
+) -> frozenset[int]:
+    """Returns the days that match the parts which do not depend on a year's weekdays."""
+    return _expanded(
+        2000 if is_leap else 2001,
+        bymonth=months or None,
+        bymonthday=month_days or None,
+        byyearday=year_days or None,
+        byweekday=rrule.weekdays,
+    )
+
+
+def _expanded(year: int, **parts: object) -> frozenset[int]:
+    """Returns the days of the year that match dateutil's `parts`, counted from January 1 as 0."""
+    new_year = datetime(year, 1, 1)  # noqa: DTZ001
+    # The second period lies past the last year, which ends the expansion.
+    dates = rrule.rrule(rrule.YEARLY, dtstart=new_year, interval=MAXYEAR, **parts)
+    return frozenset((each - new_year).days for each in dates)
 
 
 class DayCursor:

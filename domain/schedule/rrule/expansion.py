@@ -14,6 +14,7 @@ from domain.schedule.recurrences.day_times import (
 )
 from domain.schedule.recurrences.pattern import (
     MAX_SEARCHED_DAYS,
+    extra_cost,
     nth_time,
 )
 from domain.schedule.rrule.days import DayCursor, allowed_days
@@ -34,7 +35,8 @@ from domain.times import DAY, SECOND, Duration, Instant
 
 # The spacing of a rule is estimated from this many of its first days.
 _SAMPLED_DAYS = 16
-_IN_VAIN = (None,)
+# A rule has ended once this many of its periods in a row are empty. Most that never fire end so.
+MAX_EMPTY_PERIODS = 150
 
 
 class Expansion:
@@ -48,7 +50,9 @@ class Expansion:
         self._periods = periods_of(self.rule, self._start)
         self._days = allowed_days(self.rule)
         self._times = _times_of_day(self.rule)
-        if self.rule.frequency not in SHORT_PERIODS:
+        length = SHORT_PERIODS.get(self.rule.frequency)
+        self._extra_cost = extra_cost(length * self.rule.interval * SECOND) if length else ()
+        if not length:
             # A start at the end of a gap includes the skipped times, which fire then.
             self._start = min(self._start, last_wall_time(zone, starts_at - 1) + 1)
 
@@ -102,34 +106,31 @@ class Expansion:
 
     def _unbounded(self, first: int, last: int) -> Iterator[tuple[int, DayTimes] | None]:
         """Yields the days from `first` to `last`, as if the rule had neither start nor end."""
-        cursor, rule, times = DayCursor(self._days), self.rule, self._times
-        is_short = rule.frequency in SHORT_PERIODS
-        while first <= last:
+        cursor, empty_periods = DayCursor(self._days), 0
+        while first <= last and empty_periods < MAX_EMPTY_PERIODS:
             start, stop = self._periods.from_day(first)
             if start > last:
                 return
-            if is_short:
-                if cursor.earliest_from(start) == start:
-                    yield self._in_short_periods(start)
-                else:
-                    yield None
-            elif rule.positions:
-                chosen = _chosen(rule, cursor.within(start, stop))
-                yield from [item for item in chosen if first <= item[0] <= last] or _IN_VAIN
-            elif days := cursor.within(max(start, first), min(stop, last + 1)):
-                for day in days:
-                    yield day, times
+            if days := self._in_period(cursor, start, stop):
+                empty_periods = 0
+                yield from [item for item in days if first <= item[0] <= last]
             else:
+                empty_periods += 1
                 yield None
             if stop > last:
                 return
+            yield from self._extra_cost
             first = cursor.earliest_from(stop)
 
-    def _in_short_periods(self, day: int) -> tuple[int, DayTimes] | None:
-        length, origin, interval = self._periods
-        step = length * interval
-        times = _in_periods(self._times, length, step, (origin - day * DAY_SECONDS) % step)
-        return (day, times) if times.per_day else None
+    def _in_period(self, cursor: DayCursor, start: int, stop: int) -> list[tuple[int, DayTimes]]:
+        """Returns the days of one period with their times. Short periods are taken by the day."""
+        rule, days = self.rule, cursor.within(start, stop)
+        if days and rule.frequency in SHORT_PERIODS:
+            length, origin, interval = self._periods
+            step = length * interval
+            times = _in_periods(self._times, length, step, (origin - start * DAY_SECONDS) % step)
+            return [(start, times)] if times.per_day else []
+        return _chosen(rule, days) if rule.positions else [(day, self._times) for day in days]
 
 
 def expansion_of(schedule: Schedule) -> Expansion:

@@ -1,6 +1,7 @@
 """Reads the text of `rrule`: a rule alone, or the DTSTART, RRULE and EXDATE lines of an event."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from domain.schedule.rrule.rule import read_rule
@@ -76,6 +77,13 @@ def _unfolded(text: str) -> list[str]:
 
 
 def _stamps(name: str, parameters: str, values: str) -> list[ZonedStamp]:
+    zone = _zone(name, parameters)
+    return [ZonedStamp(parse_stamp(name, value), zone) for value in values.split(",")]
+
+
+# This is cached because a thousand EXDATE lines may repeat the same parameters.
+@lru_cache(maxsize=16)
+def _zone(name: str, parameters: str) -> str | None:
     zone = None
     for parameter in filter(None, parameters.split(";")):
         key, _, value = parameter.partition("=")
@@ -83,4 +91,4 @@ def _stamps(name: str, parameters: str, values: str) -> list[ZonedStamp]:
             zone = read_zone(value.strip('"'), RULE_FIELD)
         elif parameter.upper() not in ("VALUE=DATE", "VALUE=DATE-TIME"):
             raise bad_rule(f"{quote(parameter)} in {name} is not supported; keep only TZID")
-    return [ZonedStamp(parse_stamp(name, value), zone) for value in values.split(",")]
+    return zone

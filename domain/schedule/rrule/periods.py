@@ -50,6 +50,9 @@ def periods_of(rule: Rule, start: int) -> Periods:
     day = start // DAY
     if months := _MONTHS.get(rule.frequency):
         return _Months(months, _month_of(day) // months * months, rule.interval)
+    if rule.frequency in ("DAILY", "WEEKLY") and rule.interval == 1 and not rule.positions:
+        # The bounds of the periods make no difference here, and longer ones are quicker to list.
+        return _Seconds(28 * DAY_SECONDS, 0, 1)
     if rule.frequency == "WEEKLY":
         first = day - (weekday_of(day) - rule.week_start) % 7
         return _Seconds(7 * DAY_SECONDS, first * DAY_SECONDS, rule.interval)

@@ -139,6 +139,12 @@ def test_a_count_of_a_thousand_is_in_reach(cron):
     assert len(times(1, **written)) == 1
 
 
+@pytest.mark.parametrize("frequency", ["DAILY", "WEEKLY", "MONTHLY", "YEARLY"])
+def test_a_rule_reaches_a_thousand_too(frequency):
+    start = {"starts_at": "2027-01-15 09:00", "timezone": "Europe/Berlin"}
+    assert times(1, rrule=f"FREQ={frequency}", count=1000, **start) == ["01-15T09:00"]
+
+
 def test_an_added_count_starts_at_the_edit_and_a_changed_one_does_not():
     later = NOW + 10 * DAY + HOUR // 2
     for kind, counted_from in (({"cron": "@daily"}, later), ({"every": HOUR}, NOW + 10 * DAY)):

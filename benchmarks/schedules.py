@@ -1,6 +1,6 @@
 """How long the hardest schedules take to evaluate or refuse. None may take over 20 ms.
 
-Run: python -m benchmarks.cron
+Run: python -m benchmarks.schedules
 """
 
 import sys
@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks.rig.build import python_build
 from domain.errors import Invalid
+from domain.schedule.calendar import Calendar, read_calendar
 from domain.schedule.instants import parse_instant
 from domain.schedule.reading import read_schedule
 from domain.schedule.timetable import Timetable
@@ -66,10 +67,65 @@ SCHEDULES: dict[str, dict[str, Any]] = {
 }
 
 
+def rule(text: str, starts_at: str = "2027-03-01 09:00", **more: Any) -> dict[str, Any]:
+    return {"rrule": text, "starts_at": starts_at, "timezone": CHICAGO, **more}
+
+
+def under(days: Calendar, on_closed_day: str, **kind: Any) -> dict[str, Any]:
+    return {
+        "timezone": CHICAGO,
+        "calendar": "c",
+        "on_closed_day": on_closed_day,
+        "days": days,
+        **kind,
+    }
+
+
+OLD = "1970-01-02 09:00"
+YEAR_DAYS = ",".join(map(str, range(1, 320, 5)))
+POSITIONS = ",".join(map(str, range(1, 65)))
+EXDATES = "".join(f"\nEXDATE;TZID={CHICAGO}:{day.replace('-', '')}T090000" for day in dates(1))
+WEEKENDS = read_calendar(["SAT", "SUN"])
+CLOSED_FOR_A_YEAR = read_calendar([], ["2027-02-01/2028-01-31"])
+CLOSED_5000_DAYS = read_calendar([], [str(date(2027, 1, 1) + timedelta(n)) for n in range(5000)])
+
+SCHEDULES |= {
+    "rule: every other Tuesday": rule("FREQ=WEEKLY;INTERVAL=2;BYDAY=TU"),
+    "rule: 7 minutes since 1970": rule("FREQ=MINUTELY;INTERVAL=7", OLD),
+    "rule: 7 seconds since 1970": rule("FREQ=SECONDLY;INTERVAL=7;BYHOUR=9;BYMINUTE=0", OLD),
+    "rule: February 30": rule("FREQ=SECONDLY;BYMONTH=2;BYMONTHDAY=30"),
+    "rule: February 29, Monday": rule("FREQ=DAILY;BYMONTH=2;BYMONTHDAY=29;BYDAY=MO"),
+    "rule: day out of step": rule("FREQ=DAILY;INTERVAL=7;BYDAY=TU"),
+    "rule: second out of step": rule("FREQ=SECONDLY;INTERVAL=86398;BYSECOND=1"),
+    "rule: no such position": rule("FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=30"),
+    "rule: none in a year": rule("FREQ=YEARLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=366"),
+    "rule: long lists": rule(f"FREQ=YEARLY;BYYEARDAY={YEAR_DAYS};BYWEEKNO=53;BYDAY=MO;BYMONTH=6"),
+    "rule: 64 positions": rule(f"FREQ=MONTHLY;BYDAY=MO;BYMINUTE={SIXTY};BYSETPOS={POSITIONS}"),
+    "rule: COUNT of 2,000": rule("FREQ=DAILY;COUNT=2000", "2022-01-01 09:00"),
+    "rule: COUNT too large": rule("FREQ=SECONDLY;INTERVAL=1001;COUNT=1000000000", OLD),
+    "rule: 1,000 EXDATE lines": rule(f"RRULE:FREQ=DAILY{EXDATES}"),
+    "count: 3": {"cron": "0 9 * * *", "timezone": CHICAGO, "count": 3},
+    "count: 1,000 days, at 990": rule("FREQ=DAILY", "2024-06-14 09:00", count=1000),
+    "count: 1,000 years": {"cron": "@yearly", "timezone": CHICAGO, "count": 1000},
+    "count: too large": {"cron": EVERY_SECOND, "timezone": CHICAGO, "count": 10**9},
+    "count: 1,000 open days": under(WEEKENDS, "next", cron="0 9 * * *", count=1000),
+    "calendar: month's end": under(WEEKENDS, "previous", cron="0 17 L * *"),
+    "calendar: always closed": under(WEEKENDS, "skip", cron="0 9 * * SAT"),
+    "calendar: closed, fixed rate": under(
+        WEEKENDS, "skip", every=7 * DAY, starts_at="2027-03-06 09:00"
+    ),
+    "calendar: a year of seconds": under(CLOSED_FOR_A_YEAR, "next", cron=EVERY_SECOND),
+    "calendar: a year of a rate": under(CLOSED_FOR_A_YEAR, "next", every=1001 * SECOND),
+    "calendar: 5,000 closed days": under(CLOSED_5000_DAYS, "next", cron="@daily"),
+}
+
+
 def accept(written: dict[str, Any]) -> None:
     with suppress(Invalid):
-        schedule = read_schedule(**written)
-        Timetable(schedule, NOW, 0).require_occurrence_ahead(NOW)
+        schedule = read_schedule(**{key: written[key] for key in written.keys() - {"days"}})
+        timetable = Timetable(schedule, NOW, 0, written.get("days"))
+        timetable.require_occurrence_ahead(NOW)
+        assert timetable.spacing
         describe(schedule)
 
 
@@ -104,7 +160,7 @@ def main() -> int:
     results["two-hour outage"] = cold_ms(partial(catch_up, 2 * HOUR))
     results["30-day outage"] = cold_ms(partial(catch_up, 30 * DAY))
     for name, cost in results.items():
-        print(f"{name:<28}{cost:7.2f} ms{'  too slow' if cost > LIMIT_MS else ''}")
+        print(f"{name:<32}{cost:7.2f} ms{'  too slow' if cost > LIMIT_MS else ''}")
     return int(max(results.values()) > LIMIT_MS)
 
 
