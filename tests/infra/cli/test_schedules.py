@@ -1,5 +1,7 @@
 """Recurrence rules and counts on the command line."""
 
+from pathlib import Path
+
 FILE = """\
 jobs:
   a:
@@ -31,3 +33,18 @@ def test_preview_takes_a_rule_and_warns(offline):
     found = offline.json(f"preview {rule} --count 2 --except 2027-02-05")
     assert found["times"] == ["2027-01-05T09:00:00.000Z", "2027-03-05T09:00:00.000Z"]
     assert "February 2027" in found["warnings"][0]
+
+
+def test_the_documented_file_applies_once_and_exports_with_no_change(cli):
+    page = (Path(__file__).parents[3] / "docs/schedules.md").read_text()
+    file = page.partition("```yaml\n")[2].partition("```")[0]
+    assert "6 created" in cli("apply -", input=file).stdout
+    for again in (file, cli("export").stdout):
+        assert "6 unchanged" in cli("apply -", input=again).stdout
+
+
+def test_the_flags_name_a_calendar(cli, api):
+    api.put("/calendars/office", {"closed_weekdays": ["SUN"]}).expect(201)
+    added = cli.json("jobs add a --cron @yearly --calendar office --on-closed-day NEXT --queue q")
+    assert (added["schedule"]["calendar"], added["schedule"]["on_closed_day"]) == ("office", "next")
+    assert "on_closed_day" not in cli.json("jobs edit a --unset schedule.calendar")["schedule"]
