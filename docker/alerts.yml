@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: "Runs fall due in the cell {{ $labels.cell }} faster than they start"
 
+      - alert: TickwellQueueWithoutWorkers
+        expr: max(tickwell_queues_without_workers) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Runs are due in {{ $value }} queue(s) that no worker serves"
+
       - alert: TickwellLeasesLost
         expr: sum(increase(tickwell_lost_leases_total[15m])) > 3
         labels: {severity: warning}

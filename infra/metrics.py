@@ -75,6 +75,7 @@ HISTORY_GAPS = _counter("history_gaps", "Times that events were lost on their wa
 REQUESTS = _counter("http_requests", "Answers of the API.", "method", "route", "status")
 BACKLOG = _gauge("backlog_runs", "Runs that are due and have not started.", "cell")
 OUTBOX_DEPTH = _gauge("outbox_depth", "Transactions that have yet to reach ClickHouse.", "cell")
+QUEUES_WITHOUT_WORKERS = _gauge("queues_without_workers", "Queues with due runs and no worker.")
 READ_LAG = _gauge("read_lag_seconds", "How far `as_of` is behind the clock.")
 
 # `increase()` misses the first count of a series that was not there before.

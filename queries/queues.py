@@ -39,6 +39,27 @@ def list_queues(context: QueryContext, limit: int, cursor: str | None) -> Page[R
     return Page([_serialize(key, queues[key], polls) for key in keys.items], keys.next_cursor)
 
 
+def count_without_workers(context: QueryContext) -> int:
+    """Counts the queues that have runs for a worker to take, and no worker.
+
+    A worker that is at its capacity does not poll, so a queue with a running run has a worker.
+    """
+    polled = f"(SELECT tenant, queue FROM polls WHERE {IS_RECENT_POLL})"
+    (row,) = context.rows(
+        f"""SELECT count() AS queues FROM (
+            SELECT r.tenant AS tenant, assumeNotNull(r.queue) AS queue
+            FROM runs_by_time AS r FINAL
+            WHERE {context.scope} AND {expressions.RUN_IS_OPEN} AND r.queue IS NOT NULL
+                AND {expressions.run_is_history(context.retention)}
+            GROUP BY tenant, queue
+            HAVING countIf({expressions.IS_READY} AND r.waits_for = '') > 0
+                AND countIf(r.status = 'running') = 0)
+        WHERE (tenant, queue) GLOBAL NOT IN {polled}
+            AND ('{ALL_TENANTS}', queue) GLOBAL NOT IN {polled}"""
+    )
+    return int(row["queues"])
+
+
 def _serialize(key: _Key, counts: Row, polls: dict[_Key, Row]) -> Row:
     tenant, queue = key
     own_and_shared = [polls[each] for each in (key, (ALL_TENANTS, queue)) if each in polls]

@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from domain.errors import Unavailable
-from infra.clickhouse import summing
+from infra.clickhouse import queue_gauge, summing
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.lag import LagGauge
 from infra.clickhouse.projecting import Projector
@@ -63,6 +64,7 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
     if ("projector" if settings.kafka_servers else "relay") in settings.roles:
         clickhouse = ClickHouse(settings, summing.TIMEOUT_SECONDS)
         yield _Loop("The summing of hours", lambda: summing.step(clickhouse))
+        yield _Loop("The gauge of the queues", partial(queue_gauge.step, ClickHouse(settings)))
 
 
 def _relay(settings: Settings, cell: str) -> _Loop:

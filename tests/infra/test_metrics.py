@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -77,6 +78,26 @@ def test_no_gauge_keeps_a_value_that_is_out_of_date(tmp_path):
 
 def test_promtool_accepts_the_alert_rules():
     command = [program("promtool"), "check", "rules", ALERTS]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_queue_without_workers_alerts_once_it_has_lasted(tmp_path):
+    def alerts_at(time, *alerts):
+        return {"eval_time": time, "alertname": "TickwellQueueWithoutWorkers", "exp_alerts": alerts}
+
+    firing = {
+        "exp_labels": {"severity": "warning"},
+        "exp_annotations": {"summary": "Runs are due in 2 queue(s) that no worker serves"},
+    }
+    series = {"series": 'tickwell_queues_without_workers{instance="a"}', "values": "0 2x9 0x9"}
+    test = {
+        "interval": "1m",
+        "input_series": [series],
+        "alert_rule_test": [alerts_at("3m"), alerts_at("8m", firing), alerts_at("15m")],
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": [test]}))
+    command = [program("promtool"), "test", "rules", tmp_path / "test.yml"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 
