@@ -11,7 +11,13 @@ from tests.faults.targets import ALL_TENANTS, BACKLOG_QUEUES
 _ENDED = {"succeeded", "failed", "cancelled", "skipped"}
 _UNKNOWN = {"lost", "timed_out"}
 _MOST_LOSSES = 5
-_STATUS_AFTER = {"create": "active", "pause": "paused", "resume": "active", "delete": "deleted"}
+_STATUS_AFTER = {
+    "create": "active",
+    "pause": "paused",
+    "resume": "active",
+    "delete": "deleted",
+    "undelete": "paused",
+}
 
 
 def check(evidence):
@@ -100,8 +106,8 @@ def _changes_reach_a_backlog_at_once(evidence):
         if not (run and span and delivery.worker and delivery.worker.queue in BACKLOG_QUEUES):
             continue
         before = [change for change in changes[run.job_id] if change.answered_at < span[0]]
-        if before and before[-1].revision > delivery.revision:
-            yield f"stale: {delivery} started after {before[-1]}"
+        if change := _change_that_was_ignored(delivery, changes[run.job_id], span[0]):
+            yield f"stale: {delivery} started after {change}"
         # A resume counts from when it was asked for, up to when the worker had the run.
         switches = [c for c in before if c.action == "pause"]
         switches += [
@@ -121,7 +127,7 @@ def _expected(job, changes):
     for change in changes:
         if change.action in ("create", "resume"):
             start = start or change
-        elif change.action != "edit" and start:
+        elif change.action not in ("edit", "rollback") and start:
             owed |= {t for t in times if start.answered_at < t < change.asked_at}
             allowed |= {t for t in times if start.asked_at <= t <= change.answered_at}
             start = None
@@ -154,10 +160,16 @@ def _nothing_is_early_or_stale(evidence):
         if delivery.at < delivery.scheduled_at:
             yield f"early: {delivery}"
         run = evidence.history.get(delivery.run_id)
-        for change in changes[run.job_id] if run else ():
-            if change.answered_at < delivery.scheduled_at and change.revision > delivery.revision:
-                yield f"stale: {delivery} came after {change}"
-                break
+        own = changes[run.job_id] if run else []
+        if change := _change_that_was_ignored(delivery, own, delivery.scheduled_at):
+            yield f"stale: {delivery} came after {change}"
+
+
+def _change_that_was_ignored(delivery, changes, time):
+    """The last change answered before `time`, if the delivery has no revision from it onwards."""
+    last = next((change for change in reversed(changes) if change.answered_at < time), None)
+    possible = {change.revision for change in changes if last and change.version >= last.version}
+    return None if delivery.revision in possible else last
 
 
 def _runs_reach_their_own_target(evidence):

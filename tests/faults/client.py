@@ -45,6 +45,7 @@ class Client:
         self._growing = None
         # The job whose pauses end by themselves.
         self._timed = f"{tenant}-timed"
+        self._deleted = None
 
     def begin(self):
         for number, kind in enumerate(_KINDS):
@@ -55,6 +56,8 @@ class Client:
             self._recurring.append(job.id)
         self._put(Job(self._tenant, self._timed, now(), SECOND))
         self._pause_for_a_while()
+        self._edit(self._recurring[-1])
+        self._roll_back(self._recurring[-1])
         self._call("PUT", f"/throttles/{_THROTTLE}", asdict(_THROTTLE_CAPS), expect={200, 201})
         self._evidence.caps[self._tenant, _THROTTLE] = _THROTTLE_CAPS
         for name, queue in (("calls", None), ("works", next(self._queues))):
@@ -80,11 +83,12 @@ class Client:
             self._toggle,
             self._trigger,
             self._cancel,
+            self._restore,
             self._delete,
             self._change_a_backlog,
             self._pause_for_a_while,
         ]
-        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 1, 25, 10])[0]()
+        self._random.choices(actions, weights=[30, 25, 15, 10, 20, 12, 4, 25, 10])[0]()
 
     def end(self):
         """Leaves nothing paused, and no occurrence to come."""
@@ -147,7 +151,7 @@ class Client:
 
     def _edit(self, job_id=None, **fields):
         job_id = job_id or self._random.choice(self._recurring + self._throttled)
-        revision = self._latest[job_id].revision + 1
+        revision = self._latest[job_id].version + 1
         body = {"payload": revision, "description": str(revision), **fields}
         self._change(job_id, "edit", "PATCH", body=body, revision=revision)
 
@@ -175,7 +179,36 @@ class Client:
 
     def _delete(self):
         if len(self._recurring) == len(_KINDS):
-            self._change(self._recurring.pop(), "delete", "DELETE")
+            self._deleted = self._recurring.pop()
+            self._change(self._deleted, "delete", "DELETE")
+
+    def _restore(self):
+        if self._deleted and self._random.random() < 0.5:
+            self._undelete()
+        else:
+            self._roll_back(self._random.choice(self._recurring))
+
+    def _roll_back(self, job_id):
+        """Restores a version with another revision, since any other would change nothing."""
+        revision = self._latest[job_id].revision
+        if others := [each for each in self._changes_of(job_id) if each.revision != revision]:
+            wanted = self._random.choice(others)
+            body = {"version": wanted.version}
+            self._change(job_id, "rollback", "POST", "/restore", body, wanted.revision)
+
+    def _undelete(self):
+        """If-Match cannot name a deleted job's version, so a key makes this happen once."""
+        job_id, self._deleted = self._deleted, None
+        wanted, asked_at = self._random.choice(self._changes_of(job_id)), now()
+        path, body = f"/jobs/{job_id}/restore", {"version": wanted.version}
+        self._call("POST", path, body, expect={200}, headers=self._key())
+        version = self._latest[job_id].version + 1
+        self._note(Change(job_id, "undelete", asked_at, now(), version, wanted.revision))
+        self._recurring.append(job_id)
+        self._paused.add(job_id)
+
+    def _changes_of(self, job_id):
+        return [change for change in self._evidence.changes if change.job_id == job_id]
 
     def _trigger(self):
         # Not a job that may be deleted: a request that was given up on can still arrive.
@@ -199,7 +232,7 @@ class Client:
         self._call(
             method, f"/jobs/{job_id}{suffix}", body, expect={200, 204, 404, 412}, headers=match
         )
-        revision = revision or before.revision
+        revision = before.revision if revision is None else revision
         self._note(Change(job_id, action, asked_at, now(), before.version + 1, revision))
 
     def _note_creation(self, job, asked_at):

@@ -37,12 +37,13 @@ class Change:
     """An acknowledged write. It took effect some time between `asked_at` and `answered_at`."""
 
     job_id: str
-    # create, edit, pause, resume, delete, or retire, which puts off all further occurrences.
+    # create, edit, pause, resume, delete, or retire, which puts off all further occurrences. A
+    # restore is a "rollback" if the job exists, and an "undelete" if it does not.
     action: str
     asked_at: int
     answered_at: int
     version: int
-    # Stands in the job's payload and description, and goes up with each edit.
+    # Stands in the job's payload and description, and is new with each edit.
     revision: int = 0
 
 

@@ -90,6 +90,13 @@ def test_the_checker_catches_a_lost_write(evidence):
     assert "lost" in _kinds(evidence)
 
 
+def test_the_checker_catches_a_payload_that_a_restore_had_replaced(evidence, victim):
+    assert any(change.action == "rollback" for change in evidence.changes)
+    place, seen = next((n, d) for n, d in enumerate(evidence.deliveries) if d.run_id == victim.id)
+    evidence.deliveries[place] = replace(seen, revision=10**6)
+    assert _kinds(evidence) == {"stale"}
+
+
 def test_the_checker_catches_history_that_differs_from_the_event_store(evidence, victim):
     evidence.history[victim.id] = replace(victim, status="running")
     assert {"history", "unended"} <= _kinds(evidence)
