@@ -63,13 +63,17 @@ def refresh_until_shown(page, text):
 
 
 def lose_next_answer(page, pattern):
-    """The node gets the next request that matches, but the page gets no answer."""
+    """The node gets the next command that matches, but the page gets no answer."""
+    lost = []
 
     def lose(route):
+        if lost or route.request.method == "GET" or "dry_run" in route.request.url:
+            return route.fallback()
+        lost.append(route.request)
         route.fetch(timeout=0)
-        route.abort()
+        return route.abort()
 
-    page.route(pattern, lose, times=1)
+    page.route(pattern, lose)
 
 
 @contextmanager

@@ -13,10 +13,13 @@ CUT_IDS = "(names) => names.filter((name) => name.scrollWidth > name.clientWidth
 
 
 def test_hostile_text_stays_text_and_every_page_fits_a_phone(page, node, api):
-    job_id = "j" * 128
+    job_id, name = "j" * 128, "n" * 64
+    api.put(f"/throttles/{name}", {"max_in_flight": 0}).expect(201)
+    api.put(f"/calendars/{name}", {"closed_weekdays": ["FRI", "SAT", "SUN"]}).expect(201)
     put_job(api, job_id, labels={HOSTILE: HOSTILE}, payload=HOSTILE)
     api.patch(f"/jobs/{job_id}", {"description": HOSTILE + "w" * 500}).expect(200)
     run_id = run_once(api, job_id, worker=HOSTILE, error=HOSTILE, output=HOSTILE)
+    api.post(f"/jobs/{job_id}/trigger").expect(202)
     wait_for_history(api)
     page.set_viewport_size({"width": 360, "height": 720})
     page.emulate_media(color_scheme="dark")
@@ -30,6 +33,12 @@ def test_hostile_text_stays_text_and_every_page_fits_a_phone(page, node, api):
         f"/jobs/{job_id}?tab=definition": ("pre", hostile),
         f"/jobs/{job_id}?tab=upcoming": (".labels", hostile),
         f"/jobs/{job_id}/edit": (".preview", "00:00"),
+        f"/jobs/{job_id}/versions/1": ("pre", hostile),
+        f"/jobs/{job_id}": (".summary", hostile),
+        "/queues": ("tbody", "work"),
+        "/throttles": ("tbody", name),
+        "/calendars": ("tbody", name),
+        f"/calendars/{name}": (".weekdays", "Sun"),
         "/jobs/gone": (".title", "No such job"),
         "/jobs/../limits": ("h1", "No such page"),
         "": ("[aria-label='Coming next']", job_id),

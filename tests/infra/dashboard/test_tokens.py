@@ -12,7 +12,7 @@ KEY = ec.generate_private_key(ec.SECP256R1())
 
 
 def sign_in(page, tenant, scope="read write", key=KEY):
-    claims = {"tenant": tenant, "scope": scope, "aud": "tickwell", "iss": "idp"}
+    claims = {"tenant": tenant, "scope": scope, "aud": "tickwell", "iss": "idp", "sub": "ada"}
     field(page, "Token").fill(jwt.encode(claims, key, "ES256", {"kid": "key"}))
     page.keyboard.press("Enter")
 
@@ -42,10 +42,11 @@ def test_tokens_lead_to_their_tenant_and_reach_other_tabs(page, api, start_web_n
         expect(page.locator(".notice")).to_have_count(0)
         press(page, "Save changes")
         expect(page.get_by_role("heading", name="job", exact=True)).to_be_visible()
+        expect(page.get_by_role("link", name="Tenants")).to_have_count(0)
 
         other = page.context.new_page()
-        other.goto(page.url)
-        expect(other.get_by_text("typed before signing in again")).to_be_visible()
+        other.goto(f"{page.url}?tab=changes")
+        expect(rows(other).filter(has_text="typed before signing in again")).to_contain_text("ada")
         assert other.evaluate("localStorage.length") == 0
         switch_tenant(other, "another")
         expect(other.get_by_role("button", name="Use another token")).to_be_visible()

@@ -3,7 +3,7 @@
 import { address } from "../core/address.js";
 import { of, query } from "../core/api.js";
 import { h, svg } from "../core/dom.js";
-import { DAY, HOUR, MINUTE, SECOND, iso, now, wallClock } from "../core/times.js";
+import { DAY, HOUR, MINUTE, SECOND, iso, wallClock } from "../core/times.js";
 import { brief, count, duration, word } from "../core/words.js";
 import { SPANS, spanStart } from "../lists/time_filter.js";
 import { status } from "../parts/values.js";

@@ -21,6 +21,7 @@ export function currentAddress() {
 
 export const address = (tenant, path = "", query = {}) => `#/${tenant}${path}${search(query)}`;
 export const jobAddress = (tenant, id, query) => address(tenant, `/jobs/${id}`, query);
+export const versionAddress = (tenant, id, n) => address(tenant, `/jobs/${id}/versions/${n}`);
 export const runAddress = (run) => address(run.tenant, `/runs/${run.id}`);
 
 /** A list repeats its name, and empty values are left out. */

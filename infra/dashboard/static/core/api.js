@@ -10,9 +10,14 @@ const FRESH_SPAN = 3 * SECOND;
 
 /** An RFC 9457 problem. The status is 0 when there was no answer. */
 export class Problem extends Error {
-  constructor(status, { title, detail, errors = [] }) {
+  constructor(status, { type, title, detail, errors = [] }) {
     super(detail);
-    Object.assign(this, { status, title, errors });
+    Object.assign(this, { status, type, title, errors });
+  }
+
+  /** Whether an earlier request with the same idempotency key and another body was carried out. */
+  get isKeyReused() {
+    return this.type === "urn:tickwell:problem:idempotency-key-reused";
   }
 
   /** Whether the same request may work later. A command may have been carried out all the same. */
@@ -44,9 +49,20 @@ export async function query(path, parameters = {}) {
   return call("GET", path, { query: parameters });
 }
 
-/** Changes something. Whatever the page shows is loaded again afterwards. */
-export const command = (method, path, options) =>
-  call(method, path, options).finally(() => (commandedAt = performance.now()));
+/** Changes something. Whatever the page shows is loaded again afterwards, unless it is a `dryRun`. */
+export function command(method, path, { dryRun, query, ...options } = {}) {
+  const answer = call(method, path, { ...options, query: { ...query, dry_run: dryRun } });
+  return dryRun ? answer : answer.finally(() => (commandedAt = performance.now()));
+}
+
+/** The answer, or null for a 404. */
+export const orNull = (answer) =>
+  answer.catch((problem) => (problem.status === 404 ? null : Promise.reject(problem)));
+
+/** Only the tenant's own route knows its calendars. */
+export function previewSchedule(tenant, body) {
+  return call("POST", `${body.schedule.calendar ? of(tenant) : "v1"}/schedules/preview`, { body });
+}
 
 export async function call(method, path, options) {
   const text = await callForText(method, path, options);

@@ -85,7 +85,8 @@ class Feed {
       take(outcome);
       // After a command, the time went into waiting for history and not into the query.
       const took = followsCommand || this.problem ? 0 : performance.now() - this.#askedAt;
-      const wait = Math.max(this.isMinor ? MINUTE : SHORTEST_WAIT, WAIT_PER_LOAD_TIME * took);
+      const least = this.isMinor && !this.problem?.isPassing ? MINUTE : SHORTEST_WAIT;
+      const wait = Math.max(least, WAIT_PER_LOAD_TIME * took);
       this.#dueAt = performance.now() + Math.min(wait, LONGEST_WAIT);
       this.answeredInputs = inputs;
       this.loading = null;

@@ -1,16 +1,18 @@
 // A payload is kept as text throughout: JSON.parse would round big integers and turn 1.10 into 1.1.
 
-import { callForText, of } from "./api.js";
+import { callForText, of, orNull } from "./api.js";
 
-/** The job as it is now, with the source text of its payload, or null if there is no such job. */
-export async function getJob(tenant, id) {
-  try {
-    const text = await callForText("GET", `${of(tenant)}/jobs/${id}`);
-    return { ...JSON.parse(text), payload: memberText(text, "payload") };
-  } catch (problem) {
-    if (problem.status === 404) return null;
-    throw problem;
-  }
+/** The job, now or at a `version`, with the source text of its payload. Null if there is none. */
+export async function getJob(tenant, id, version) {
+  const path = `${of(tenant)}/jobs/${id}${version ? `/versions/${version}` : ""}`;
+  const text = await orNull(callForText("GET", path));
+  return text && { ...JSON.parse(text), payload: memberText(text, "payload") };
+}
+
+/** The source text of the payload that a run has or had, or null if that is no longer kept. */
+export async function getRunPayload(run) {
+  const text = await orNull(callForText("GET", `${of(run.tenant)}/runs/${run.id}/payload`));
+  return text && memberText(text, "payload");
 }
 
 /** `fields` as JSON, with `payload`, which must be valid JSON text, set in as it is. */

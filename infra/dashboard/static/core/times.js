@@ -44,6 +44,10 @@ export function wallTime(time, zone = shownZone()) {
   return text.replace(/(:00)?\.000Z$|Z$/, "") + suffix;
 }
 
+/** A time as a `datetime-local` box holds it, on the clocks of the zone that is shown. */
+export const boxValue = (time) => wallTime(time).slice(0, 16).replace(" ", "T");
+export const fromBoxValue = (value) => iso(value + (shownZone() === "UTC" ? "Z" : ""));
+
 function formatFor(timeZone) {
   const date = { weekday: "short", year: "numeric", month: "short", day: "numeric" };
   const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };

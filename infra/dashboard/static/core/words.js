@@ -5,6 +5,16 @@ import { DAY, HOUR, MINUTE, SECOND, now, wallClock } from "./times.js";
 
 export const NOTHING = "–";
 
+export const WEEKDAYS = {
+  MON: "Monday",
+  TUE: "Tuesday",
+  WED: "Wednesday",
+  THU: "Thursday",
+  FRI: "Friday",
+  SAT: "Saturday",
+  SUN: "Sunday",
+};
+
 const UNITS = [
   [DAY, "d"],
   [HOUR, "h"],
@@ -65,7 +75,7 @@ export function inZone(time, zone) {
 }
 
 export function scheduleInBrief(schedule) {
-  if (schedule.cron) return schedule.cron;
+  if (schedule.cron || schedule.rrule) return schedule.cron ?? schedule.rrule;
   if (schedule.every_seconds) return `every ${seconds(schedule.every_seconds)}`;
   if (schedule.at) return `once, ${dateAndTime(schedule.at)}`;
   return `once, after ${seconds(schedule.delay_seconds)}`;

@@ -1,6 +1,6 @@
 // The schedule that is being typed, in words and with the times at which it will run once saved.
 
-import { call } from "../core/api.js";
+import { previewSchedule } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { iso, wallClock } from "../core/times.js";
@@ -8,6 +8,7 @@ import { inZone } from "../core/words.js";
 import { inFormWords, ownFaults } from "../forms/faults.js";
 import { explanation } from "../parts/states.js";
 import { fromNow } from "../parts/values.js";
+import { tenantOf } from "./named_field.js";
 
 const TIMES = 5;
 // While an edit leaves these alone, an interval or a delay keeps counting from when it was set.
@@ -18,10 +19,11 @@ export function schedulePreview(draft, part) {
   const fields = part.fields(draft);
   if (ownFaults(draft, fields).length) return shown(h("p.muted", "Fill in the schedule."));
   const { schedule } = draft.read(fields);
-  const job = draft.record;
+  const [job, tenant] = [draft.record, tenantOf(draft)];
+  if (schedule.calendar && !tenant) return shown(h("p.muted", "Fill in the tenant."));
   const keepsTiming = Boolean(job.id) && TIMING.every((key) => schedule[key] === job.schedule[key]);
-  const load = () => loadPreview(schedule, keepsTiming && job);
-  const inputs = [schedule, job.version];
+  const load = () => loadPreview(tenant, schedule, keepsTiming && job);
+  const inputs = [schedule, job.version, schedule.calendar && tenant];
   const { data, problem, isAnswered } = live(draft.view, "preview", load, { inputs, typed: true });
   if (!data) return shown(problem ? refusal(problem, draft) : h("p.muted", "Loading…"));
   const isPaused = job.status === "paused" || draft.edits.has("paused");
@@ -30,6 +32,7 @@ export function schedulePreview(draft, part) {
     { "aria-busy": `${!isAnswered}` },
     h("strong", { "aria-live": "polite" }, data.description),
     data.times.length ? times(data) : h("p", withNoTimeAhead(data, isPaused)),
+    data.warnings?.map((warning) => h("small.overridden", inFormWords(warning, draft.layout))),
     isPaused && data.times.length > 0 && h("small", "Nothing runs until the job is resumed."),
   );
 }
@@ -41,16 +44,14 @@ const refusal = (problem, { layout }) =>
     ? problem.errors.map(({ message }) => h("p.bad", inFormWords(message, layout)))
     : h("p.bad", explanation(problem));
 
-const preview = (schedule, after) =>
-  call("POST", "v1/schedules/preview", { body: { schedule, after, count: TIMES } });
-
 /** `job` is the stored job if the schedule keeps its timing. */
-async function loadPreview(schedule, job) {
+async function loadPreview(tenant, schedule, job) {
+  const preview = (schedule, after) => previewSchedule(tenant, { schedule, after, count: TIMES });
   const zone = schedule.timezone ?? schedule.cron?.match(/^(?:CRON_)?TZ=(\S+)/i)?.[1] ?? "UTC";
   const answer = { ...(await preview(schedule)), zone };
   const isDelay = "delay_seconds" in schedule;
   if (job && (isDelay || ("every_seconds" in schedule && !schedule.starts_at))) {
-    return { ...answer, times: await keptTimes(schedule, job), keepsTiming: true };
+    return { ...answer, times: await keptTimes(preview, schedule, job), keepsTiming: true };
   }
   if (answer.times.length || job) return { ...answer, keepsTiming: Boolean(job) };
   // A one-off whose time has passed still has that time when it is asked for from the start.
@@ -59,7 +60,7 @@ async function loadPreview(schedule, job) {
 }
 
 /** The API's preview counts from now, so it is given the job's next planned time to start from. */
-async function keptTimes({ delay_seconds: delay, ...schedule }, { next_run_at: next }) {
+async function keptTimes(preview, { delay_seconds: delay, ...schedule }, { next_run_at: next }) {
   const start = delay === undefined ? "starts_at" : "at";
   return next ? (await preview({ ...schedule, [start]: next })).times : [];
 }

@@ -3,9 +3,11 @@
 import { h } from "../core/dom.js";
 import { wallTime } from "../core/times.js";
 import { choice, commaSeparated, number, text, valueAt } from "../forms/fields.js";
-import { folded, group, section, variants } from "../forms/groups.js";
+import { folded, group, section, variants, when } from "../forms/groups.js";
 import { panel } from "../parts/layout.js";
+import { namedField } from "./named_field.js";
 import { schedulePreview } from "./preview.js";
+import { recurrence, ruleText } from "./recurrence.js";
 
 const ZONE = "schedule.timezone";
 const ZONES = Intl.supportedValuesOf("timeZone");
@@ -23,6 +25,21 @@ const KINDS = {
       input: { class: "mono" },
       hint: "minute hour day month weekday",
     }),
+  ],
+  rrule: [
+    "Days, weeks or months",
+    recurrence,
+    // The lines of a calendar file bring their own start.
+    when(
+      (draft) => !/DTSTART/i.test(draft.value(ruleText)),
+      [
+        inJobZone("schedule.starts_at", "Starts at", {
+          ...A_TIME,
+          required: true,
+          hint: "It sets the time of day, in the job's zone.",
+        }),
+      ],
+    ),
   ],
   every_seconds: [
     "Fixed rate",
@@ -63,15 +80,33 @@ const kind = choice(
   },
 );
 
+const RECURRING = ["cron", "rrule", "every_seconds"];
+const calendar = namedField("schedule.calendar", "Calendar", "calendars");
+
 const fields = section("Schedule", [
   variants(
     kind,
     ofKinds(([, ...parts]) => parts),
   ),
   text(ZONE, "Time zone", { input: { list: "zones", placeholder: "UTC" } }),
+  calendar,
+  when(calendar.isFilled, [
+    choice("schedule.on_closed_day", "On a closed day", {
+      skip: "Skip the run",
+      previous: "Run on the open day before",
+      next: "Run on the next open day",
+    }),
+  ]),
   folded("Start, end, jitter and exceptions", [
-    inJobZone("schedule.starts_at", "Starts at", A_TIME),
+    when(
+      (draft) => draft.value(kind) !== "rrule",
+      [inJobZone("schedule.starts_at", "Starts at", A_TIME)],
+    ),
     inJobZone("schedule.ends_at", "Ends at", A_TIME),
+    when(
+      (draft) => RECURRING.includes(draft.value(kind)),
+      [number("schedule.count", "Ends after (occurrences)")],
+    ),
     number("schedule.jitter_seconds", "Jitter (seconds)"),
     inJobZone("schedule.except", "Except on", {
       convert: commaSeparated,

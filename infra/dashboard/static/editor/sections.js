@@ -4,6 +4,7 @@ import { isJobId, isName } from "../core/address.js";
 import { area, choice, flag, number, numbers, text } from "../forms/fields.js";
 import { foldedSection, group, section, variants } from "../forms/groups.js";
 import { pairs } from "../forms/pairs.js";
+import { namedField } from "./named_field.js";
 import { schedule } from "./schedule.js";
 
 const TYPES = { http: "HTTP request", queue: "Queue for workers", kafka: "Kafka topic" };
@@ -32,7 +33,7 @@ const about = [
 ];
 
 /** It is set into the request as text, so it must be one JSON value and no more. */
-const payload = area("payload", "Payload", {
+export const payload = area("payload", "Payload", {
   input: { rows: 5, class: "mono", spellcheck: "false" },
   hint: "Any JSON. It is delivered exactly as written.",
   stored: ({ payload = "null" }) => (payload === "null" ? "" : payload),
@@ -84,7 +85,6 @@ const behaviour = foldedSection("Retries, overlap, outages and failures", [
   }),
   number("timeout_seconds", "Timeout (seconds)", DEFAULT),
   number("expires_after_seconds", "Expires after (seconds)", NEVER),
-  text("throttle", "Throttle", placeholder("None")),
   choice("catch_up", "After an outage", {
     once: "Run the latest missed",
     skip: "Run none",
@@ -97,6 +97,7 @@ const behaviour = foldedSection("Retries, overlap, outages and failures", [
   number("retry.max_delay_seconds", "Longest wait (seconds)", DEFAULT),
   numbers("retry.give_up_on", "No retry on statuses", placeholder("Such as 400, 404")),
   number("on_failure.pause_after", "Pause after failures in a row", NEVER),
+  number("on_failure.late_after_seconds", "Notify when late by (seconds)", NEVER),
   target("on_failure.notify", "On failure, notify", "Nobody"),
 ]);
 
@@ -104,7 +105,11 @@ const layout = (jobFields) =>
   group([
     section("Job", jobFields),
     schedule,
-    section("Target", [target("target", "Type"), payload]),
+    section("Target", [
+      target("target", "Type"),
+      namedField("throttle", "Throttle", "throttles"),
+      payload,
+    ]),
     behaviour,
   ]);
 

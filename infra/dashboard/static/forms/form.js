@@ -1,6 +1,6 @@
 // A form: its submission, and where refusals are shown.
 
-import { Problem } from "../core/api.js";
+import { Problem, newIdempotencyKey } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { afterTyping, redraw } from "../core/redraw.js";
 import { singlePress } from "../parts/actions.js";
@@ -8,13 +8,16 @@ import { anotherTokenButton, explanation } from "../parts/states.js";
 import { faultsOf, ownFaults, placedFaults } from "./faults.js";
 
 /**
- * `label` names the button that saves, and `back` is where Discard leads. `saving` has:
+ * `label` names the button that saves. `back` is the address that Discard leads to, or a function
+ * that it calls. `saving` has:
  *
+ * - `done`, optionally, a word for what a success does, in place of "saved"
  * - `send(body, {key, dryRun})`, which makes the request and gives its answer
  * - `saved(answer)`, for what follows
  * - `refused(problem)`, optionally, which may deal with a refusal itself and then gives true
  */
-export function form(draft, { label, back, ...saving }) {
+export function form(draft, { label, back, ...options }) {
+  const saving = { done: "saved", ...options };
   function onsubmit(event) {
     event.preventDefault();
     return submit(draft, saving);
@@ -26,14 +29,21 @@ export function form(draft, { label, back, ...saving }) {
     "form.editor.stack",
     { novalidate: true, onsubmit, oninput },
     draft.isResumed && resumedNote(draft),
-    h("div.refusal", { role: "alert", tabindex: -1 }, refusal(draft)),
+    h("div.refusal", { role: "alert", tabindex: -1 }, refusal(draft, saving)),
     draft.layout.draw(draft),
-    h(
-      "div.actions",
-      h("button.primary", save, label),
-      h("a.button", { href: back, onclick: () => draft.discard() }, "Discard"),
-    ),
+    h("div.actions", h("button.primary", save, label), discardButton(draft, back)),
   );
+}
+
+function discardButton(draft, back) {
+  const isLink = typeof back === "string";
+  function onclick() {
+    draft.discard();
+    if (!isLink) back();
+  }
+  return isLink
+    ? h("a.button", { href: back, onclick }, "Discard")
+    : h("button", { type: "button", onclick }, "Discard");
 }
 
 const resumedNote = (draft) =>
@@ -43,11 +53,11 @@ const resumedNote = (draft) =>
     h("button.plain", { type: "button", onclick: () => draft.discard() }, "Start afresh"),
   );
 
-function refusal(draft) {
+function refusal(draft, { done }) {
   const isMarked = draft.fields.some((field) => faultsOf(draft, field).length);
   return [
     draft.refusal?.(),
-    isMarked && h("p", "Nothing was saved. Correct the marked fields."),
+    isMarked && h("p", `Nothing was ${done}. Correct the marked fields.`),
     draft.faults.map((fault) => !fault.fieldPath && h("p", `${fault.path}: ${fault.message}`)),
   ];
 }
@@ -78,8 +88,12 @@ async function takeRefusal(draft, problem, saving) {
   if (!(problem instanceof Problem)) console.error(problem);
   if (await saving.refused?.(problem).catch(() => false)) return;
   if (problem.errors?.length) draft.faults = placedFaults(draft, problem.errors);
-  else {
-    const doubt = problem.isPassing && " It may have been saved. It is safe to try again.";
+  else if (problem.isKeyReused) {
+    draft.key = newIdempotencyKey();
+    const message = `Your earlier try was ${saving.done}, without what you have changed since.`;
+    draft.refusal = () => h("p", message, " Press again to send this too.");
+  } else {
+    const doubt = problem.isPassing && ` It may have been ${saving.done}. It is safe to try again.`;
     draft.refusal = () => [
       h("p", explanation(problem), doubt),
       anotherTokenButton(draft.view, problem),

@@ -41,3 +41,13 @@ export function variants(chooser, partsOf) {
     everyField: group([chooser, ...groups.values()]).everyField,
   };
 }
+
+/** Parts that are shown, and sent, only while `applies(draft)`. */
+export function when(applies, parts) {
+  const all = group(parts);
+  return {
+    draw: (draft) => applies(draft) && all.draw(draft),
+    fields: (draft) => (applies(draft) ? all.fields(draft) : []),
+    everyField: all.everyField,
+  };
+}

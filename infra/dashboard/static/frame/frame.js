@@ -3,13 +3,15 @@
 import { address } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { localZone, showUtc, shownZone } from "../core/times.js";
-import { signOut, token } from "../core/token.js";
+import { signOut, token, tokenTenant } from "../core/token.js";
 import { link } from "../parts/layout.js";
 import { freshness } from "./freshness.js";
-import { SECTIONS, lastPlace, sectionOf } from "./places.js";
+import { SECTIONS, TENANTS, lastPlace, sectionOf } from "./places.js";
 import { tenantBox } from "./tenant_box.js";
 
 export function header(view) {
+  // Only the operator may list the tenants.
+  const sections = Object.entries(SECTIONS).filter(([path]) => path !== TENANTS || !tokenTenant());
   const tab = ([path, name]) =>
     h(
       "a",
@@ -24,7 +26,7 @@ export function header(view) {
       h("span", "Tickwell"),
     ),
     tenantBox(view),
-    h("nav.tabs", { "aria-label": "Sections" }, Object.entries(SECTIONS).map(tab)),
+    h("nav.tabs", { "aria-label": "Sections" }, sections.map(tab)),
     freshness(view),
     token() && h("button.plain", { onclick: signOut }, "Sign out"),
   ];

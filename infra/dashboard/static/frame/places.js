@@ -2,24 +2,35 @@
 
 import { address, search } from "../core/address.js";
 
+export const NEW_JOB = "/new-job";
+export const TENANTS = "/tenants";
+
 export const SECTIONS = {
   "": "Overview",
   "/jobs": "Jobs",
   "/runs": "Runs",
   "/dead-letters": "Dead letters",
+  "/queues": "Queues",
+  "/throttles": "Throttles",
+  "/calendars": "Calendars",
+  [TENANTS]: "Tenants",
 };
 
-export const NEW_JOB = "/new-job";
-
-/** The section that a page belongs to. */
+/** The section that a page belongs to. That of `/new-job` is `/jobs`. */
 export function sectionOf(path) {
-  const first = path === NEW_JOB ? "/jobs" : (path.match(/^\/[^/]*/)?.[0] ?? "");
+  const first = path.replace(/^\/new-(\w+)$/, "/$1s").match(/^\/[^/]*/)?.[0] ?? "";
   return Object.hasOwn(SECTIONS, first) ? first : "";
 }
 
 const storageKey = (tenant, section) => `tickwell.place ${tenant}${section}`;
 const storedPlace = (tenant, section) =>
   JSON.parse(sessionStorage.getItem(storageKey(tenant, section)));
+
+/** The page that matches the view's for another tenant. A form for something new stays open. */
+export function pathElsewhere({ path }) {
+  if (path === TENANTS) return "";
+  return path.startsWith("/new-") ? path : sectionOf(path);
+}
 
 /** The address at which the user left a section of the view's tenant. */
 export function lastPlace({ tenant, path, query }, section) {

@@ -5,7 +5,7 @@ import { h } from "../core/dom.js";
 import { signIn, tokenTenant } from "../core/token.js";
 import { sentence } from "../core/words.js";
 import { heading } from "../parts/layout.js";
-import { sectionOf } from "./places.js";
+import { pathElsewhere } from "./places.js";
 
 export function signInPage(view) {
   function onsubmit(event) {
@@ -13,7 +13,7 @@ export function signInPage(view) {
     const token = event.target.elements.token.value.trim().replace(/^Bearer /, "");
     const owner = tokenTenant(token);
     if (owner && ![ALL_TENANTS, owner].includes(view.tenant)) {
-      view.go(address(owner, sectionOf(view.path)));
+      view.go(address(owner, pathElsewhere(view)));
     }
     view.refusal = null;
     signIn(token);

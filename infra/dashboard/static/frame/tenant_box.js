@@ -4,7 +4,7 @@ import { ALL_TENANTS, address, isName } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { tokenEvents } from "../core/token.js";
 import { notify } from "./notices.js";
-import { NEW_JOB, sectionOf } from "./places.js";
+import { pathElsewhere } from "./places.js";
 
 const visited = new Set();
 tokenEvents.addEventListener("signout", () => visited.clear());
@@ -21,7 +21,7 @@ export function tenantBox(view) {
       const refusal = `“${tenant}” is not a tenant's name. Write letters, digits, _ and -.`;
       notify(view, refusal, { refused: true });
     } else if (tenant !== view.tenant) {
-      view.go(address(tenant, view.path === NEW_JOB ? NEW_JOB : sectionOf(view.path)));
+      view.go(address(tenant, pathElsewhere(view)));
     }
   }
 

@@ -71,13 +71,13 @@ export const textFilter = (name, label, placeholder, read) => ({
     }),
 });
 
-/** `options` maps each value to its name. A value that is not among them is shown as it is. */
+/** An option is `[value, name]`. A value that is not among them is shown as it is. */
 export function select(label, value, options, choose) {
-  const all = Object.hasOwn(options, value) ? options : { ...options, [value]: `“${value}”` };
+  const all = new Map(options).has(value) ? options : [...options, [value, `“${value}”`]];
   return h(
     "select",
     { value, "aria-label": label, onchange: ({ target }) => choose(target.value) },
-    Object.entries(all).map(([value, text]) => h("option", { key: value, value }, text)),
+    all.map(([value, text]) => h("option", { key: value, value }, text)),
   );
 }
 
@@ -89,7 +89,7 @@ export const choiceFilter = (name, options, toApi = (value) => value) => ({
       ? { parameters: { [name]: toApi(text) }, words: `${word(name)}: ${options[text]}` }
       : { fault: `“${text}” is not a ${name}.` },
   draw: (view, text) =>
-    select(word(name), text, { "": `Any ${name}`, ...options }, (value) =>
+    select(word(name), text, Object.entries({ "": `Any ${name}`, ...options }), (value) =>
       setFilter(view, name, value),
     ),
 });

@@ -10,11 +10,12 @@ export const FIRST_PAGE = { cursor: "", page: "" };
 
 /**
  * Lists `path`. `parameters()` gives the API's query at each load, and may depend on the address
- * and the clock. The other options are those of `list`. A page can have one such list.
+ * and the clock. `ask` makes the request. The other options are those of `list`. A page can have
+ * one such list.
  */
-export function pagedList(view, { path, parameters, ...table }) {
+export function pagedList(view, { path, parameters, ask = query, ...table }) {
   const { cursor } = view.query;
-  const load = () => query(path, { ...parameters(), cursor });
+  const load = () => ask(path, { ...parameters?.(), cursor });
   const feed = live(view, table.name, load, { inputs: view.query });
   if (cursor && feed.isAnswered && feed.data?.items.length === 0) view.setQuery(previous(view));
   return [list(view, feed, table), pager(view, feed)];

@@ -2,7 +2,7 @@
 // `24h`, or a range `start/end` of which either end may be empty.
 
 import { h } from "../core/dom.js";
-import { DAY, HOUR, iso, now, shownZone, wallTime } from "../core/times.js";
+import { DAY, HOUR, boxValue, fromBoxValue, iso, now } from "../core/times.js";
 import { dateAndTime } from "../core/words.js";
 import { select, setFilter, typedInto } from "./filters.js";
 
@@ -54,7 +54,7 @@ function draw(view, text) {
   };
   const choose = (value) => setFilter(view, NAME, value === RANGE ? "/" : value);
   return [
-    select("Scheduled", ends ? RANGE : text, options, choose),
+    select("Scheduled", ends ? RANGE : text, Object.entries(options), choose),
     ends && ["From", "Until"].map((label, index) => endBox(view, label, ends, index)),
   ];
 }
@@ -62,14 +62,14 @@ function draw(view, text) {
 function endBox(view, label, ends, index) {
   // While a year is half typed the box is invalid, and the range stays as it is.
   const textOf = ({ value, validity }) => {
-    const end = validity.valid && value && iso(value + (shownZone() === "UTC" ? "Z" : ""));
+    const end = validity.valid && value && fromBoxValue(value);
     return (validity.valid ? ends.with(index, end) : ends).join("/");
   };
   const input = h("input", {
     type: "datetime-local",
     min: "1970-01-02T00:00",
     max: "9998-12-31T00:00",
-    value: ends[index] && wallTime(ends[index]).slice(0, 16).replace(" ", "T"),
+    value: ends[index] && boxValue(ends[index]),
     ...typedInto(view, NAME, textOf),
   });
   return h("label.time", label, input);

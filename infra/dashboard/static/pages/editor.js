@@ -1,7 +1,7 @@
 // Creating and editing a job.
 
 import { ALL_TENANTS, address, jobAddress } from "../core/address.js";
-import { call, command, newIdempotencyKey, of } from "../core/api.js";
+import { command, newIdempotencyKey, of } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { getJob, withPayload } from "../core/payload.js";
@@ -20,11 +20,8 @@ import { jobsLink } from "./job.js";
 const BLANK_JOB = { schedule: { cron: "0 9 * * *", timezone: localZone() } };
 
 /** `fields.payload` is JSON text. */
-function write(method, path, { payload, ...fields }, { dryRun, query, ...options }) {
-  const body = withPayload(fields, payload);
-  const send = dryRun ? call : command;
-  return send(method, path, { ...options, body, query: { ...query, dry_run: dryRun } });
-}
+const write = (method, path, { payload, ...fields }, options) =>
+  command(method, path, { ...options, body: withPayload(fields, payload) });
 
 const saved = (view, verb) => (job) => {
   view.go(jobAddress(job.tenant, job.id));
@@ -54,9 +51,8 @@ export function newJobPage(view) {
     });
   }
 
-  /** A 409 says that a try whose answer was lost used the key, and that the form has changed since. */
-  async function refused({ status }) {
-    if (status !== 409) return false;
+  async function refused({ isKeyReused }) {
+    if (!isKeyReused) return false;
     draft.key = newIdempotencyKey();
     const message = "Your earlier try did create the job, without what you have changed since. ";
     const jobs = newTabLink(address(view.tenant, "/jobs"), "Find that job and edit it");
@@ -107,9 +103,9 @@ function editForm(view, draft) {
     return write("PATCH", `${of(tenant)}/jobs/${id}`, patch, { ...options, headers });
   }
 
-  /** A 409 says that a try whose answer was lost made the newer version. */
-  async function refused({ status }) {
-    const newest = [409, 412].includes(status) && (await getJob(tenant, id));
+  /** With a reused key, a try whose answer was lost made the newer version. */
+  async function refused({ status, isKeyReused }) {
+    const newest = (status === 412 || isKeyReused) && (await getJob(tenant, id));
     if (!newest) return false;
     draft.takeIn(newest);
     draft.key = newIdempotencyKey();

@@ -1,20 +1,18 @@
 // One job: what it is, what can be done to it, and a timeline of its runs.
 
 import { TIMELINE_QUERY, timeline } from "../charts/timeline.js";
-import { address, runAddress } from "../core/address.js";
-import { call, command, of, query } from "../core/api.js";
+import { of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { getJob } from "../core/payload.js";
-import { inZone, scheduleInBrief, targetInBrief } from "../core/words.js";
-import { notify } from "../frame/notices.js";
+import { inZone } from "../core/words.js";
 import { lastPlace } from "../frame/places.js";
-import { action } from "../parts/actions.js";
-import { confirmed } from "../parts/dialog.js";
-import { facts, heading, link, panel } from "../parts/layout.js";
+import { jobActions, restoreButton } from "../job/actions.js";
+import { summary } from "../job/definition.js";
+import { jobTabs } from "../job/tabs.js";
+import { heading, link, panel } from "../parts/layout.js";
 import { empty, loaded } from "../parts/states.js";
-import { fromNow, jobStatus, labels, status } from "../parts/values.js";
-import { jobTabs } from "./job_tabs.js";
+import { fromNow, jobStatus, moment, status } from "../parts/values.js";
 
 export const jobsLink = (view) => link(lastPlace(view, "/jobs"), "Jobs");
 
@@ -25,7 +23,7 @@ export function jobPage(view, id) {
   const chart = ({ items }) =>
     items.length ? timeline(view, items) : empty("No runs yet", "Each run will be a bar here.");
   return [
-    loaded(view, job, (job) => (job ? present(view, job, path) : absent(view, id, path))),
+    loaded(view, job, (job) => (job ? present(view, job) : absent(view, id, path))),
     panel(
       "Timeline",
       loaded(view, recent, chart),
@@ -35,81 +33,39 @@ export function jobPage(view, id) {
   ];
 }
 
-const present = (view, job, path) => [
+const present = (view, job) => [
   heading(job.id, {
     trail: [jobsLink(view)],
     beside: jobStatus(job),
     about: job.description,
-    actions: actions(view, job, path),
+    actions: jobActions(view, job),
   }),
-  h("section.panel.summary", summary(view, job)),
+  summary(view, job, job.status === "paused" ? pause(job) : nextRun(job)),
+];
+
+const nextRun = ({ next_run_at: next, schedule }) => [
+  "Next run",
+  next ? [fromNow(next), h("small", inZone(next, schedule.timezone))] : "None",
+];
+
+const pause = ({ paused_until: end, pause_note: note }) => [
+  "Paused until",
+  [end ? [moment(end), ", ", fromNow(end)] : "It is resumed", note && h("small", note)],
 ];
 
 function absent(view, id, path) {
   const changes = live(view, "last change", () => query(`${path}/changes`, { limit: 1 }));
-  const [name, about] = changes.data?.items.length
-    ? ["Deleted", "This job was deleted. Its history stays, and is below."]
-    : ["No such job", `The tenant ${view.tenant} has no job with this id.`];
-  const known = changes.isAnswered && { beside: status("cancelled", name), about };
-  return heading(id, { trail: [jobsLink(view)], ...known });
-}
-
-function summary(view, job) {
-  const { schedule, next_run_at: next } = job;
-  const body = { schedule, after: job.created_at, count: 1 };
-  const load = () => call("POST", "v1/schedules/preview", { body });
-  const preview = live(view, "schedule in words", load, { inputs: body, minor: true });
-  return facts([
-    [
-      "Schedule",
-      [
-        (preview.isAnswered && preview.data?.description) || scheduleInBrief(schedule),
-        schedule.cron && h("small", h("code", schedule.cron), ` in ${schedule.timezone}`),
-      ],
-    ],
-    ["Next run", next ? [fromNow(next), h("small", inZone(next, schedule.timezone))] : "None"],
-    ["Target", targetInBrief(job.target)],
-    ["Labels", labels(job.tenant, job.labels)],
-  ]);
-}
-
-function actions(view, job, path) {
-  async function trigger(key) {
-    const run = await command("POST", `${path}/trigger`, { key });
-    notify(view, ["Triggered. ", link(runAddress(run), "Open the run")]);
+  const last = changes.data?.items[0];
+  const trail = [jobsLink(view)];
+  if (!changes.data) return heading(id, { trail });
+  if (!last) {
+    const about = `The tenant ${view.tenant} has no job with this id.`;
+    return heading(id, { trail, beside: status("cancelled", "No such job"), about });
   }
-
-  /** Pause and Resume are one action, so that the button keeps the focus as it changes. */
-  const pauseOrResume = (label, done, style) =>
-    action(view, {
-      name: "pause or resume",
-      label,
-      style,
-      async act() {
-        await command("POST", `${path}/${label.toLowerCase()}`);
-        notify(view, `${done} ${job.id}.`);
-      },
-    });
-
-  async function remove() {
-    const agrees = await confirmed(view, {
-      question: `Delete ${job.id} of the tenant ${job.tenant}?`,
-      content: () =>
-        h("p", "Its waiting runs are cancelled, and its history stays. This cannot be undone."),
-      yes: "Delete the job",
-      style: "danger",
-    });
-    if (!agrees) return;
-    await command("DELETE", path);
-    view.go(lastPlace(view, "/jobs"));
-    notify(view, `Deleted ${job.id}.`);
-  }
-
-  return [
-    action(view, { name: "trigger", label: "Run now", act: trigger }),
-    job.status === "active" && pauseOrResume("Pause", "Paused"),
-    job.status === "paused" && pauseOrResume("Resume", "Resumed", "primary"),
-    h("a.button", { href: address(job.tenant, `/jobs/${job.id}/edit`) }, "Edit"),
-    action(view, { name: "delete", label: "Delete", act: remove, style: "bad" }),
-  ];
+  return heading(id, {
+    trail,
+    beside: status("cancelled", "Deleted"),
+    about: "This job was deleted. Its history stays, and is below.",
+    actions: restoreButton(view, { id, version: last.version, present: null, label: "Restore" }),
+  });
 }

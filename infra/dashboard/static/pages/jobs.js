@@ -35,7 +35,7 @@ export function jobsPage(view) {
       ["Schedule", schedule, "wide bounded"],
       ["Target", (job) => clipped(targetInBrief(job.target)), "wide bounded muted"],
       ["Last run", lastRun],
-      ["Next run", (job) => (job.status === "active" ? fromNow(job.next_run_at) : jobStatus(job))],
+      ["Next run", nextRun],
     ],
     whenEmpty: () =>
       selection(view, FILTERS).words.length
@@ -60,8 +60,18 @@ const name = (view, job) => [
 
 const schedule = ({ schedule }) => [
   h("code", clipped(scheduleInBrief(schedule))),
-  schedule.cron && h("small", schedule.timezone),
+  (schedule.cron || schedule.rrule) && h("small", schedule.timezone),
 ];
+
+const nextRun = (job) =>
+  job.status === "active"
+    ? fromNow(job.next_run_at)
+    : h(
+        "span",
+        { title: job.pause_note },
+        jobStatus(job),
+        job.paused_until && h("small", "resumes ", fromNow(job.paused_until)),
+      );
 
 const lastRun = ({ last_run: run }) =>
   run &&

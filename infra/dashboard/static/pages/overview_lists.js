@@ -7,13 +7,13 @@ import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
 import { count } from "../core/words.js";
 import { list } from "../lists/list.js";
-import { pagedList } from "../lists/paged.js";
 import { SPANS } from "../lists/time_filter.js";
 import { link } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
-import { clipped, fromNow, jobLink, moment, owned, runStatus } from "../parts/values.js";
+import { clipped, fromNow, jobLink, moment, runStatus } from "../parts/values.js";
 import { OWN, OWN_TRIGGERS } from "../runs/run_filters.js";
 import { jobKey } from "./jobs.js";
+import { queueTable } from "./queues.js";
 
 const FAILING_SHOWN = 8;
 const FAILING_COUNTED = 100;
@@ -95,22 +95,10 @@ export function comingNext(view) {
   });
 }
 
-export const queues = (view) =>
-  pagedList(view, {
-    name: "Queues with work",
-    path: `${of(view.tenant)}/queues`,
-    parameters: () => ({ limit: 8 }),
-    key: (row) => `${row.tenant}/${row.queue}`,
-    columns: [
-      ["Queue", (row) => owned(view, row.tenant, row.queue), "rest wraps"],
-      ["Waiting", (row) => count(row.waiting), "number"],
-      ["Running", (row) => count(row.running), "number"],
-      ["Retrying", (row) => count(row.retrying), "number wide"],
-      ["Oldest", (row) => fromNow(row.oldest_waiting_at), "number"],
-    ],
-    whenEmpty: () =>
-      empty(
-        "No queue has work",
-        "A queue shows here while runs wait for a worker or are with one.",
-      ),
-  });
+export function queues(view) {
+  const feed = live(view, "queues", () => query(`${of(view.tenant)}/queues`, { limit: 8 }));
+  return [
+    list(view, feed, queueTable(view, true)),
+    feed.data?.next_cursor && h("p.more", link(address(view.tenant, "/queues"), "All queues")),
+  ];
+}

@@ -2,7 +2,10 @@
 // what the brackets of its path's pattern match.
 
 import { JOB_ID, NAME } from "../core/address.js";
-import { NEW_JOB } from "../frame/places.js";
+import { NEW_JOB, TENANTS } from "../frame/places.js";
+import { CALENDARS } from "../named/calendars.js";
+import { namedRoutes } from "../named/pages.js";
+import { THROTTLES } from "../named/throttles.js";
 import { heading, link } from "../parts/layout.js";
 import { empty } from "../parts/states.js";
 import { deadLettersPage } from "./dead_letters.js";
@@ -10,8 +13,11 @@ import { editJobPage, newJobPage } from "./editor.js";
 import { jobPage } from "./job.js";
 import { jobsPage } from "./jobs.js";
 import { overviewPage } from "./overview.js";
+import { queuesPage } from "./queues.js";
 import { runPage } from "./run.js";
 import { runsPage } from "./runs.js";
+import { tenantsPage } from "./tenants.js";
+import { versionPage } from "./version.js";
 
 const ROUTES = [
   ["", overviewPage],
@@ -19,9 +25,14 @@ const ROUTES = [
   [NEW_JOB, newJobPage],
   [`/jobs/(${JOB_ID})`, jobPage],
   [`/jobs/(${JOB_ID})/edit`, editJobPage],
+  [`/jobs/(${JOB_ID})/versions/([1-9][0-9]*)`, versionPage],
   ["/runs", runsPage],
   ["/runs/([0-9A-Fa-f-]+)", runPage],
   ["/dead-letters", deadLettersPage],
+  ["/queues", queuesPage],
+  ...namedRoutes(THROTTLES),
+  ...namedRoutes(CALENDARS),
+  [TENANTS, tenantsPage],
 ];
 
 export function page(view) {

@@ -1,9 +1,10 @@
 // One run, with its attempts.
 
-import { jobAddress } from "../core/address.js";
+import { jobAddress, versionAddress } from "../core/address.js";
 import { command, of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { live } from "../core/live.js";
+import { getRunPayload } from "../core/payload.js";
 import { iso } from "../core/times.js";
 import { between, dateAndTime, duration, took, word } from "../core/words.js";
 import { notify } from "../frame/notices.js";
@@ -13,7 +14,9 @@ import { facts, heading, link, panel, source } from "../parts/layout.js";
 import { empty, loaded } from "../parts/states.js";
 import { fromNow, moment, runStatus, status } from "../parts/values.js";
 import { retryButton } from "../runs/retry.js";
+import { OPEN_STATUSES } from "../runs/run_filters.js";
 import { whySkipped } from "../runs/run_table.js";
+import { waitingNote } from "../runs/waiting.js";
 import { jobsLink } from "./job.js";
 
 export function runPage(view, id) {
@@ -25,6 +28,7 @@ export function runPage(view, id) {
       about: h("code", run.id),
       actions: [cancelButton(view, run), retryButton(view, run, "primary")],
     }),
+    waitingNote(view, run),
     h("section.panel.padded", summary(run)),
     panel(
       "Attempts",
@@ -32,6 +36,7 @@ export function runPage(view, id) {
         ? h("ol.attempts", run.attempts.toReversed().map(attempt))
         : noAttempt(run),
     ),
+    panel("Payload", payload(view, run)),
   ]);
 }
 
@@ -54,13 +59,13 @@ function cancelButton(view, run) {
     const { status } = await command("POST", `${of(run.tenant)}/runs/${run.id}/cancel`);
     notify(view, status === "cancelled" ? "Cancelled." : "Its holder is being asked to stop.");
   }
-  const isOpen = ["waiting", "running", "retrying"].includes(run.status);
+  const isOpen = OPEN_STATUSES.includes(run.status);
   const button = { name: "cancel", label: "Cancel", act, style: "bad" };
   return isOpen && !run.cancel_requested && action(view, button);
 }
 
 function summary(run) {
-  const changes = jobAddress(run.tenant, run.job_id, { tab: "changes" });
+  const version = versionAddress(run.tenant, run.job_id, run.job_version);
   return facts([
     ["Trigger", word(run.trigger)],
     ["Due", moment(run.due_at)],
@@ -68,7 +73,8 @@ function summary(run) {
     ["Ended", moment(run.ended_at)],
     ["Took", run.started_at && run.ended_at && duration(took(run))],
     ["Next attempt", fromNow(run.next_attempt_at)],
-    ["Job version", link(changes, run.job_version)],
+    ["Queue", run.queue],
+    ["Job version", link(version, run.job_version)],
   ]);
 }
 
@@ -99,11 +105,18 @@ function attempt({
 }
 
 function noAttempt(run) {
-  if (run.status !== "waiting")
-    return empty("It never started", whySkipped(run) ?? run.error ?? "It was cancelled first.");
-  const first = run.target_type === "queue" ? "that a worker leases from its queue, " : "";
-  return empty(
-    "Not started yet",
-    `Check ${first}that its job is not paused or busy, and the tenant's limits.`,
+  if (run.status === "waiting") return empty("Not started yet", "Each attempt will show here.");
+  return empty("It never started", whySkipped(run) ?? run.error ?? "It was cancelled first.");
+}
+
+function payload(view, run) {
+  // An attempt gets the job's payload as it is at that moment.
+  const inputs = [run.job_version, run.attempt_count];
+  const feed = live(view, "payload", () => getRunPayload(run), { inputs, minor: true });
+  return loaded(view, feed, (text) =>
+    h(
+      "div.padded",
+      text ? source("The run's payload", text) : h("p.muted", "It is no longer kept."),
+    ),
   );
 }

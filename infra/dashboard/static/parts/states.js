@@ -4,7 +4,12 @@ import { h } from "../core/dom.js";
 import { sentence } from "../core/words.js";
 
 // The API's own titles for these speak of HTTP.
-const TITLES = { 404: "Not found", 409: "That cannot be done", 422: "That is not valid" };
+const TITLES = {
+  404: "Not found",
+  409: "That cannot be done",
+  412: "It has changed meanwhile",
+  422: "That is not valid",
+};
 const ADVICE = {
   404: "Check the address and the tenant.",
   421: "The dashboard needs a node, or a proxy, that serves both commands and queries.",

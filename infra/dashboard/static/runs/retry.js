@@ -18,12 +18,14 @@ const jobName = (run) => `${run.tenant}/${run.job_id}`;
 export const retryRun = (run, key) =>
   command("POST", `${of(run.tenant)}/runs/${run.id}/retry`, { key });
 
+/** The feed of a run's job. */
+export const liveJob = (view, run) =>
+  live(view, `job ${jobName(run)}`, () => getJob(run.tenant, run.job_id), { minor: true });
+
 /** Retry, or the reason why the API would refuse it. */
 export function retryButton(view, run, style) {
   if (!["failed", "cancelled"].includes(run.status)) return null;
-  const job = live(view, `job ${jobName(run)}`, () => getJob(run.tenant, run.job_id), {
-    minor: true,
-  });
+  const job = liveJob(view, run);
   if (!job.isAnswered) return "";
   const [obstacle, advice] = obstacleTo(run, job.data);
   if (obstacle) return h("span.muted", { title: advice }, obstacle);

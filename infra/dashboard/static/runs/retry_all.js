@@ -3,7 +3,7 @@
 // The API's retry by filter also takes runs that fail after they were counted. So the counted runs
 // are retried one by one, unless there are too many for that, and the question says which it is.
 
-import { call, command, of, query } from "../core/api.js";
+import { command, of, query } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { iso, now } from "../core/times.js";
 import { count, plural, tenantName } from "../core/words.js";
@@ -21,7 +21,7 @@ export async function retryAll(view, chosen) {
   const filter = { to: iso(now()), ...chosen.parameters };
   const listing = { ...filter, status: "failed", limit: MOST_LISTED };
   const { items: runs } = await query(`${of(view.tenant)}/runs`, listing);
-  const retryable = await byFilter(view, filter, call, { dry_run: true });
+  const retryable = await byFilter(view, filter, { dryRun: true });
   const isExact = retryable <= MOST_ONE_BY_ONE;
   const counted = isExact ? Math.min(retryable, runs.length) : retryable;
   if (!counted) return notify(view, `There is nothing to retry. ${NOT_COUNTED}`);
@@ -31,7 +31,7 @@ export async function retryAll(view, chosen) {
   if (!(await confirmed(view, { question: `${yes}?`, content, yes }))) return;
   notify(view, `Retrying ${plural(counted, "run")}. Keep this tab open.`);
   const retried = isExact ? await oneByOne(runs, counted) : runs;
-  const done = isExact ? retried.length : await byFilter(view, filter, command);
+  const done = isExact ? retried.length : await byFilter(view, filter);
   const share =
     done < counted ? `${count(done)} of ${plural(counted, "run")}` : plural(done, "run");
   await announceRetry(view, retried, `Retried ${share}`);
@@ -77,11 +77,12 @@ async function oneByOne(runs, counted) {
 }
 
 /** Gives the number of runs. The route takes one trigger at a time. */
-async function byFilter(view, filter, send, query) {
+async function byFilter(view, filter, options) {
   let total = 0;
   for (const trigger of [filter.trigger].flat()) {
     const body = { ...filter, trigger };
-    total += (await send("POST", `${of(view.tenant)}/batch/runs/retry`, { body, query })).runs;
+    total += (await command("POST", `${of(view.tenant)}/batch/runs/retry`, { ...options, body }))
+      .runs;
   }
   return total;
 }

@@ -21,7 +21,13 @@ export const STATUSES = [
 export const OWN_TRIGGERS = ["schedule", "manual", "catch_up", "backfill"];
 export const OWN = "own";
 
-export const statusFilter = choiceFilter("status", named(STATUSES));
+export const OPEN_STATUSES = ["waiting", "running", "retrying"];
+
+export const statusFilter = choiceFilter(
+  "status",
+  { open: "Not ended", ...named(STATUSES) },
+  (status) => (status === "open" ? OPEN_STATUSES : status),
+);
 
 export const triggerFilter = choiceFilter(
   "trigger",

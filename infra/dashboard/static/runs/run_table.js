@@ -5,11 +5,13 @@ import { between, count, duration, took, word } from "../core/words.js";
 import { pagedList } from "../lists/paged.js";
 import { link } from "../parts/layout.js";
 import { clipped, jobLink, moment, runStatus } from "../parts/values.js";
+import { whyWaiting } from "./waiting.js";
 
 const SKIP_REASONS = {
   missed: "Missed in an outage",
   overlap: "The previous run had not ended",
   expired: "Too late to start",
+  paused: "The job was paused",
 };
 
 export function whySkipped({ skip_reason: reason, occurrences }) {
@@ -33,7 +35,11 @@ export const runList = (view, { ofOneJob = false, action, ...options }) =>
       ["Late by", (run) => duration(between(run.due_at, run.started_at)), "number wide"],
       ["Took", (run) => duration(took(run)), ofOneJob ? "number" : "number wide"],
       ["Attempts", (run) => run.attempt_count, "number wide"],
-      ["Error", (run) => clipped(run.error ?? whySkipped(run) ?? ""), "rest wide muted"],
+      [
+        "Detail",
+        (run) => clipped(whyWaiting(run) ?? run.error ?? whySkipped(run) ?? ""),
+        "rest wide muted",
+      ],
       action && ["Action", action, "number action"],
     ],
     ...options,
