@@ -9,12 +9,14 @@ from typing import Any
 from domain.errors import Invalid
 from domain.schedule.cron.expression import read_cron
 from domain.schedule.instants import parse_instant
-from domain.schedule.reading import read_schedule
+from domain.schedule.reading import MAX_EXCEPTIONS, read_schedule
+from domain.schedule.rrule.lines import read_lines
 from domain.schedule.zones import read_zone
 
 # Whether a time is well written does not depend on its zone, so UTC stands in for that.
 _CHECKS: dict[str, Callable[[Any], object]] = {
     "cron": read_cron,
+    "rrule": lambda text: read_lines(text, MAX_EXCEPTIONS),
     "at": lambda text: parse_instant(text, "schedule.at", "UTC"),
     "timezone": lambda text: read_zone(text, "schedule.timezone"),
     "starts_at": lambda text: parse_instant(text, "schedule.starts_at", "UTC"),

@@ -84,6 +84,7 @@ def test_one_error_names_every_field_at_fault(api):
             {"cron": "61 * * * *", "timezone": "Mars", "ends_at": "soon", "except": ["x"]},
             ["cron", "ends_at", "except", "timezone"],
         ),
+        ({"rrule": "FREQ=OFTEN", "timezone": "Mars"}, ["rrule", "timezone"]),
         ({"at": "soon", "jitter_seconds": -1}, ["at", "jitter_seconds"]),
         ({"at": "2090-01-04 09:00", "timezone": "Mars"}, ["timezone"]),
     ],
