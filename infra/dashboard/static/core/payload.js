@@ -2,17 +2,19 @@
 
 import { callForText, of, orNull } from "./api.js";
 
+const parsed = (text) => text && { ...JSON.parse(text), payload: memberText(text, "payload") };
+
 /** The job, now or at a `version`, with the source text of its payload. Null if there is none. */
 export async function getJob(tenant, id, version) {
   const path = `${of(tenant)}/jobs/${id}${version ? `/versions/${version}` : ""}`;
   const text = await orNull(callForText("GET", path));
-  return text && { ...JSON.parse(text), payload: memberText(text, "payload") };
+  return parsed(text);
 }
 
-/** The source text of the payload that a run has or had, or null if that is no longer kept. */
+/** The text of a run's `payload`, and its `source`. Null if that is no longer kept. */
 export async function getRunPayload(run) {
   const text = await orNull(callForText("GET", `${of(run.tenant)}/runs/${run.id}/payload`));
-  return text && memberText(text, "payload");
+  return parsed(text);
 }
 
 /** `fields` as JSON, with `payload`, which must be valid JSON text, set in as it is. */

@@ -33,6 +33,9 @@ export function schedulePreview(draft, part) {
     h("strong", { "aria-live": "polite" }, data.description),
     data.times.length ? times(data) : h("p", withNoTimeAhead(data, isPaused)),
     data.warnings?.map((warning) => h("small.overridden", inFormWords(warning, draft.layout))),
+    keepsTiming &&
+      keepsCounting(schedule, job) &&
+      h("small.overridden", "The count includes past occurrences, so it may end sooner."),
     isPaused && data.times.length > 0 && h("small", "Nothing runs until the job is resumed."),
   );
 }
@@ -44,11 +47,23 @@ const refusal = (problem, { layout }) =>
     ? problem.errors.map(({ message }) => h("p.bad", inFormWords(message, layout)))
     : h("p.bad", explanation(problem));
 
+const zoneOf = ({ timezone, cron, rrule }) =>
+  timezone ??
+  cron?.match(/^(?:CRON_)?TZ=(\S+)/i)?.[1] ??
+  rrule?.match(/DTSTART;[^:]*TZID="?([^:;"]+)/i)?.[1] ??
+  "UTC";
+
+/** The API's preview counts from now, and a stored count with no start has been running for longer. */
+const keepsCounting = (schedule, job) =>
+  schedule.count &&
+  job.schedule.count &&
+  !schedule.starts_at &&
+  schedule.cron === job.schedule.cron;
+
 /** `job` is the stored job if the schedule keeps its timing. */
 async function loadPreview(tenant, schedule, job) {
   const preview = (schedule, after) => previewSchedule(tenant, { schedule, after, count: TIMES });
-  const zone = schedule.timezone ?? schedule.cron?.match(/^(?:CRON_)?TZ=(\S+)/i)?.[1] ?? "UTC";
-  const answer = { ...(await preview(schedule)), zone };
+  const answer = { ...(await preview(schedule)), zone: zoneOf(schedule) };
   const isDelay = "delay_seconds" in schedule;
   if (job && (isDelay || ("every_seconds" in schedule && !schedule.starts_at))) {
     return { ...answer, times: await keptTimes(preview, schedule, job), keepsTiming: true };

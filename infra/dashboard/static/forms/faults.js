@@ -3,8 +3,9 @@
 
 import { sentence } from "../core/words.js";
 
-// In order: `"name": 0`, a value in either kind of quotes, a name in backticks, and a bare name.
-const MENTION = /"(\w+)": (\d+)|"[^"]*"|\B'[^']*'|`(\w+)`|\b(\w+_\w+|timezone|except$)\b/g;
+// In order: `"name": value`, a value in either kind of quotes, a name in backticks, and a bare name.
+const MENTION =
+  /"(\w+)": (\d+|"[^"]*")|"[^"]*"|\B'[^']*'|`(\w+)`|\b(\w+_\w+|timezone|rrule|^except|except$)\b/g;
 
 const isWithin = (path, outer) => `${path}.`.startsWith(`${outer}.`);
 

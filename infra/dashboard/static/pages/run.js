@@ -19,6 +19,8 @@ import { whySkipped } from "../runs/run_table.js";
 import { waitingNote } from "../runs/waiting.js";
 import { jobsLink } from "./job.js";
 
+const SOURCES = { job: "The job's own", trigger: "Given for this run alone" };
+
 export function runPage(view, id) {
   const feed = live(view, "run", () => getRun(view.tenant, id));
   return loaded(view, feed, (run) => [
@@ -36,7 +38,7 @@ export function runPage(view, id) {
         ? h("ol.attempts", run.attempts.toReversed().map(attempt))
         : noAttempt(run),
     ),
-    panel("Payload", payload(view, run)),
+    payload(view, run),
   ]);
 }
 
@@ -113,10 +115,8 @@ function payload(view, run) {
   // An attempt gets the job's payload as it is at that moment.
   const inputs = [run.job_version, run.attempt_count];
   const feed = live(view, "payload", () => getRunPayload(run), { inputs, minor: true });
-  return loaded(view, feed, (text) =>
-    h(
-      "div.padded",
-      text ? source("The run's payload", text) : h("p.muted", "It is no longer kept."),
-    ),
-  );
+  const gone = "It is no longer kept with the run. The job's version may still have it.";
+  const draw = (found) =>
+    h("div.padded", found ? source("The run's payload", found.payload) : h("p.muted", gone));
+  return panel("Payload", loaded(view, feed, draw), h("span.muted", SOURCES[feed.data?.source]));
 }
