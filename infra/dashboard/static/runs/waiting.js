@@ -13,10 +13,11 @@ import { liveJob } from "./retry.js";
 const CAUSES = {
   worker: [
     "a worker",
-    ({ tenant, queue }) =>
-      queue
-        ? [`No worker has taken it from ${queue}.`, "See the queue", address(tenant, "/queues")]
-        : ["No node has sent it yet."],
+    ({ tenant, queue }) => [
+      `None has taken it from the queue ${queue}.`,
+      "See the queue",
+      address(tenant, "/queues"),
+    ],
   ],
   throttle: [
     "its throttle",
