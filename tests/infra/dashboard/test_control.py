@@ -25,6 +25,7 @@ def test_a_run_gets_another_payload_once_and_waits_for_a_worker(page, visit, api
     press(page, "Run it")
     expect(field(page, "Payload")).to_have_attribute("aria-invalid", "true")
     page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
     press(page, "With a payload…")
     field(page, "Payload").press("End")
     page.keyboard.type("}")

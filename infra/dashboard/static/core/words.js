@@ -59,7 +59,9 @@ export const between = (start, end) => (start && end ? Date.parse(end) - Date.pa
 export function relative(time) {
   const ahead = new Date(time) - now();
   if (Math.abs(ahead) < SECOND) return "now";
-  return ahead > 0 ? `in ${duration(ahead, 1)}` : `${duration(-ahead, 1)} ago`;
+  // "1 d" alone would also stand for nearly two days.
+  const units = Math.floor(Math.abs(ahead) / DAY) === 1 ? 2 : 1;
+  return ahead > 0 ? `in ${duration(ahead, units)}` : `${duration(-ahead, units)} ago`;
 }
 
 export function dateAndTime(time) {

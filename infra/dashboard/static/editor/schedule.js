@@ -93,8 +93,8 @@ const fields = section("Schedule", [
   when(calendar.isFilled, [
     choice("schedule.on_closed_day", "On a closed day", {
       skip: "Skip the run",
-      previous: "Run on the open day before",
-      next: "Run on the next open day",
+      previous: "Previous open day",
+      next: "Next open day",
     }),
   ]),
   folded("Start, end, jitter and exceptions", [

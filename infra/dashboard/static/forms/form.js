@@ -112,6 +112,8 @@ async function faultsOfDryRun(draft, saving) {
 }
 
 async function recheck(draft, saving) {
+  // The draft may have been saved or discarded during the pause in typing.
+  if (!draft.wasSubmitted) return;
   const { edits } = draft;
   const faults = await faultsOfDryRun(draft, saving);
   if (draft.edits === edits && !draft.isSaving) draft.faults = faults;

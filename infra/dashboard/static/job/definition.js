@@ -8,12 +8,6 @@ import { plural, scheduleInBrief, seconds, targetInBrief, word } from "../core/w
 import { facts, link, source } from "../parts/layout.js";
 import { labels, moment } from "../parts/values.js";
 
-const ON_CLOSED_DAY = {
-  skip: "Skips closed days",
-  previous: "Moves to the open day before",
-  next: "Moves to the next open day",
-};
-
 /** The main facts. `timing` is one more, as `facts` takes it, which stands after the schedule. */
 export function summary(view, job, timing) {
   const { tenant, schedule } = job;
@@ -22,7 +16,6 @@ export function summary(view, job, timing) {
   const preview = live(view, "schedule in words", load, { inputs: body, minor: true });
   const expression = schedule.cron ?? schedule.rrule;
   const linked = (path, name) => name && link(address(tenant, `${path}/${name}`), name);
-  const calendar = linked("/calendars", schedule.calendar);
   return h(
     "section.panel.summary",
     facts([
@@ -35,10 +28,7 @@ export function summary(view, job, timing) {
       ],
       timing,
       ["Target", targetInBrief(job.target)],
-      [
-        "Calendar",
-        calendar && [calendar, h("small", ON_CLOSED_DAY[schedule.on_closed_day ?? "skip"])],
-      ],
+      ["Calendar", linked("/calendars", schedule.calendar)],
       ["Throttle", linked("/throttles", job.throttle)],
       ["Labels", labels(tenant, job.labels)],
     ]),

@@ -126,6 +126,8 @@ function editForm(view, kind, record) {
     const newest = !options.dryRun && (await get(view, kind, name));
     if (newest && JSON.stringify(newest) !== JSON.stringify(draft.record)) {
       draft.takeIn(newest);
+      // It has all of the user's changes already, as after a try whose answer was lost.
+      if (!draft.edits.size) return newest;
       throw new Problem(412, {
         detail: "Nothing was saved. The form now shows it with your changes on top: save again.",
       });

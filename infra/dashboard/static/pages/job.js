@@ -50,7 +50,7 @@ const nextRun = ({ next_run_at: next, schedule }) => [
 
 const pause = ({ paused_until: end, pause_note: note }) => [
   "Paused until",
-  [end ? [moment(end), ", ", fromNow(end)] : "It is resumed", note && h("small", note)],
+  [end ? [moment(end), ", ", fromNow(end)] : "Someone resumes it", note && h("small", note)],
 ];
 
 function absent(view, id, path) {

@@ -2,7 +2,7 @@
 
 import { ALL_TENANTS, address, jobAddress } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { dateAndTime, relative, word } from "../core/words.js";
+import { dateAndTime, relative, tenantName, word } from "../core/words.js";
 import { labelText } from "../lists/label_filter.js";
 import { link } from "./layout.js";
 
@@ -27,7 +27,7 @@ export const clipped = (text) => text && h("span.clipped", { title: text }, text
 
 /** In a view of all tenants, it says whose job or queue it is. */
 export const owned = (view, tenant, name) => [
-  view.tenant === ALL_TENANTS && h("span.muted", `${tenant} / `),
+  view.tenant === ALL_TENANTS && h("span.muted", `${tenantName(tenant)} / `),
   name,
 ];
 

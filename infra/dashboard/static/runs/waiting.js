@@ -24,13 +24,13 @@ const CAUSES = {
     (run, view) => {
       const name = liveJob(view, run).data?.throttle;
       const href = address(run.tenant, name ? `/throttles/${name}` : "/throttles");
-      return ["Its job's throttle allows no more for now.", `See ${name ?? "the throttles"}`, href];
+      return ["That allows no more starts for now.", `See ${name ?? "the throttles"}`, href];
     },
   ],
   limit: [
     "the tenant's limit",
     ({ tenant }) => [
-      "The tenant's limits allow no more for now.",
+      "That allows no more starts for now.",
       "See the limits",
       address(tenant, "/throttles"),
     ],
