@@ -119,7 +119,8 @@ def test_the_form_takes_in_a_newer_version_and_shows_what_will_be_saved(page, vi
     stored = api.get("/jobs/job")
     assert stored.json["schedule"] == {"cron": "0 9 2 2 *", "timezone": "Asia/Tokyo"}
     assert stored.json["target"] == {"type": "queue", "queue": "mine"}
-    assert stored.json["on_failure"] == {"notify": alerts, "pause_after": None}
+    assert stored.json["on_failure"]["notify"] == alerts
+    assert stored.json["on_failure"]["pause_after"] is None
     assert stored.json["labels"] == {"mine": "1", "theirs": "2"}
     assert b"[1.10]" in stored.body
 
