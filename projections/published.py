@@ -89,6 +89,7 @@ class JobRow(Struct, frozen=True, omit_defaults=True, gc=False):
     cron: str | None = None
     rrule: str | None = None
     every: Duration | None = None
+    calendar: str | None = None
     first_occurrence: Instant | None = None
     paused_reason: str | None = None
     outcome: str | None = None
@@ -223,6 +224,7 @@ def job_row(job: Job) -> JobRow:
         cron=definition.schedule.cron,
         rrule=definition.schedule.rrule,
         every=definition.schedule.every,
+        calendar=definition.schedule.calendar,
         first_occurrence=job.calendar.first_occurrence if job.calendar else job.first_occurrence(),
         paused_reason=job.paused_reason,
         outcome=job.outcome,

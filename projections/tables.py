@@ -271,6 +271,7 @@ _SECOND: list[Change] = [
             "rrule Nullable(String)",
             "paused_until Nullable(Int64)",
             "pause_note Nullable(String)",
+            "calendar Nullable(String)",
         )
     ),
     ChangedFeed(source="job_versions", target="job_states", columns="*"),

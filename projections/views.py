@@ -84,6 +84,7 @@ JOBS = View(
         "rrule": (_MAYBE_TEXT, "The recurrence rule, if that is its kind of schedule."),
         "every_seconds": (_MAYBE_NUMBER, "The interval, if that is its kind of schedule."),
         "timezone": (_TEXT, "The schedule's time zone."),
+        "calendar": (_MAYBE_TEXT, "The calendar that the schedule names."),
         "target_type": (_TEXT, "http, queue or kafka."),
         "target": (_TEXT, "The URL with its keys masked, the queue or the topic."),
         "priority": (_TEXT, "high, medium or low."),
