@@ -160,7 +160,7 @@ def run_row(run: Run) -> RunRow:
         duration=duration,
         idle=0 if worked is None else duration - worked,
         cancel_requested=run.cancel_requested,
-        skip_reason=run.skip_reason,
+        skip_reason=run.why_skipped,
         error=ended.error if ended else None,
         attempt=attempt.number if attempt else 0,
         holder=attempt.holder if attempt else "",

@@ -7,7 +7,7 @@ from msgspec import Struct
 from domain.ids import calendar_stream, job_stream
 from domain.job.calendar_pin import CalendarPin
 from domain.job.definition import Definition
-from domain.job.pause import PauseTerms
+from domain.job.pause import Passed, PauseTerms
 from domain.run.run import Status as RunStatus
 from domain.schedule.timetable import Timetable
 from domain.times import Duration, Instant
@@ -65,6 +65,13 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     pause_note: str | None = None
     # The W3C trace context of the write of a one-off, which goes with its run.
     traceparent: str | None = None
+    # What has passed in the pause. It is None unless the job was changed while it was paused.
+    passed: Passed | None = None
+
+    @property
+    def passed_so_far(self) -> Passed:
+        """For a paused job, the occurrences that have been counted as passed in its pause."""
+        return self.passed or Passed(max(self.updated_at - self.jitter_offset, self.plans_after))
 
     @property
     def pause_terms(self) -> PauseTerms:

@@ -118,6 +118,10 @@ def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRe
         changed = replace(changed, calendar=draft.calendar_pin)
         changed = _with_new_schedule(changed, job.definition.schedule, now, retention)
         changed = replace(changed, traceparent=None)
+        if job.status == "paused":
+            # What has passed under the former schedule must be counted while it is still known.
+            passed = job.passed_so_far.up_to(now - job.jitter_offset, job.timetable)
+            changed = replace(changed, passed=replace(passed, counted_to=changed.plans_after))
     if draft.traceparent and definition.schedule.is_one_off:
         changed = replace(changed, traceparent=draft.traceparent)
     masked = masked_changes(job.definition.target, definition.target, "target")
@@ -253,6 +257,9 @@ def _check_new(timetable: Timetable, now: Instant, retention: Duration) -> None:
 def _next_version(job: Job, now: Instant, **changes: Any) -> Job:
     changes.setdefault("masked_changes", ())
     changes.setdefault("changed_by", SCHEDULER)
+    # The new `updated_at` no longer tells when a pause began.
+    stays_paused = job.status == changes.get("status", job.status) == "paused"
+    changes["passed"] = job.passed_so_far if stays_paused else None
     return _with_fresh_pin(replace(job, version=job.version + 1, updated_at=now, **changes))
 
 

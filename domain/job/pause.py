@@ -1,8 +1,9 @@
-"""What a request to pause a job may ask for: an end, and a note."""
+"""A job's pause: the end and the note that a request may give it, and what passes in it."""
 
 from msgspec import Struct
 
 from domain.errors import Invalid
+from domain.schedule.timetable import Timetable
 from domain.times import DAY, Duration, Instant, format_instant
 
 MAX_NOTE_LENGTH = 1024
@@ -32,3 +33,19 @@ class PauseTerms(Struct, frozen=True, gc=False):
 
 
 INDEFINITE = PauseTerms()
+
+
+class Passed(Struct, frozen=True, array_like=True, gc=False):
+    """The occurrences that have passed in a pause, up to the occurrence time `counted_to`."""
+
+    counted_to: Instant
+    first: Instant | None = None
+    count: int = 0
+
+    def up_to(self, until: Instant, timetable: Timetable) -> "Passed":
+        """Returns these together with the timetable's later ones, up to `until` inclusive."""
+        if timetable.schedule.is_one_off or until <= self.counted_to:
+            return self
+        count = timetable.count(self.counted_to, until)
+        first = self.first if self.count or not count else timetable.next_after(self.counted_to)
+        return Passed(until, first, self.count + count)

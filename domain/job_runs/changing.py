@@ -83,7 +83,10 @@ def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
                 locked_job.record(runs.withdraw(run, now))
         catch_up.mark_last_occurrence(locked_job, now)
         cursor = locked_job.cursor
-        _plan_anew(locked_job, cursor.resumed() if isinstance(event, JobResumed) else cursor, now)
+        if isinstance(event, JobResumed):
+            _skip_what_passed(locked_job, before, now)
+            cursor = cursor.resumed()
+        _plan_anew(locked_job, cursor, now)
 
 
 def plan_due(locked_job: LockedJob, now: Instant) -> None:
@@ -101,6 +104,14 @@ def pause_for_failures(locked_job: LockedJob, now: Instant) -> None:
     if run and (event := jobs.pause(locked_job.job, "failures", now)):
         change(locked_job, event, now)
         notices.notify(locked_job, "paused", run, now)
+
+
+def _skip_what_passed(locked_job: LockedJob, paused: Job, now: Instant) -> None:
+    """Records the occurrences of the pause that has just ended, if any, as one skipped run."""
+    job = locked_job.job
+    passed = paused.passed_so_far.up_to(job.plans_after, job.timetable)
+    if passed.first is not None:
+        locked_job.to_stage.append(new_runs.skipped_in_pause(job, passed.first, passed.count, now))
 
 
 def _plan_anew(locked_job: LockedJob, cursor: Cursor, now: Instant) -> None:

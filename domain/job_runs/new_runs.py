@@ -38,6 +38,18 @@ def stretch(job: Job, first: Instant, until: Instant, following: Instant | None)
     )
 
 
+def skipped_in_pause(job: Job, first: Instant, count: int, now: Instant) -> Run:
+    """Returns the one skipped run for a pause's `count` occurrences. `job` has just been resumed.
+
+    Its id has the time of the resume, so that history keeps it however long the pause was.
+    """
+    id = run_id(now, f"{_job_identity(job)}/paused/{job.version}")
+    run = _new(
+        job, id, "schedule", job.definition.target, first, min(first + job.jitter_offset, now)
+    )
+    return replace(run, status="skipped", ended_at=now, occurrences=count, missable=False)
+
+
 def triggered(
     job: Job,
     request: str,

@@ -95,7 +95,7 @@ PUBLIC_FIELDS: dict[str, PublicField] = {
         is_nullable=True,
     ),
     "skip_reason": PublicField(
-        _SKIP_REASONS, _any_of(_SKIP_REASONS), lambda run: run.skip_reason, is_nullable=True
+        _SKIP_REASONS, _any_of(_SKIP_REASONS), lambda run: run.why_skipped, is_nullable=True
     ),
     "occurrences": PublicField(
         int,

@@ -27,7 +27,7 @@ Status: TypeAlias = Literal[
     "withdrawn",
     "stretch",
 ]
-SkipReason: TypeAlias = Literal["missed", "overlap", "expired"]
+SkipReason: TypeAlias = Literal["missed", "overlap", "expired", "paused"]
 # Why a run may not be claimed. While another run has its job's slot (see `job_runs/overlap.py`), it
 # waits for "time" until it is due and then for "turn". In a pause it waits for "resume".
 WaitsFor: TypeAlias = Literal["time", "turn", "resume"]
@@ -108,6 +108,8 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     waits_for: WaitsFor | None = None
     # The run expires if its next attempt cannot start by this time.
     start_by: Instant | None = None
+    # A run that was skipped for a pause stores None, since the first release cannot read "paused"
+    # and any resume makes one. Read it through `why_skipped`.
     skip_reason: SkipReason | None = None
     # One skipped or cancelled run can stand for many occurrences.
     occurrences: int = 1
@@ -157,6 +159,10 @@ class Run(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def why_skipped(self) -> SkipReason | None:
+        return (self.skip_reason or "paused") if self.status == "skipped" else None
 
     @property
     def is_occurrence(self) -> bool:

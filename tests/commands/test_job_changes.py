@@ -93,7 +93,9 @@ def test_nothing_from_a_pause_is_made_up(cell, policy):
     assert cell.deliver(150 * SECOND) == []
     cell.change("resume")
     assert times(cell.work(2)) == [153, 154]
-    assert len(cell.history()) == 4
+    (skipped,) = [run for run in cell.history() if run.status != "succeeded"]
+    assert (times([skipped]), skipped.why_skipped, skipped.occurrences) == ([3], "paused", 150)
+    assert len(cell.history()) == 5
 
 
 def test_a_pause_holds_due_runs_and_retries_but_not_a_trigger(cell):

@@ -34,7 +34,6 @@ class SlowToCommit:
     def __init__(self, store):
         self._store = store
         self.session = store.session
-        self.run = store.run
         self.is_done, self.may_commit = threading.Event(), threading.Event()
 
     @contextmanager

@@ -69,9 +69,11 @@ def _outcomes_stand(evidence):
 
 
 def _each_occurrence_has_one_run(evidence):
-    counts = defaultdict(Counter)
+    counts, paused = defaultdict(Counter), defaultdict(list)
     for run in evidence.history.values():
-        if run.trigger not in ("manual", "backfill") and (job := evidence.jobs.get(run.job_id)):
+        if run.skip_reason == "paused":
+            paused[run.job_id].append(run)
+        elif run.trigger not in ("manual", "backfill") and (job := evidence.jobs.get(run.job_id)):
             counts[job.id].update(_occurrences(run, job))
     changes = _changes_by_job(evidence)
     for job in evidence.jobs.values():
@@ -83,6 +85,9 @@ def _each_occurrence_has_one_run(evidence):
                 yield f"doubled: {job.id} has {count} runs for {time}"
             if time not in allowed:
                 yield f"unwanted: {job.id} has a run for {time}"
+        for run in paused[job.id]:
+            if not counts[job.id].keys().isdisjoint(_occurrences(run, job)):
+                yield f"doubled: an occurrence that has a run is also in {run}"
 
 
 def _each_backfill_has_one_run(evidence):
@@ -137,7 +142,7 @@ def _expected(job, changes):
 def _skips_have_a_cause(evidence):
     calls = [delivery for delivery in evidence.deliveries if delivery.by_http]
     for run, job in _runs_with_jobs(evidence):
-        if run.status != "skipped":
+        if run.status != "skipped" or run.skip_reason == "paused":
             continue
         if run.skip_reason == "overlap" and job.overlap in ("skip", "replace"):
             continue

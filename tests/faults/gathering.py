@@ -18,6 +18,7 @@ _RUNS = """
 """
 _ATTEMPTS = "SELECT toString(run_id), number, outcome FROM tickwell.attempts"
 _JOBS = "SELECT id, version, status FROM tickwell.jobs"
+_STORED_AS = {"skip_reason": "why_skipped"}
 
 
 def read_events(urls, evidence):
@@ -36,7 +37,9 @@ def read_events(urls, evidence):
             versions[job.version] = job.status, job.definition.description
     for run in runs.values():
         if run.status != "withdrawn" and run.due_at <= now():
-            facts = [getattr(run, name) for name in list(Run.__annotations__)[:-1]]
+            facts = [
+                getattr(run, _STORED_AS.get(name, name)) for name in list(Run.__annotations__)[:-1]
+            ]
             evidence.stored_runs[run.id] = Run(*facts, _in_order(outcomes[run.id]))
 
 

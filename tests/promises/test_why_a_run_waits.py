@@ -1,5 +1,7 @@
 """A node's workers, limits, throttles and pauses reach the queries that say why a run waits."""
 
+import time
+
 JOB = {"schedule": {"cron": "@yearly"}, "target": {"type": "queue", "queue": "work"}}
 
 
@@ -33,3 +35,18 @@ def test_a_queue_is_listed_with_its_workers_though_it_has_no_run(node, api):
     (queue,) = node.wait_until(queue_with_both_workers)
     assert (queue["queue"], queue["waiting"]) == ("idle", 0)
     assert queue["last_polled_at"]
+
+
+def test_the_occurrences_of_a_pause_are_one_skipped_run_once_the_job_resumes(node, api):
+    def skipped_in_the_pause():
+        runs = api.get("/jobs/a/runs", status="skipped").json.get("items", ())
+        return [each for each in runs if each["skip_reason"] == "paused"]
+
+    api.put("/jobs/a", JOB | {"schedule": {"every_seconds": 1}}).expect(201)
+    api.post("/jobs/a/pause").expect(200)
+    # However slow the machine is, at least one occurrence passes.
+    time.sleep(1.1)
+    api.post("/jobs/a/resume").expect(200)
+    (run,) = node.wait_until(skipped_in_the_pause)
+    assert api.get(f"/runs/{run['id']}").expect(200) == run | {"attempts": []}
+    assert (run["trigger"], run["waiting_for"]) == ("schedule", None)

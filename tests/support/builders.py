@@ -99,7 +99,7 @@ def times(runs):
 def states(locked_job):
     """Returns, by its second, why each run was skipped, what it waits for, or else its status."""
     return {
-        seconds(run.scheduled_at): run.skip_reason or run.waits_for or run.status
+        seconds(run.scheduled_at): run.why_skipped or run.waits_for or run.status
         for run in locked_job.runs.values()
         if run.status != "withdrawn" and not run.notice
     }

@@ -34,6 +34,8 @@ class Referee:
         self.owed, self.allowed = defaultdict(set), defaultdict(set)
         # By job and version: the definition and the payload that a restore must bring back.
         self.versions = {}
+        # By a job's life, the occurrences that have passed in its pauses.
+        self._passed = defaultdict(set)
         self.outages, self.silent_since = [], None
         # The attempts that were handed over and have not ended, by run.
         self.out = {}
@@ -51,10 +53,11 @@ class Referee:
 
     def time_passes(self, since, until):
         for job in self.jobs.values():
-            if job.status == "active" and not job.definition.schedule.is_one_off:
+            if job.status in ("active", "paused") and not job.definition.schedule.is_one_off:
                 first = max(since - job.jitter_offset, job.created_at)
                 due = job.timetable.between(first, until - job.jitter_offset)
-                self.owed[job.id, job.created_at].update(due)
+                record = self.owed if job.status == "active" else self._passed
+                record[job.id, job.created_at].update(due)
 
     def look(self):
         for row in self.cell.sql(_NEW_EVENTS):
@@ -99,9 +102,11 @@ class Referee:
         )
 
     def check_that_nothing_vanished(self, until):
-        counted = defaultdict(list)
+        counted, skipped_in_pauses = defaultdict(list), Counter()
         for run in self.runs.values():
-            if run.is_occurrence and run.status != "withdrawn" and run.scheduled_at <= until:
+            if run.why_skipped == "paused":
+                skipped_in_pauses[life_of(run)] += run.occurrences
+            elif run.is_occurrence and run.status != "withdrawn" and run.scheduled_at <= until:
                 owed = sorted(at for at in self.owed[life_of(run)] if at >= run.scheduled_at)
                 covered = owed[: run.occurrences] if run.occurrences > 1 else [run.scheduled_at]
                 counted[life_of(run)] += covered
@@ -110,6 +115,10 @@ class Referee:
             assert {at for at in self.owed[life] if at <= until} <= set(counted[life]), "9"
             assert set(counted[life]) <= self.owed[life] | self.allowed[life], "3, 4: not wanted"
         for job in self.jobs.values():
+            life = job.id, job.created_at
+            if job.status in ("active", "completed"):
+                passed = self._passed[life] - self.owed[life]
+                assert skipped_in_pauses[life] == len(passed), "a pause's occurrences are on record"
             at = job.timetable.next_after(-1)
             if job.status != "deleted" and job.definition.schedule.is_one_off and at <= until:
                 assert at in counted[job.id, job.created_at], "4: a one-off never ran"

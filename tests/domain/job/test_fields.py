@@ -57,7 +57,7 @@ def test_every_field_of_a_jobs_state_is_known_to_be_safe_for_the_read_side():
     public_fields = """
         tenant id version status payload_digest created_at updated_at schedule_set_at jitter_offset
         planned_at plans_after paused_reason outcome idempotency_key masked_changes resumed_at
-        changed_by calendar paused_until pause_note
+        changed_by calendar paused_until pause_note passed
     """
     assert set(Job.__struct_fields__) == masked_fields.union(public_fields.split())
 

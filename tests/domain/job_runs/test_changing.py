@@ -64,7 +64,7 @@ def test_a_pause_holds_the_due_runs_but_not_a_trigger_and_a_resume_frees_them():
     change(job, lifecycle.pause(JOB, "requested", at(15)))
     assert states(job) == {10: "resume", 14: "waiting"}
     change(job, lifecycle.resume(job.job, at(45)))
-    assert states(job) == {10: "waiting", 14: "waiting"}
+    assert states(job) == {10: "waiting", 14: "waiting", 20: "paused"}
     assert job.cursor.next_at == at(50)
 
 
