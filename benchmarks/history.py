@@ -1,6 +1,6 @@
 """How fast history answers through the API, and how much disk a run takes.
 
-Run: python -m benchmarks.history [--runs 10000000] [--repeats 200]
+Run: python -m benchmarks.history [--runs 10000000] [--repeats 200] [--only failing]
 """
 
 import argparse
@@ -33,6 +33,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--only", default="", help="ask only questions with this in their name")
     arguments = parser.parse_args()
     print(python_build())
     with (
@@ -45,9 +46,13 @@ def main() -> None:
     ):
         migrations.migrate(Settings(clickhouse_url=server.url))
         _generate(clickhouse, arguments.runs)
+        if not arguments.only or "stats" in arguments.only:
+            _sum_hours(clickhouse)
         _report_disk(clickhouse)
         print(f"\n{'':48}{'p50':>8}{'p99':>8}{'target':>8}{'asked':>8}  (times in ms)")
         for name, target, ask in _questions(cluster.start("queries").api):
+            if arguments.only not in name:
+                continue
             times = _timed(ask, arguments.repeats if target else _UNTARGETED_REPEATS)
             p50, p99 = times[len(times) // 2], times[int(len(times) * 0.99 - 0.01)]
             print(f"{name:48}{p50:8.1f}{p99:8.1f}{target or '':>8}{len(times):8}", flush=True)
@@ -57,6 +62,9 @@ def _generate(clickhouse: ClickHouse, runs: int) -> None:
     with ThreadPoolExecutor(2) as threads:
         for stage in history_data.stages(runs, int(time.time() * 1000)):
             list(threads.map(clickhouse.execute, stage))
+
+
+def _sum_hours(clickhouse: ClickHouse) -> None:
     began, hours = time.monotonic(), 0
     # Newest first, and only as far back as the questions go.
     while hours < 31 * 24 and (summed := summing.sum_some_hours(clickhouse)):

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable
 
+from commands.dispatch.queues.poll_log import Poll
 from domain.job.events import JobEvent
 from domain.limits import Limits
 from domain.named_calendar import CalendarSet
 from domain.run.events import RunEvent
 from domain.tenant import LimitsSet
 from domain.throttle import ThrottleDeleted, ThrottleEvent
+from domain.times import Instant
 from infra.postgres.mapper import decode
 from infra.postgres.outbox import Stored
 from projections.batch import Batch, SetAside, without_superseded
 from projections.masking import masked
-from projections.published import calendar_row, job_row, limits_row, run_row
+from projections.published import PollRow, calendar_row, job_row, limits_row, run_row
+from projections.waiting import ALL_TENANTS
 
 
 def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
@@ -43,6 +46,11 @@ def batch_of(cell: str, events: Iterable[Stored]) -> Batch:
     batch.runs = without_superseded(batch.runs)
     # An event of the first release holds an attempt's output with no secret masked.
     return masked(batch)
+
+
+def poll_rows(polls: Iterable[tuple[Poll, Instant]]) -> list[PollRow]:
+    """Returns the rows for workers' polls, each of which comes with its time."""
+    return [PollRow(poll.tenant or ALL_TENANTS, poll.queue, poll.worker, at) for poll, at in polls]
 
 
 def event_named(body: str) -> tuple[str, int]:

@@ -12,11 +12,9 @@ from infra.postgres.outbox import Outbox, Portion
 from infra.postgres.store import PostgresStore
 from infra.relay.channel import Channel, Gap
 from infra.relay.homes import HomeAnnouncer
-from infra.relay.publishing import batch_of, event_named
+from infra.relay.publishing import batch_of, event_named, poll_rows
 from infra.settings import Settings
 from projections.batch import Checkpoint
-from projections.published import PollRow
-from projections.waiting import ALL_TENANTS
 
 log = logging.getLogger(__name__)
 
@@ -95,10 +93,7 @@ class Relay:
         batch = batch_of(self._cell, self._outbox.events(ids) if ids else ())
         if len(self._cells) > 1:
             batch.homes = self._homes.unannounced(batch)
-        batch.polls = [
-            PollRow(poll.tenant or ALL_TENANTS, poll.queue, poll.worker, at)
-            for poll, at in polls.take(self._store)
-        ]
+        batch.polls = poll_rows(polls.take(self._store))
         self._outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         confirmed = self._outbox.confirmed()
         batch.checkpoints.append(
