@@ -32,16 +32,20 @@ _BIG_BLOCKS = f"""SETTINGS min_insert_block_size_rows = {_RUNS_AT_ONCE}, max_thr
     min_insert_block_size_bytes = 0, compile_expressions = 1"""
 _JOBS_OF_TENANT = f"if(t = 1, {MOST_JOBS}, greatest(intDiv(60000, t), 3))"
 _TENANT = "concat('tenant-', substring(toString(100000 + t), 2))"
+_NO_MERGES = [
+    f"ALTER TABLE tickwell.{table} MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0"
+    for table in ("runs_by_time", "runs_by_job", "setbacks")
+]
+# Dated back, as if each hour had been written in its own time.
+_CHANGED_HOURS = f"""INSERT INTO tickwell.changed_hours
+    SELECT tenant, intDiv(toUnixTimestamp64Milli(scheduled_at), {HOUR}) * {HOUR} AS hour, hour
+    FROM tickwell.runs_by_time GROUP BY tenant, hour"""
 
 
 def stages(runs: int, now: int) -> Iterator[list[str]]:
     """The statements of one stage may run at the same time."""
     layout = Layout("tickwell")
-    yield [
-        f"ALTER TABLE {layout.stored(table)}"
-        " MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0"
-        for table in ("runs_by_time", "runs_by_job", "setbacks")
-    ]
+    yield _NO_MERGES
     # Only each job's latest run would leave a trace there.
     yield ["DROP VIEW tickwell.runs_by_time_to_next_occurrences"]
     oldest = now - DAYS * DAY + 2 * HOUR
@@ -50,14 +54,18 @@ def stages(runs: int, now: int) -> Iterator[list[str]]:
     for feed in tables.MIGRATIONS[0]:
         if isinstance(feed, Feed):
             yield layout.create(feed)
-    yield list(_periods([*(now - DAY // 3**n for n in range(_RECENT_PARTS)), now], runs, now))
-    # Dated back, as if each hour had been written in its own time.
-    yield [
-        f"""INSERT INTO tickwell.changed_hours
-        SELECT tenant, intDiv(toUnixTimestamp64Milli(scheduled_at), {HOUR}) * {HOUR} AS hour, hour
-        FROM tickwell.runs_by_time GROUP BY tenant, hour"""
-    ]
+    yield _recent_runs(runs, now)
+    yield [_CHANGED_HOURS]
     yield [f"OPTIMIZE TABLE tickwell.{table}" for table in ("next_occurrences", "last_outcomes")]
+
+
+def last_day(runs: int, now: int) -> list[str]:
+    """Returns the statements for all the jobs, and for about that many runs of the last day."""
+    return [*_NO_MERGES, _jobs(now), *_recent_runs(runs * DAYS, now), _CHANGED_HOURS]
+
+
+def _recent_runs(runs: int, now: int) -> list[str]:
+    return list(_periods([*(now - DAY // 3**n for n in range(_RECENT_PARTS)), now], runs, now))
 
 
 def _is_first(day: int) -> bool:

@@ -31,6 +31,18 @@ class Home(Struct, frozen=True):
     gone: bool = False
 
 
+class Tombstone(Struct, frozen=True):
+    """Says that a cell had deleted the last row of an erased tenant at `deleted_at`."""
+
+    tenant: str
+    cell: str
+    deleted_at: int
+    # The tenant's streams that had an event set aside. Such a row does not name its tenant.
+    set_aside: tuple[str, ...] = ()
+    # Whether ClickHouse has deleted the tenant's rows. Only the stored row ever says so.
+    purged: bool = False
+
+
 class SetAside(Struct, frozen=True):
     """What could not be projected, and why.
 
@@ -58,8 +70,13 @@ class Batch(Struct):
     calendars: list[CalendarRow] = []
     limits: list[LimitsRow] = []
     polls: list[PollRow] = []
+    tombstones: list[Tombstone] = []
+    # The cell whose events these are, and its time just before they were read (see `erasure.py`).
+    cell: str = ""
+    read_at: int = 0
 
     def extend(self, other: "Batch") -> None:
+        self.tombstones += other.tombstones
         self.runs += other.runs
         self.jobs += other.jobs
         self.set_aside += other.set_aside
@@ -80,7 +97,7 @@ def without_superseded(rows: list[RunRow]) -> list[RunRow]:
 
 
 _decoder = json.Decoder(Batch)
-_loose_decoder = json.Decoder(dict[str, int | list[Raw]])
+_loose_decoder = json.Decoder(dict[str, int | str | list[Raw]])
 
 
 def encode(batch: Batch) -> bytes:
@@ -94,12 +111,18 @@ def decode(record: bytes) -> Batch:
         return _decoder.decode(record)
     except (DecodeError, ValueError, RecursionError) as error:
         pieces = _pieces(record)
-        if len(pieces) < 2:
-            return Batch(set_aside=[SetAside.record(record, error)])
-    batch = Batch()
-    for piece in pieces:
+        batch = Batch(set_aside=[SetAside.record(record, error)] if len(pieces) < 2 else [])
+    for piece in [] if batch.set_aside else pieces:
         batch.extend(decode(piece))
+    with suppress(DecodeError, ValueError, RecursionError):
+        origin = json.decode(record, type=_Origin)
+        batch.cell, batch.read_at = origin.cell, origin.read_at
     return batch
+
+
+class _Origin(Struct):
+    cell: str
+    read_at: int
 
 
 class _Head(Struct):

@@ -104,6 +104,15 @@ def change_every_hour(database: str) -> str:
         SELECT DISTINCT '{ALL_TENANTS}', hour FROM {database}changed_hours"""
 
 
+def change_hours_of(database: str, tenants: str) -> str:
+    """A statement to follow the deletion of the runs of the tenants that meet that condition.
+
+    It outdates the sums over all tenants, under a name that no tenant has, and no tenant's own.
+    """
+    return f"""INSERT INTO {database}changed_hours (tenant, hour)
+        SELECT '*', hour FROM (SELECT DISTINCT hour FROM {database}changed_hours WHERE {tenants})"""
+
+
 def spans(hours: Iterable[Instant]) -> list[Span]:
     """In order, with neighbours joined."""
     joined: list[Span] = []

@@ -286,6 +286,16 @@ _SECOND: list[Change] = [
             first_occurrence AS occurrence, jitter_offset,
             cron IS NOT NULL OR rrule IS NOT NULL OR every IS NOT NULL AS recurs""",
     ),
+    # A row stays for good, to keep a replay from bringing its tenant back (see `erasure.py`).
+    Table(
+        name="tombstones",
+        columns="""tenant String, cell String, deleted_at Int64, set_aside Array(String),
+            purged Bool, rank UInt64 DEFAULT 2 * deleted_at + purged,
+            written_at Int64 DEFAULT toUnixTimestamp64Milli(now64(3))""",
+        key="tenant, cell",
+        rank="rank",
+        shard="cityHash64(tenant)",
+    ),
     NewColumn(table="marks", definition="confirmed Int64"),
     # While a row is here, `as_of` goes no further than it says, whatever the checkpoints.
     Table(

@@ -24,6 +24,7 @@ _MISHAPS = {
     "topics": (targets.topics, {"jobs": 5000}),
     "calendar-herd": (calendars.claimed_herd, {"jobs": 50_000}),
     "calendar": (calendars.daily_jobs, {"jobs": 400_000}),
+    "erasure": (bulk_writes.erasure, {"jobs": 400_000}),
     "idle-jobs": (bulk_writes.idle_jobs, {"jobs": 400_000}),
     "backlog": (backlogs.queue_backlog, {"runs": 200_000}),
     "webhook-backlog": (backlogs.webhook_backlog, {"runs": 200_000}),

@@ -37,11 +37,30 @@ async def edits(scene, edits):
 
 async def idle_jobs(scene, jobs):
     """Jobs that have nothing due are all paused."""
+    await _store_idle_jobs(scene, jobs)
+    answer = await scene.command("pause all", "POST", "/batch/jobs/pause", {"all": True})
+    scene.expect(not answer or answer["jobs"] == jobs, f"the pause answered {answer}")
+
+
+async def erasure(scene, jobs):
+    """A tenant with many jobs is erased."""
+    await _store_idle_jobs(scene, jobs)
+    began, step = now(), "postgres"
+    await scene.command("erase", "DELETE", "", within=1)
+    while step != "done" and now() - began < scene.watch_seconds * 1000:
+        progress = await scene.tenant.must("GET", "/erasure")
+        if progress["step"] != step:
+            print(f"  the step {step} had ended after {(now() - began) / 1000:.0f} s")
+        step = progress["step"]
+        await asyncio.sleep(1)
+    if step != "done":
+        print(f"  still at the step {step} when the time to watch was over")
+
+
+async def _store_idle_jobs(scene, jobs):
     definition = Definition(Schedule(every=DAY, starts_at=int(now()) + DAY), QueueTarget("idle"))
     await asyncio.to_thread(store_jobs, scene.system, [(scene.tenant.name, definition, jobs)])
     scene.is_set_up()
-    answer = await scene.command("pause all", "POST", "/batch/jobs/pause", {"all": True})
-    scene.expect(not answer or answer["jobs"] == jobs, f"the pause answered {answer}")
 
 
 async def _send_together(scene, bodies):

@@ -22,7 +22,7 @@ from tickwell_client._responses import (
     RunWithAttempts,
     Throttle,
 )
-from tickwell_client._tenants import ListedTenant
+from tickwell_client._tenants import Erasure, ListedTenant
 from tickwell_client._webhooks import verify_webhook
 from tickwell_client._worker.leased_run import LeasedRun
 from tickwell_client._worker.worker import Worker
@@ -33,6 +33,7 @@ __all__ = [
     "Calendar",
     "Change",
     "Client",
+    "Erasure",
     "InvalidSignature",
     "Job",
     "JobDefinition",

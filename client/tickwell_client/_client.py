@@ -26,7 +26,7 @@ from tickwell_client._responses import (
     RunWithAttempts,
     Throttle,
 )
-from tickwell_client._tenants import ListedTenant
+from tickwell_client._tenants import Erasure, ListedTenant
 from tickwell_client._transport import Transport
 
 T = TypeVar("T")
@@ -349,6 +349,15 @@ class Client:
         """All tenants by name, whichever tenant this client has. It needs the operator's token."""
         return self._pages("/v1/tenants", _Page[ListedTenant], {}, limit, fresh)
 
+    def erase_tenant(self, name: str, *, dry_run: bool = False) -> Erasure:
+        """Begins to erase all that the tenant has stored. It needs the operator's token."""
+        path, query = self._path([], name), {"dry_run": dry_run}
+        return self._transport.request("DELETE", path, Erasure, None, query, _idempotency_header())
+
+    def get_erasure(self, name: str) -> Erasure:
+        """How far the tenant's latest erasure has come. It needs the operator's token."""
+        return self._transport.request("GET", self._path(["erasure"], name), Erasure)
+
     def report(
         self,
         token: str,
@@ -404,12 +413,13 @@ class Client:
             method, self._path(path), response_type, body, query, **options
         )
 
-    def _path(self, parts: Sequence[str]) -> str:
-        for part in (self.tenant, *parts):
+    def _path(self, parts: Sequence[str], tenant: str | None = None) -> str:
+        parts = [self.tenant if tenant is None else tenant, *parts]
+        for part in parts:
             # Even when quoted, these would lead to another route.
             if "/" in part or not part.strip("."):
                 raise ValueError(f"{part!r} is not an id or a name: it has a slash, or no letter")
-        return "/v1/tenants/" + "/".join(quote(part, safe="") for part in [self.tenant, *parts])
+        return "/v1/tenants/" + "/".join(quote(part, safe="") for part in parts)
 
     def _bulk_action(
         self, path: list[str], given: Mapping[str, object], dry_run: bool, key: str | None = None

@@ -10,3 +10,12 @@ class ListedTenant(Struct, frozen=True, kw_only=True):
     jobs: int
     runs: int
     failed_runs: int
+
+
+class Erasure(Struct, frozen=True, kw_only=True):
+    """How far a tenant's erasure has come. `step` is postgres, history, topics or done."""
+
+    tenant: str
+    step: str
+    events_scanned: int
+    events_estimated: int

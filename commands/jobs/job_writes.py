@@ -7,7 +7,7 @@ from functools import partial
 
 from commands import calendars, idempotency, throttles
 from commands.locked_jobs import LockedJobs, unreadable_job
-from commands.ports import Elsewhere, Session, Store
+from commands.ports import Session, Store
 from commands.requests import Internal, JobWrite, Written
 from commands.runs.revocation import revoke_job_claims
 from commands.tenants import ensure_tenants
@@ -38,7 +38,7 @@ def write_jobs(
     """
     results: list[Written | RequestError] = []
     # Once a tenant is found to be moving, its later writes are rejected too, to keep their order.
-    moved: dict[str, Elsewhere] = {}
+    moved: dict[str, RequestError] = {}
     batches = list(_without_repeats(writes))[::-1]
     while batches:
         batch = batches.pop()
@@ -139,9 +139,9 @@ def _without_repeats(writes: Sequence[JobWrite]) -> Iterator[list[JobWrite]]:
 
 
 def _admit(
-    session: Session, writes: list[JobWrite], retention: Duration, moved: dict[str, Elsewhere]
+    session: Session, writes: list[JobWrite], retention: Duration, moved: dict[str, RequestError]
 ) -> tuple[list[Written | RequestError], list[Job]]:
-    """Does the writes of tenants that are in this cell. The others get an Elsewhere error."""
+    """Does the writes of tenants that are in this cell. The others get the fence's error."""
     moved |= session.fence.elsewhere({write.tenant for write in writes})
     results, partly_locked = _write(
         session, [w for w in writes if w.tenant not in moved], retention

@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 # The cell that a tenant leaves goes through: here, copying, frozen, left, clearing, gone.
 # The cell that it goes to goes through: arriving, here.
-Stage: TypeAlias = Literal["here", "copying", "frozen", "left", "clearing", "gone", "arriving"]
+# An erasure puts every cell at "erasing", and leaves one at "here" and the others at "gone".
+Stage: TypeAlias = Literal[
+    "here", "copying", "frozen", "left", "clearing", "gone", "arriving", "erasing"
+]
 
 
 class Move(NamedTuple):
@@ -57,6 +60,12 @@ class Moves(Protocol):
 
     def advance(self, move: Move, stage: Stage, timeout: Duration | None) -> bool:
         """Sets the stage and restarts the timeout. Returns False if the record is not `move`."""
+
+    def shut_for_erasure(self, tenant: str) -> None:
+        """Sets the stage to "erasing" under the next number, whatever the stage was."""
+
+    def put(self, move: Move) -> None:
+        """Replaces the record of a tenant that is at "erasing"."""
 
     def changes(self, tenant: str, limit: int) -> dict[int, str]:
         """Returns the tenant's oldest change notes: the stream that changed, by the note's id."""

@@ -21,8 +21,8 @@ class Overtaken(WrongState):
 
     def __init__(self, tenant: str) -> None:
         super().__init__(
-            f"another move of {tenant} has taken over, or this one stalled and was called off;"
-            " `tickwell tenants list` shows where the tenant is"
+            f"another move or an erasure of {tenant} has taken over, or this move stalled and was"
+            " called off; `tickwell tenants list` shows where the tenant is"
         )
 
 

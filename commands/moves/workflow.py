@@ -9,6 +9,7 @@ from commands.moves.clearing import clear
 from commands.moves.departure import Departure
 from commands.moves.ports import Move, MoveStore, Stores
 from commands.moves.stages import Overtaken
+from commands.ports import BeingErased
 from domain.errors import NotFound, RequestError, Unavailable, WrongState
 from domain.names import MAIN_CELL
 
@@ -69,6 +70,8 @@ def _begin(stores: Stores, tenant: str, to: str) -> tuple[str, Move]:
         if move := stages.begin(store, tenant, to):
             return cell, move
         if former := stages.read(store, tenant):
+            if former.stage == "erasing":
+                raise BeingErased(tenant)
             if former.stage == "left":
                 arrival.arrive(stores, cell, former)
             cell = former.cell

@@ -18,7 +18,7 @@ from commands.ports.lanes import (
 from commands.ports.leases import Leases, Recall, Renewal
 from commands.ports.records import Archive, Keys, Repository
 from commands.ports.runs import Runs
-from commands.ports.store import Conflict, Elsewhere, Fence, PartlyDone, Session, Store
+from commands.ports.store import BeingErased, Conflict, Elsewhere, Fence, PartlyDone, Session, Store
 from commands.ports.tenants import Limiter, Limiters, Tenants, Throttles
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "PUSH_LANE",
     "STRETCH_LANE",
     "Archive",
+    "BeingErased",
     "Calendars",
     "Conflict",
     "Elsewhere",

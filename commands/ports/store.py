@@ -15,7 +15,7 @@ from commands.ports.leases import Leases
 from commands.ports.records import Archive, Keys, Repository, Versions
 from commands.ports.runs import Runs
 from commands.ports.tenants import Limiters, Tenants, Throttles
-from domain.errors import Unavailable
+from domain.errors import Unavailable, WrongState
 from domain.events import Event
 from domain.job_runs.catch_up import Present
 
@@ -36,6 +36,13 @@ class Elsewhere(Unavailable):
         self.cell = cell
 
 
+class BeingErased(WrongState):
+    """The tenant is being erased, and no cell serves it until that is done."""
+
+    def __init__(self, tenant: str) -> None:
+        super().__init__(f"the tenant {tenant} is being erased; its name can be used again after")
+
+
 class PartlyDone(Unavailable):
     """The tenant left the cell after part of a command had committed.
 
@@ -52,9 +59,9 @@ class Fence(Protocol):
 
     @property
     def shut(self) -> Collection[str]:
-        """The moving tenants that this transaction can neither see nor change."""
+        """The moving or erased tenants that this transaction can neither see nor change."""
 
-    def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere]:
+    def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere | BeingErased]:
         """Returns an error for each of the tenants that this cell cannot serve now."""
 
     def open_transactions(self) -> set[str]:

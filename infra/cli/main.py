@@ -51,7 +51,7 @@ _COMMANDS = {
     ),
     "tenants": (
         "infra.cli.operator_commands.tenants:tenants",
-        "List, place and move tenants among the cells.",
+        "List, place, move and erase tenants.",
     ),
     "serve": ("infra.cli.operator_commands.serve:serve", "Run one node on the configured stores."),
 }

@@ -5,6 +5,7 @@ import time
 
 from domain.errors import Unavailable
 from domain.times import MINUTE, Duration
+from infra.clickhouse import purging
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.migrations import require_schema
 from projections import hourly
@@ -44,4 +45,5 @@ def sum_some_hours(
     if hours := [row["hour"] for row in rows]:
         for statement in hourly.sum_hours(f"`{clickhouse.layout.database}`.", hours, until):
             clickhouse.execute(statement)
+        purging.delete_late_sums(clickhouse, until)
     return len(hours)

@@ -3,14 +3,18 @@
 A relay numbers its records in each partition from 0. Such a sequence is a chain, and has a random
 name. A chain begins with all that the outbox holds, so its checkpoints are true as long as none of
 its records is missing. With each offset, a projector commits a receipt, which says how far it has
-read each cell's chain without a gap.
+read each cell's chain without a gap. A receipt also names the cell's latest tombstones that are
+purged, which is how a relay with no ClickHouse learns that an erasure may go on.
 """
 
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
+from zlib import crc32
 
 from msgspec import DecodeError, json
+
+from projections.batch import Tombstone
 
 _HEADER = "tickwell-link"
 
@@ -60,3 +64,17 @@ class Receipt:
         """Returns whether the record, and all before it in its chain, have been read."""
         chain, count = self._chains.get(link.cell, ("", 0))
         return chain == link.chain and link.number < count
+
+    def set_purged(self, cell: str, tombstones: Iterable[Tombstone]) -> None:
+        """Replaces the cell's tombstones that the receipt names as purged."""
+        # The entry has the shape of a chain's, under a key that is no cell's name.
+        self._chains[f"{cell}/purged"] = " ".join(map(_digest, tombstones)), 0
+
+    def has_purged(self, tombstone: Tombstone) -> bool:
+        """Returns whether the receipt names the tombstone as purged."""
+        digests, _ = self._chains.get(f"{tombstone.cell}/purged", ("", 0))
+        return _digest(tombstone) in digests.split()
+
+
+def _digest(tombstone: Tombstone) -> str:
+    return f"{tombstone.deleted_at:x}{crc32(tombstone.tenant.encode()):08x}"

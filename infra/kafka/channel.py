@@ -16,7 +16,7 @@ from infra.kafka.publisher import Publisher, Written
 from infra.kafka.topics import events_topic, projectors_group
 from infra.relay.channel import Gap
 from infra.settings import Settings
-from projections.batch import Batch
+from projections.batch import Batch, Tombstone
 
 _POLL_SECONDS = 0.7
 # No outbox row waits for a batch of only checkpoints, but recent batches are checked for gaps too.
@@ -82,6 +82,10 @@ class TopicChannel:
                     is_loss=not before[end.partition].by_old_projector,
                 )
         return ids
+
+    def purged_among(self, tombstones: Sequence[Tombstone]) -> list[Tombstone]:
+        receipts = [Receipt.read(commit.metadata) for commit in self._commits.values()]
+        return [t for t in tombstones if any(each and each.has_purged(t) for each in receipts)]
 
     def restart(self) -> None:
         self._publisher.begin_chain()

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple, TypeVar
 from zlib import crc32
 
@@ -58,9 +59,9 @@ class Publisher:
                 self.begin_chain()
                 raise Unavailable(f"the topic {self._topic} now has {count} partitions")
             # Checkpoints wait for the rows, so that no failure can leave one ahead of them.
-            rows = self._deliver(producer, _by_partition(batch, count))
+            rows = self._deliver(producer, _by_partition(batch, count), batch)
             checkpoints = [_checkpoints_for(batch, n, count) for n in range(count)]
-            return list((rows | self._deliver(producer, checkpoints)).values())
+            return list((rows | self._deliver(producer, checkpoints, batch)).values())
         except (KafkaError, OSError) as error:
             # Closing the producer drops the records that it holds, so memory stays flat.
             self.close()
@@ -74,11 +75,13 @@ class Publisher:
         if producer:
             producer.close(0)
 
-    def _deliver(self, producer: DurableProducer, batches: list[Batch]) -> dict[int, Written]:
+    def _deliver(
+        self, producer: DurableProducer, batches: list[Batch], origin: Batch
+    ) -> dict[int, Written]:
         """Sends the nth batch to partition n, and returns each partition's last record."""
         sent = []
         for partition, batch in enumerate(batches):
-            for record in _records(batch):
+            for record in _records(batch, origin):
                 link = Link(self._cell, self._chain, self._counts[partition])
                 self._counts[partition] += 1
                 reply = producer.send(
@@ -110,20 +113,26 @@ def _by_partition(batch: Batch, count: int) -> list[Batch]:
 
 
 def _checkpoints_for(batch: Batch, partition: int, count: int) -> Batch:
-    """Returns the batch's checkpoints, addressed to one of `count` partitions."""
+    """Returns the batch's checkpoints, addressed to one of `count` partitions.
+
+    Tombstones go down every partition too, so that they precede the rows of a name's next use.
+    """
     addressed = [replace(each, partition=partition, partitions=count) for each in batch.checkpoints]
-    return Batch(checkpoints=addressed)
+    return Batch(checkpoints=addressed, tombstones=batch.tombstones)
 
 
-def _records(batch: Batch) -> Iterator[bytes]:
-    yield from _encode_within_limits(batch.calendars, lambda rows: Batch(calendars=rows))
-    yield from _encode_within_limits(batch.jobs, lambda rows: Batch(jobs=rows))
-    yield from _encode_within_limits(batch.runs, lambda rows: Batch(runs=rows))
-    yield from _encode_within_limits(batch.set_aside, lambda rows: Batch(set_aside=rows))
-    yield from _encode_within_limits(batch.homes, lambda rows: Batch(homes=rows))
-    yield from _encode_within_limits(batch.limits, lambda rows: Batch(limits=rows))
-    yield from _encode_within_limits(batch.polls, lambda rows: Batch(polls=rows))
-    yield from _encode_within_limits(batch.checkpoints, lambda rows: Batch(checkpoints=rows))
+def _records(batch: Batch, origin: Batch) -> Iterator[bytes]:
+    """Yields the batch as records, each of which says where and when `origin` was read."""
+    only = partial(Batch, cell=origin.cell, read_at=origin.read_at)
+    yield from _encode_within_limits(batch.calendars, lambda rows: only(calendars=rows))
+    yield from _encode_within_limits(batch.jobs, lambda rows: only(jobs=rows))
+    yield from _encode_within_limits(batch.runs, lambda rows: only(runs=rows))
+    yield from _encode_within_limits(batch.set_aside, lambda rows: only(set_aside=rows))
+    yield from _encode_within_limits(batch.homes, lambda rows: only(homes=rows))
+    yield from _encode_within_limits(batch.limits, lambda rows: only(limits=rows))
+    yield from _encode_within_limits(batch.polls, lambda rows: only(polls=rows))
+    yield from _encode_within_limits(batch.tombstones, lambda rows: only(tombstones=rows))
+    yield from _encode_within_limits(batch.checkpoints, lambda rows: only(checkpoints=rows))
 
 
 def _encode_within_limits(rows: list[Row], wrap: Callable[[list[Row]], Batch]) -> Iterator[bytes]:

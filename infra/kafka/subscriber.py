@@ -46,8 +46,9 @@ class Subscriber:
         """Projects what has arrived, waiting up to a second for it. Returns 0: no pause is due."""
         try:
             consumer = self._consumer = self._consumer or self._join()
-            if (batch := self._gather(consumer)) is not None:
-                self._projector.write(batch)
+            if gathered := self._gather(consumer):
+                self._projector.write(*(batch for _, batch in gathered))
+                self._note_purged(gathered)
             self._commit(consumer)
         except BaseException as error:
             # Leaving the group drops what was fetched: it is read again, here or by another node.
@@ -101,20 +102,28 @@ class Subscriber:
                     position.is_committed = True
             self._committed_at = time.monotonic()
 
-    def _gather(self, consumer: KafkaConsumer) -> Batch | None:
-        """Returns the records that are waiting as one batch, or None if there are none."""
+    def _note_purged(self, gathered: list[tuple[TopicPartition, Batch]]) -> None:
+        """Tells the relays, through the receipts, which of their tombstones are purged."""
+        sent = {tombstone for _, batch in gathered for tombstone in batch.tombstones}
+        purged = set(self._projector.purged_among(sent))
+        for partition, batch in gathered:
+            if own := purged.intersection(batch.tombstones):
+                self._positions[partition].receipt.set_purged(batch.cell, own)
+
+    def _gather(self, consumer: KafkaConsumer) -> list[tuple[TopicPartition, Batch]]:
+        """Returns the records that are waiting, each with its partition."""
         polled = consumer.poll(timeout_ms=1000)
         if not polled:
-            return None
-        batch, size = Batch(), 0
+            return []
+        gathered, size = [], 0
         time.sleep(_GATHER_SECONDS)
         while polled:
             for partition, records in polled.items():
                 for record in records:
-                    batch.extend(self._read(consumer, partition, record))
+                    gathered.append((partition, self._read(consumer, partition, record)))
                     size += len(record.value or b"")
             polled = consumer.poll(timeout_ms=20) if size < _MAX_BYTES else {}
-        return batch
+        return gathered
 
     def _read(self, consumer: KafkaConsumer, partition: TopicPartition, record: Any) -> Batch:
         """Decodes a record and adds it to its partition's receipt.

@@ -29,6 +29,14 @@ def alternative_name(usual_name: str) -> str:
     return usual_name[: _LONGEST_NAME - len(suffix)] + suffix
 
 
+def delete_all(settings: Settings, tenant: str) -> None:
+    """Deletes all of the tenant's target topics. Raises Unavailable if Kafka does not."""
+    prefix = settings.target_topic_prefix(tenant)
+    with admin_client(settings) as admin:
+        if names := [name for name in admin.list_topics() if name.startswith(prefix)]:
+            admin.delete_topics(names)
+
+
 class TargetTopics:
     """Finds and creates tenants' topics, within each tenant's limit.
 

@@ -14,6 +14,7 @@ from commands.duties.pruner import Pruner
 from commands.duties.reaper import Reaper
 from commands.duties.replanner import Replanner
 from commands.duties.sweeper import Sweeper
+from commands.erasure.eraser import Eraser
 from commands.leases import has_unrecorded_outage
 from commands.moves.recovery import recover_stalled_moves
 from commands.store_outage import StoreOutageLog
@@ -78,6 +79,8 @@ class _DutyThreads:
     def start(self) -> None:
         store, cell = self._store, self._cell
         planner = Planner(store)
+        lead_erasures = partial(store.lead, "eraser", self._settings.process_name)
+        eraser = Eraser(self._stores, cell, self._delete_topics, lead_erasures)
         for duty in (
             # There are two, so that one can run Python while the other waits for Postgres.
             _Duty("planner", planner.plan, 1),
@@ -88,6 +91,7 @@ class _DutyThreads:
             _Duty("replanner", Replanner(store).replan, 0.5, rest_ratio=1),
             _Duty("pruner", self._prune_if_leader, 5, rest_ratio=1),
             _Duty("moves", partial(recover_stalled_moves, self._stores, cell), 1),
+            _Duty("eraser", eraser.erase, 1, rest_ratio=1),
             _Duty("vacuum", vacuum.Vacuum(store, self._settings.cells[cell]).run, 2),
             _Duty("backlog", self._measure_backlog_and_tidy_heads, 15),
         ):
@@ -129,6 +133,13 @@ class _DutyThreads:
 
     def _prune_if_leader(self) -> bool:
         return self._store.lead("pruner", self._settings.process_name) and self._pruner.prune()
+
+    def _delete_topics(self, tenant: str) -> None:
+        if self._settings.kafka_servers:
+            # This is imported late, since the Kafka client takes memory and erasures are rare.
+            from infra.kafka import target_topics
+
+            target_topics.delete_all(self._settings, tenant)
 
     def _measure_backlog_and_tidy_heads(self) -> None:
         metrics.BACKLOG.labels(self._cell).set(status.backlog(self._store)[0])

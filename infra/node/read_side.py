@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from domain.errors import Unavailable
-from infra.clickhouse import queue_gauge, summing
+from infra.clickhouse import purging, queue_gauge, summing
 from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.lag import LagGauge
 from infra.clickhouse.projecting import Projector
@@ -65,6 +65,8 @@ def _loops(settings: Settings) -> Iterator[_Loop]:
         clickhouse = ClickHouse(settings, summing.TIMEOUT_SECONDS)
         yield _Loop("The summing of hours", lambda: summing.step(clickhouse))
         yield _Loop("The gauge of the queues", partial(queue_gauge.step, ClickHouse(settings)))
+        purger = ClickHouse(settings, purging.TIMEOUT_SECONDS)
+        yield _Loop("The purging of erased tenants", lambda: purging.step(purger))
 
 
 def _relay(settings: Settings, cell: str) -> _Loop:
@@ -76,7 +78,8 @@ def _relay(settings: Settings, cell: str) -> _Loop:
 
         channel = TopicChannel(settings, cell)
     else:
-        channel = DirectChannel(Projector(settings).write)
+        projector = Projector(settings)
+        channel = DirectChannel(projector.write, projector.purged_among)
     relay = Relay(settings, cell, channel)
 
     def finish() -> None:

@@ -33,6 +33,10 @@ class Outbox:
     def __init__(self, store: PostgresStore) -> None:
         self._store = store
 
+    def now(self) -> Instant:
+        """Returns the time by the cell's clock."""
+        return self._store.now()
+
     def next_portion(self, budget: int, sent: Collection[int]) -> Portion:
         """The oldest rows, up to about `budget` events, and as much again of small later ones.
 

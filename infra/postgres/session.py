@@ -17,6 +17,7 @@ from domain.times import Duration
 from infra.postgres.driver.connection import Connection
 from infra.postgres.driver.sql import Sql
 from infra.postgres.event_store.application import Aggregates
+from infra.postgres.moves.erasures import Erasures
 from infra.postgres.moves.fence import Fence
 from infra.postgres.moves.handover import Handover
 from infra.postgres.moves.moves import Moves
@@ -74,7 +75,7 @@ class PostgresSession:
         # notice. They go into the metrics after the commit.
         self.outcomes: Counter[tuple[Outcome | None, bool]] = Counter()
 
-    # Few sessions use the next five, so they are built on demand.
+    # Few sessions use the next ones, so they are built on demand.
 
     @property
     def moves(self) -> Moves:
@@ -95,6 +96,10 @@ class PostgresSession:
     @property
     def placements(self) -> Placements:
         return Placements(self.sql)
+
+    @property
+    def erasures(self) -> Erasures:
+        return Erasures(self.sql)
 
     def set_statement_timeout(self, time: Duration | None) -> None:
         """Sets the timeout for the rest of this transaction's statements. None means no timeout."""

@@ -1,7 +1,7 @@
 """The database of one cell: its connections, their settings, and its transactions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import psycopg
 from eventsourcing.persistence import IntegrityError
@@ -19,6 +19,7 @@ from infra.postgres.driver.sql import Sql
 from infra.postgres.event_store.application import Aggregates
 from infra.postgres.moves.fence import READ_MOVES
 from infra.postgres.session import PostgresSession
+from infra.settings import Settings
 
 # The working tables swing between empty and a million rows within seconds, so their statistics
 # are never right. Every statement is written for index lookups and nested loops, and these settings
@@ -148,3 +149,13 @@ class PostgresStore:
     def _set(self, scope: str) -> bytes:
         settings = self._settings.items()
         return "; ".join(f"SET {scope} {name} = {value}" for name, value in settings).encode()
+
+
+@contextmanager
+def open_stores(settings: Settings) -> Iterator[dict[str, PostgresStore]]:
+    """Yields a store of its own for each cell, for work that spans cells and is done seldom."""
+    with ExitStack() as stack:
+        yield {
+            cell: stack.enter_context(closing(PostgresStore(url, cell=cell, lease=settings.lease)))
+            for cell, url in settings.cells.items()
+        }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from projections.batch import Batch
+from projections.batch import Batch, Tombstone
 
 
 class Gap(Exception):
@@ -26,6 +26,9 @@ class Channel(Protocol):
     def arrived(self) -> list[int]:
         """Returns the outbox rows that have reached ClickHouse since the last call. Raises Gap."""
 
+    def purged_among(self, tombstones: Sequence[Tombstone]) -> list[Tombstone]:
+        """Returns those of the tombstones whose rows ClickHouse is known to have deleted."""
+
     def restart(self) -> None:
         """Forgets what is in flight, because the relay will send the whole outbox again."""
 
@@ -33,8 +36,12 @@ class Channel(Protocol):
 class DirectChannel:
     """The channel of a system with no Kafka, which writes each batch to ClickHouse itself."""
 
-    def __init__(self, write: Callable[[Batch], object]) -> None:
-        self._write = write
+    def __init__(
+        self,
+        write: Callable[[Batch], object],
+        purged_among: Callable[[Sequence[Tombstone]], list[Tombstone]] = lambda _: [],
+    ) -> None:
+        self._write, self._purged_among = write, purged_among
         self._arrived: list[int] = []
 
     def send(self, batch: Batch, ids: Sequence[int]) -> None:
@@ -44,6 +51,9 @@ class DirectChannel:
     def arrived(self) -> list[int]:
         ids, self._arrived = self._arrived, []
         return ids
+
+    def purged_among(self, tombstones: Sequence[Tombstone]) -> list[Tombstone]:
+        return self._purged_among(tombstones)
 
     def restart(self) -> None:
         self._arrived = []

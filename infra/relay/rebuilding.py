@@ -4,14 +4,16 @@ Both are safe while the system runs, since a row only ever replaces an equal or 
 """
 
 from base64 import b64decode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from domain.ids import FIRST_ID, is_run_id, time_of
 from domain.times import Instant
-from infra.clickhouse import holds
+from infra.clickhouse import holds, purging
+from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.projecting import Projector
 from infra.postgres.outbox import Outbox, Stored
+from infra.postgres.store import PostgresStore
 from infra.relay.publishing import batch_of, event_named
 from projections.batch import Batch, Checkpoint, decode
 
@@ -49,14 +51,30 @@ def rebuild(
     progress = Progress(stream)
     while True:
         before = progress.events
+        read_at = outbox.now()
         events = outbox.events_after(progress.stream, progress.version, _EVENTS_AT_ONCE)
         batch = batch_of(cell, progress.track(events))
+        batch.cell, batch.read_at = cell, read_at
         outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         progress.set_aside += len(batch.set_aside) + projector.write(batch)
         yield progress
         if progress.events - before < _EVENTS_AT_ONCE:
             holds.end_rebuild(projector.clickhouse, cell)
             return
+
+
+def restore_tombstones(stores: Mapping[str, PostgresStore], clickhouse: ClickHouse) -> None:
+    """Erases from a new or restored ClickHouse the tenants that were erased without it.
+
+    Call it before any cell is rebuilt, since it also deletes the rows of such a name's next use.
+    """
+    tombstones = []
+    for cell, store in stores.items():
+        with store.session() as session:
+            tombstones += session.erasures.confirmed(cell)
+    purging.store(clickhouse, tombstones)
+    purged = set(purging.purged_among(clickhouse, tombstones))
+    purging.purge(clickhouse, [each for each in tombstones if each not in purged])
 
 
 def _begin(cell: str, outbox: Outbox, projector: Projector) -> None:
@@ -89,7 +107,9 @@ def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple
         done = [
             digest
             for digest, batch in batches.items()
-            if batch is not None and not batch.set_aside and not projector.write(batch)
+            if batch is not None
+            and not batch.set_aside
+            and not projector.write(batch, is_set_aside=True)
         ]
         if done:
             clickhouse.execute(
@@ -101,7 +121,7 @@ def replay_set_aside(outboxes: dict[str, Outbox], projector: Projector) -> tuple
     for cell, outbox in outboxes.items():
         for event in outbox.kept():
             batch = batch_of(cell, _stored(outbox, *event))
-            projector.write(batch)
+            projector.write(batch, is_set_aside=True)
             if not batch.set_aside:
                 outbox.release(*event)
     return replayed, clickhouse.rows("SELECT count() AS n FROM set_aside FINAL")[0]["n"]

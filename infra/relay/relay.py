@@ -15,11 +15,14 @@ from infra.relay.homes import HomeAnnouncer
 from infra.relay.publishing import batch_of, event_named, poll_rows
 from infra.settings import Settings
 from projections.batch import Checkpoint
+from projections.published import PollRow
 
 log = logging.getLogger(__name__)
 
 _DUTY = "relay"
 _EVENTS_PER_PASS = 20_000
+# A projector's receipt names each of these that is purged, and Kafka limits a receipt's size.
+_TOMBSTONES_PER_PASS = 10
 # With this much in flight the relay waits, which bounds its memory and what a gap costs to fill.
 _MAX_ROWS_IN_FLIGHT, _MAX_EVENTS_IN_FLIGHT = 20_000, 1_000_000
 _IDLE_SECONDS = 0.5
@@ -90,10 +93,14 @@ class Relay:
         portion = self._outbox.next_portion(self._budget if has_capacity else 0, sent)
         metrics.OUTBOX_DEPTH.labels(self._cell).set(portion.depth)
         ids = list(portion.sizes)
+        with self._store.session() as session:
+            tombstones = session.erasures.unconfirmed(self._cell, _TOMBSTONES_PER_PASS)
+        read_at = self._store.now()
         batch = batch_of(self._cell, self._outbox.events(ids) if ids else ())
+        batch.cell, batch.read_at, batch.tombstones = self._cell, read_at, tombstones
         if len(self._cells) > 1:
             batch.homes = self._homes.unannounced(batch)
-        batch.polls = poll_rows(polls.take(self._store))
+        batch.polls = self._take_polls()
         self._outbox.keep([event_named(aside.body) for aside in batch.set_aside])
         confirmed = self._outbox.confirmed()
         batch.checkpoints.append(
@@ -110,7 +117,19 @@ class Relay:
         for aside in batch.set_aside:
             log.error("Set aside the event %s: %s", aside.body, aside.error)
             metrics.SET_ASIDE.labels("relay").inc()
+        for tombstone in self._channel.purged_among(tombstones):
+            with self._store.session() as session:
+                session.erasures.confirm(tombstone)
         return portion
+
+    def _take_polls(self) -> list[PollRow]:
+        """Returns workers' polls, but for those made before their tenant's erasure was done."""
+        rows = poll_rows(polls.take(self._store))
+        if not rows:
+            return rows
+        with self._store.session() as session:
+            erased_until = session.erasures.erased_until({row.tenant for row in rows})
+        return [row for row in rows if row.polled_at > erased_until.get(row.tenant, 0)]
 
     def _delete_what_arrived(self) -> None:
         try:

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
+from commands.erasure.ports import Stores
 from commands.fairness.shares import Shares
 from commands.moves.directory import TenantDirectory
 from commands.ports import Store
-from infra.postgres.store import PostgresStore
+from domain.names import MAIN_CELL
+from infra.postgres.store import PostgresStore, open_stores
 from infra.postgres.tenant_store import TenantStore
 from infra.routing.store_threads import StoreThreads
 from infra.settings import Settings
@@ -24,7 +26,7 @@ class Cells:
     """One process's threads and connections for every cell, shared fairly among tenants."""
 
     def __init__(self, settings: Settings) -> None:
-        names = settings.cells
+        self._settings, names = settings, settings.cells
         self.threads = {name: StoreThreads(settings, name, _COMMAND_THREADS) for name in names}
         # A filtered action may take a minute, which no other command should wait for.
         self.filter_threads = {
@@ -67,6 +69,15 @@ class Cells:
         for cell in self.threads if tenant is None else [await self.directory.cell_of(tenant)]:
             count += await self.directory.follow(cell, tenant, ask)
         return count
+
+    async def run_on_all(self, command: Callable[[Stores], T]) -> T:
+        """Runs one of the operator's commands that needs every cell at once."""
+
+        def run(_: PostgresStore) -> T:
+            with open_stores(self._settings) as stores:
+                return command(stores)
+
+        return await self.filter_threads[MAIN_CELL].call(run)
 
     def close(self) -> None:
         for threads in (*self.threads.values(), *self.filter_threads.values()):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from functools import partial
 
+from commands.ports import BeingErased
 from commands.runs import outcomes
 from commands.runs.outcomes import AttemptReport
 from domain.errors import Unavailable
@@ -43,6 +44,9 @@ class Forwarder:
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
+            except BeingErased:
+                # The runs are being deleted, so their outcomes have nowhere to go.
+                pass
             except Exception:
                 log.exception("outcomes cannot be recorded", extra={"tenant": tenant})
             return

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from commands.ports import Store
+from commands.ports import BeingErased, Store
 from commands.transactions import chunks
 from domain.errors import Unavailable
 from infra.routing.cells import Cells
@@ -72,7 +72,11 @@ class Reports(Generic[T, A]):
         for name, own in by_tenant.items():
             for indexes in chunks(list(own), _RECHECKED_AT_ONCE):
                 recheck = partial(self._ask, items=[own[index] for index in indexes])
-                results = await self._cells.run(name, recheck)
+                try:
+                    results = await self._cells.run(name, recheck)
+                except BeingErased:
+                    # These stay stale, which tells their workers to stop.
+                    break
                 for index, answer in zip(indexes, results, strict=True):
                     answers[index] = answer
         return answers

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from commands import calendars, idempotency, tenants, throttles
+from commands.erasure import requests as erasures
 from commands.jobs import extra_runs, job_actions, job_versions, job_writes
 from commands.ports import Elsewhere, Store
 from commands.requests import (
@@ -210,6 +211,12 @@ class WriteSide:
     async def set_secret(self, tenant: str, secret: str | None, key: RequestKey | None) -> Tenant:
         await self._cells.directory.cell_of(tenant, place=True)
         return await self._run(tenants.set_secret, tenant, secret, key)
+
+    async def erase_tenant(self, tenant: str, key: RequestKey | None) -> erasures.Progress:
+        return await self._cells.run_on_all(partial(erasures.begin, tenant=tenant, key=key))
+
+    async def get_erasure(self, tenant: str) -> erasures.Progress:
+        return await self._cells.run_on_all(partial(erasures.progress, tenant=tenant))
 
     async def get_throttle(self, tenant: str, name: str) -> Throttle:
         return await self._run(throttles.get_throttle, tenant, name)

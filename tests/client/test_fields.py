@@ -5,6 +5,7 @@ from msgspec.structs import fields
 
 from tickwell_client import (
     Attempt,
+    Erasure,
     Job,
     JobDefinition,
     ListedJob,
@@ -27,6 +28,7 @@ def schemas(node):
     "kind",
     [
         Attempt,
+        Erasure,
         Job,
         ListedJob,
         ListedTenant,

@@ -1,6 +1,7 @@
 """`tickwell rebuild`."""
 
 import os
+from contextlib import closing
 from uuid import UUID
 
 import click
@@ -14,6 +15,8 @@ from domain.times import format_instant
 from infra import logs
 from infra.cli.exits import Exit
 from infra.cli.stopping import stoppable
+from infra.clickhouse import purging
+from infra.clickhouse.client import ClickHouse
 from infra.clickhouse.projecting import Projector
 from infra.postgres.admin.working_tables import rebuild as rebuild_working_tables
 from infra.postgres.outbox import Outbox
@@ -70,6 +73,8 @@ def rebuild(
         click.echo("Taking recent history out, to fill it again. If this stops, run it again.")
         rewind(settings, stores.values(), restored)
     first_cell, stream = _place(resume, list(outboxes)) if resume else ("", FIRST_ID)
+    with closing(ClickHouse(settings, purging.TIMEOUT_SECONDS)) as clickhouse:
+        rebuilding.restore_tombstones(stores, clickhouse)
     for cell, store in stores.items():
         if cell >= first_cell:
             _rebuild(cell, store, projector, stream if cell == first_cell else FIRST_ID)

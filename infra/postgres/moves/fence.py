@@ -1,14 +1,15 @@
 """Keeps a transaction from changing the tenants that are shut in this cell.
 
-A tenant is shut in a cell while it is frozen there, is arriving there, or has left. Every
-transaction begins by reading the moves that are under way, and takes a lock that blocks nobody. The
-lock shows in `pg_locks`, so a move can wait for the transactions that read an earlier stage.
+A tenant is shut in a cell while it is frozen there, is arriving there, has left, or is being
+erased. Every transaction begins by reading the moves that are under way, and takes a lock that
+blocks nobody. The lock shows in `pg_locks`, so a move can wait for the transactions that read an
+earlier stage.
 """
 
 from collections.abc import Collection, Iterable, Sequence
 
 from commands.moves.ports import Stage
-from commands.ports import Elsewhere
+from commands.ports import BeingErased, Elsewhere
 from domain.events import Event, tenant_of
 from domain.run.events import RunEvent
 from infra.postgres.driver.sql import Sql, texts, uuids
@@ -37,7 +38,7 @@ class Fence:
         self.moving = self._moves.keys()
         self.shut = {t for t, (stage, _) in self._moves.items() if stage not in _OPEN} - {mover_of}
 
-    def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere]:
+    def elsewhere(self, tenants: Collection[str]) -> dict[str, Elsewhere | BeingErased]:
         rows = self._sql(
             "SELECT tenant, stage, cell FROM moves WHERE tenant = ANY($1)", texts(tenants)
         )
@@ -46,7 +47,7 @@ class Fence:
         return {row[0]: _elsewhere(*row) for row in rows if row[1] not in _OPEN}
 
     def admit(self, tenant: str | None) -> None:
-        """Raises Elsewhere if the tenant is shut here.
+        """Raises Elsewhere or BeingErased if the tenant is shut here.
 
         None stands for all tenants, and is refused while any of them is between two cells.
         """
@@ -83,5 +84,7 @@ class Fence:
             )
 
 
-def _elsewhere(tenant: str, stage: Stage, cell: str) -> Elsewhere:
+def _elsewhere(tenant: str, stage: Stage, cell: str) -> Elsewhere | BeingErased:
+    if stage == "erasing":
+        return BeingErased(tenant)
     return Elsewhere(tenant, None if stage == "frozen" else cell)

@@ -25,6 +25,10 @@ def of_moved_tenants(store: PostgresStore, cell: str) -> dict[str, tuple[Home, .
         gone = stage == "gone"
         here, there = Home(tenant, cell, 2 * number + gone, gone), Home(tenant, other, 2 * number)
         homes[tenant] = (
-            () if stage == "arriving" else (here,) if stage in _UNDECIDED else (here, there)
+            ()
+            if stage in ("arriving", "erasing")
+            else (here,)
+            if stage in _UNDECIDED
+            else (here, there)
         )
     return homes

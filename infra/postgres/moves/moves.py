@@ -69,6 +69,23 @@ class Moves:
         )
         return bool(rows)
 
+    def shut_for_erasure(self, tenant: str) -> None:
+        self._sql(
+            """
+            INSERT INTO moves (tenant, number, stage, cell) VALUES ($1, 1, 'erasing', '')
+            ON CONFLICT (tenant) DO UPDATE
+            SET number = moves.number + 1, stage = 'erasing', lapses_at = NULL
+            """,
+            tenant,
+        )
+
+    def put(self, move: Move) -> None:
+        self._sql(
+            "UPDATE moves SET number = $2, stage = $3, cell = $4"
+            " WHERE tenant = $1 AND stage = 'erasing'",
+            *move,
+        )
+
     def changes(self, tenant: str, limit: int) -> dict[int, str]:
         rows = self._sql(
             "SELECT id, stream::text FROM changed_streams WHERE tenant = $1 ORDER BY id LIMIT $2",

@@ -12,7 +12,8 @@ _EVENTS_PER_SCAN = 20_000
 # A page of the largest payloads is 256 MB, and copying it holds no lock that a node waits for.
 _COPY_TIMEOUT: Duration = 90 * SECOND
 # These are the working tables whose rows belong to a stream, each with the column that names it.
-_TABLES = {
+# A move copies them, and an erasure deletes them.
+STREAM_TABLES = {
     "jobs": "stream",
     "job_cursors": "job",
     "open_runs": "id",
@@ -70,7 +71,7 @@ class TenantRows:
         """
         self._copy(source, "events", new_events, ids, versions)
         self._delete_working_rows(streams)
-        for table, column in _TABLES.items():
+        for table, column in STREAM_TABLES.items():
             select = f"SELECT * FROM {table} WHERE {column} = ANY(%s::uuid[])"
             self._copy(source, table, select, ids)
 
@@ -92,7 +93,7 @@ class TenantRows:
         self._sql("DELETE FROM changed_streams WHERE tenant = $1", tenant)
 
     def _delete_working_rows(self, streams: Collection[str]) -> None:
-        for table, column in _TABLES.items():
+        for table, column in STREAM_TABLES.items():
             self._sql(f"DELETE FROM {table} WHERE {column} = ANY($1::uuid[])", uuids(streams))
 
     def _copy(self, source: Self, table: str, select: str, *params: str) -> None:

@@ -113,3 +113,22 @@ CREATE TABLE worker_polls (
     recorded_at bigint NOT NULL DEFAULT now_ms(),
     polls bytea NOT NULL
 );
+
+-- This cell's part in each tenant's latest erasure (commands/erasure/ports.py). It stays for good,
+-- so that a rebuild can tell a new or restored ClickHouse what was erased.
+CREATE TABLE erasures (
+    tenant text COLLATE "C" PRIMARY KEY,
+    number integer NOT NULL,
+    stage text NOT NULL,
+    requested_at bigint NOT NULL DEFAULT now_ms(),
+    -- When the cell last deleted the tenant's last row.
+    deleted_at bigint,
+    done_at bigint,
+    last_stream uuid NOT NULL DEFAULT '00000000-0000-0000-0000-000000000000',
+    events_scanned bigint NOT NULL DEFAULT 0,
+    -- The tenant's streams that had an event in `set_aside_events`.
+    set_aside text[] NOT NULL DEFAULT '{}',
+    -- Digests of the idempotency keys of the latest requests to erase the tenant.
+    request_keys text[] NOT NULL DEFAULT '{}'
+);
+CREATE INDEX erasures_unfinished ON erasures (requested_at) WHERE stage <> 'done';

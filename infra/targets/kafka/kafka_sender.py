@@ -58,6 +58,8 @@ class KafkaSender:
         self._producer: asyncio.Future[Producer] | None = None
         # The name in Kafka of each topic that is set up, by its usual name.
         self._ready: dict[str, str] = {}
+        # Each topic's tenant's signing secret. It changes if the tenant and its topics are erased.
+        self._secrets: dict[str, tuple[str, ...]] = {}
         # Each tenant's topics that must be set up, oldest first, with the calls that wait for them.
         self._pending: dict[str, dict[str, dict[KafkaCall, None]]] = {}
         self._set_ups: dict[str, asyncio.Task[None]] = {}
@@ -77,6 +79,9 @@ class KafkaSender:
                 " the operator must set TICKWELL_KAFKA_SERVERS"
             )
         topic = self._settings.target_topic_prefix(dispatch.tenant) + target.topic
+        if self._secrets.get(topic) != (secret := dispatch.signing_secrets[:1]):
+            self._secrets[topic] = secret
+            self._ready.pop(topic, None)
         if topic not in self._ready:
             self._calls_awaiting(dispatch.tenant, topic)
         return KafkaCall(dispatch, listener, self, topic=topic, await_report=target.await_report)

@@ -1,12 +1,14 @@
-"""The routes for a tenant's limits and signing secret."""
+"""The routes for a tenant's limits, its signing secret and its erasure."""
 
 from msgspec.structs import asdict
 
+from commands.erasure.requests import Progress
 from domain.limits import Limits
 from domain.tenant import Tenant
 from infra.web.protocol.headers import IDEMPOTENCY_KEY, request_key
 from infra.web.protocol.route import ApiRequest, ApiResponse, Routes
-from infra.web.schemas.tenants import LimitsSchema, SigningSecretSchema
+from infra.web.schemas.parameters import DryRunQuery
+from infra.web.schemas.tenants import ErasureSchema, LimitsSchema, SigningSecretSchema
 
 routes = Routes("Tenants", roles={"commands"})
 
@@ -55,6 +57,34 @@ async def put_signing_secret(request: ApiRequest) -> ApiResponse:
     """
     secret, key = request.body.get("secret"), request_key(request)
     return _secret_response(await request.backends.writes.set_secret(request.tenant, secret, key))
+
+
+@routes.add(
+    "DELETE",
+    "",
+    scope="write",
+    operator_only=True,
+    query=DryRunQuery,
+    headers=IDEMPOTENCY_KEY,
+    responses={202: ErasureSchema},
+)
+async def erase_tenant(request: ApiRequest) -> ApiResponse:
+    """Erase the tenant, with all of its jobs, history and target topics.
+
+    Nothing more of it starts. The rest is done in the background, and until then its commands get
+    409. Afterwards the name can be used anew.
+    """
+    key = request_key(request)
+    if request.query["dry_run"]:
+        return ApiResponse(Progress(request.tenant, "postgres", 0, 0)._asdict(), 202)
+    progress = await request.backends.writes.erase_tenant(request.tenant, key)
+    return ApiResponse(progress._asdict(), 202)
+
+
+@routes.add("GET", "/erasure", scope="read", operator_only=True, responses={200: ErasureSchema})
+async def get_erasure(request: ApiRequest) -> ApiResponse:
+    """Read how far the tenant's latest erasure has come."""
+    return ApiResponse((await request.backends.writes.get_erasure(request.tenant))._asdict())
 
 
 def _secret_response(tenant: Tenant) -> ApiResponse:

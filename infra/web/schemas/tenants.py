@@ -1,6 +1,9 @@
-"""The schemas of a tenant's limits, signing secret and throttles."""
+"""The schemas of a tenant's limits, signing secret, erasure and throttles."""
 
-from infra.web.protocol.fields import Integer, Name, Number, Text
+from typing import get_args
+
+from commands.erasure.requests import Step
+from infra.web.protocol.fields import Choice, Integer, Name, Number, Text
 from infra.web.protocol.schema import Schema
 from infra.web.schemas.parameters import list_schema
 
@@ -16,6 +19,13 @@ class LimitsSchema(Schema):
 
 class SigningSecretSchema(Schema):
     secret = Text("`whsec_` and 24 to 64 bytes in base64.", allow_none=True)
+
+
+class ErasureSchema(Schema):
+    tenant = Name(required=True)
+    step = Choice(get_args(Step), "What is being deleted now, or `done`.", required=True)
+    events_scanned = Integer("Events of any tenant that `postgres` has passed.", required=True)
+    events_estimated = Integer("About how many it must pass.", required=True)
 
 
 class ThrottleLimitsSchema(LimitsSchema):

@@ -74,8 +74,8 @@ from infra.kafka.subscriber import Subscriber
 from infra.settings import Settings
 
 class Mortal(Projector):
-    def write(self, batch):
-        super().write(batch)
+    def write(self, *batches):
+        super().write(*batches)
         os.kill(os.getpid(), signal.SIGKILL)
 
 settings = Settings.from_env(os.environ, roles=())
@@ -92,9 +92,9 @@ def test_a_projector_killed_before_its_commit_loses_and_doubles_nothing(kafka_cl
         publisher.send(batch_of(*(finished(job, now() - HOUR, "failed") for job in jobs)))
 
     class Watched(Projector):
-        def write(self, batch):
-            super().write(batch)
-            written.update(run.id for run in batch.runs)
+        def write(self, *batches):
+            super().write(*batches)
+            written.update(run.id for batch in batches for run in batch.runs)
 
     projector = Watched(settings)
 

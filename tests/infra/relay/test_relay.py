@@ -3,8 +3,12 @@ from dataclasses import replace
 
 import pytest
 
+from commands.dispatch.queues.poll_log import Poll
+from commands.erasure import requests as erasures
 from domain.errors import Unavailable
 from domain.times import HOUR
+from infra.postgres import polls
+from infra.postgres.store import PostgresStore
 from infra.relay.channel import DirectChannel
 from infra.relay.relay import Relay
 from infra.settings import Settings
@@ -67,3 +71,11 @@ def test_one_relay_leads_until_it_cannot_send_and_nothing_is_lost(cell):
             first.step()
         second.step()
     assert [job.tenant for job in second_got[0].jobs] == ["acme"]
+
+
+def test_polls_are_not_relayed_for_a_tenant_that_is_being_erased(cell, history, relay):
+    with closing(PostgresStore(cell.url)) as store:
+        erasures.begin({"main": store}, "leaver")
+        polls.record(store, [Poll(tenant, "work", "worker", 0) for tenant in ("leaver", "acme")])
+    relay.step()
+    assert history.column("SELECT tenant FROM polls") == ["acme"]

@@ -39,7 +39,7 @@ def test_the_document_is_valid_and_has_every_route(node):
 def test_the_api_page_names_every_route_but_the_queries():
     text = (ROOT / "docs/api.md").read_text()
     for route in ROUTES:
-        path = re.sub(r"{\w*id}", "{id}", route.path.removeprefix("/v1/tenants/{tenant}"))
+        path = re.sub(r"{\w*id}", "{id}", route.path.replace("/v1/tenants/{tenant}/", "/"))
         assert route.tag in (None, "Queries") or f"`{route.method} {path}`" in text
 
 

@@ -148,7 +148,8 @@ def test_a_precondition_that_does_not_hold_stops_the_request(scene):
     assert scene.events == before
 
 
-@each_of(COMMANDS)
+# An erasure adds no event. tests/promises/test_erased_tenants.py repeats one.
+@each_of([route for route in COMMANDS if name_of(route) != "erase_tenant"])
 def test_a_repeat_with_its_key_changes_nothing_even_after_other_changes(scene):
     headers, before = {"Idempotency-Key": "k"}, scene.events
     if "If-Match" in scene.route.headers:
