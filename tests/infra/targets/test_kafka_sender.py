@@ -55,6 +55,14 @@ async def test_a_record_has_the_job_id_the_payload_and_the_headers(rig, records)
     }
 
 
+async def test_a_record_has_the_trace_context_of_its_own_run(rig, records):
+    trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+    await rig.call(REPORTS, traceparent=trace)
+    await rig.call(REPORTS)
+    found = [dict(record.headers).get("traceparent") for record in records("acme", 2)]
+    assert found == [trace.encode(), None]
+
+
 async def test_a_herd_waits_outside_a_bounded_buffer_that_leaves_others_space(rig, records):
     await rig.call(REPORTS, tenant="small")
     herd = rig.dispatch(REPORTS, 1500)
