@@ -59,7 +59,8 @@ class LockedJobs:
     ) -> None:
         """Loads the jobs that the transaction has just locked. `cursors` has theirs by stream id.
 
-        A job whose calendar has changed is replanned at once, so no rule acts on its former plan.
+        A job whose pause is over is resumed at once, and one whose calendar has changed is
+        replanned, so that no rule acts on a former plan.
         With `for_a_duty`, an error in one job's rules postpones that job and spares the others.
         """
         self._session = session
@@ -81,6 +82,8 @@ class LockedJobs:
         # The runs passed to `lock_runs`. Those of faulty jobs are postponed with their jobs.
         self._asked_for: list[Run] = []
         self._pending = PendingWrites(session)
+        if over := [each for each in self if each.job.pause_terms.is_over(self.now)]:
+            self._end_pauses(over)
         if behind := {
             locked_job: states
             for locked_job in self
@@ -200,6 +203,16 @@ class LockedJobs:
         is_done = place is None and job.version == checked_version
         self._pending.swept[job.stream] = Sweep(checked_version, place, is_done)
 
+    def _end_pauses(self, over: list[LockedJob]) -> None:
+        """Resumes those jobs. The sweeper finishes any that have many runs."""
+        if not self._for_a_duty:
+            # A stored schedule that no longer works must not keep its job from being deleted.
+            over = [each for each in over if replanning.can_be_planned(each.job, self.now)]
+        self._load_for_change(over)
+        self._pending.sweep_all.update(each.job.stream for each in over)
+        self.for_each(lambda each: replanning.end_pause(each, self.now), over)
+        self._stage_now()
+
     def _replan(self, behind: dict[LockedJob, list[Job]]) -> None:
         """Takes each job through those later states, which are due to changes of its calendar."""
         runs = self._session.runs
@@ -218,7 +231,10 @@ class LockedJobs:
             if run.claim and calendar_changes.is_dropped(run, locked_job.job)
         )
         self.for_each(lambda each: replanning.replan(each, behind[each], self.now), behind)
-        # The new runs are staged now, so that a change later in this transaction finds them.
+        self._stage_now()
+
+    def _stage_now(self) -> None:
+        """Stages the new runs, so that a change later in this transaction finds them."""
         stored = self._session.repository.runs([run.id for each in self for run in each.to_stage])
         self.for_each(lambda each: reconciling.stage_new_runs(each, stored))
 

@@ -8,7 +8,6 @@ from commands.fairness.quotas import take_fairly
 from commands.locked_jobs import LockedJobs
 from commands.ports import PLAN_LANE, Session, Share, Store
 from commands.transactions import transact
-from domain.job import lifecycle
 from domain.job_runs import backlog, planning
 from domain.job_runs.locked_job import LockedJob
 from domain.times import SECOND, Duration, Instant
@@ -80,27 +79,14 @@ def _plan(session: Session, since: Instant) -> bool:
     if sparse := [lane for lane, count in counts.items() if count <= _FEW_JOBS]:
         soon = [Share(lane, _EARLY_JOBS, now + 1, now + planning.MAX_EARLY) for lane in sparse]
         jobs += session.jobs.lock_to_plan(soon, len(soon) * _EARLY_JOBS)
+    # Loading a job ends its pause, if that is over.
     locked_jobs = LockedJobs(
         session, {stream: cursor for _, stream, cursor in jobs}, for_a_duty=True
     )
-    _end_pauses(locked_jobs)
     is_stepping = _stage(session, locked_jobs)
     locked_jobs.save()
     session.heads.rotate({lane: heads[lane] for lane in served})
     return is_full or is_stepping
-
-
-def _end_pauses(locked_jobs: LockedJobs) -> None:
-    """Resumes the jobs whose pauses are over. The sweeper finishes any that have many runs."""
-    now = locked_jobs.now
-    changes = [
-        (locked_job, event)
-        for locked_job in locked_jobs
-        if locked_job.job.pause_terms.is_over(now)
-        and (event := lifecycle.resume(locked_job.job, now))
-    ]
-    if changes:
-        locked_jobs.change(changes)
 
 
 def _stage(session: Session, locked_jobs: LockedJobs) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from commands import idempotency
 from commands.jobs.job_writes import no_such_job, read_job
 from commands.locked_jobs import LockedJobs
@@ -65,12 +67,14 @@ def change_job(
                 raise no_such_job(job_id)
             precondition.check(None)
             return None
-        precondition.check(locked_job.job)
+        precondition.check(locked_job.stored)
         terms.check(locked_jobs.now)
         event = _decide(locked_job.job, action, terms, locked_jobs.now)
         if event and not dry_run:
             locked_jobs.attach_key(key, [stream])
             locked_jobs.change([(locked_job, lifecycle.requested_by(event, by))])
+        # Loading the job may have ended its pause, and the answer must show a stored version.
+        if locked_job.events:
             locked_jobs.save()
             partly_locked[:] = locked_jobs.partly_locked
         if action == "delete":
@@ -99,10 +103,13 @@ def change_jobs(
     interrupted, sending it again finishes the work. `terms` are those of a pause.
     """
     count = idempotency.changes_so_far(store, key)
-    if not count and terms.until is not None:
-        with store.session() as session:
-            terms.check(session.present().now)
+    with store.session() as session:
+        now = session.present().now
+    if not count:
+        terms.check(now)
     for page in _pages(store, filter, salvage=action == "delete"):
+        # A job whose pause is over resumes as soon as it is locked.
+        page = [replace(j, status="active") if j.pause_terms.is_over(now) else j for j in page]
         jobs = [
             job for job in page if filter.matches(job) and _decide_in_bulk(job, action, terms, 0)
         ]

@@ -177,9 +177,7 @@ def _write(
             calendar = calendars.named_by(write, named_calendars)
             job_id = write.job_id or secrets.token_hex(12)
             locked_job = locked_jobs.get_for_request(job_stream(write.tenant, job_id))
-            job, event = _decide(
-                write, job_id, locked_job.job if locked_job else None, calendar, now, retention
-            )
+            job, event = _decide(write, job_id, locked_job, calendar, now, retention)
         except RequestError as error:
             results.append(error)
             continue
@@ -208,7 +206,7 @@ def _was_deleted(job_id: str) -> KeyReused:
 def _decide(
     write: JobWrite,
     job_id: str,
-    stored: Job | None,
+    locked_job: LockedJob | None,
     calendar: NamedCalendar | None,
     now: Instant,
     retention: Duration,
@@ -217,8 +215,9 @@ def _decide(
     draft = lifecycle.Draft(
         write.definition, write.payload, write.idempotency_key, calendar, write.traceparent
     )
-    live = stored if stored and stored.status != "deleted" else None
-    write.precondition.check(live)
+    former = locked_job.job if locked_job else None
+    live = former if former and former.status != "deleted" else None
+    write.precondition.check(locked_job.stored if locked_job and live else None)
     event: JobEvent | None
     if live:
         if not (event := lifecycle.redefine(live, draft, now, retention)):
@@ -229,7 +228,7 @@ def _decide(
             job_id,
             draft,
             paused=write.paused,
-            deleted=stored,
+            deleted=former,
             now=now,
             retention=retention,
         )

@@ -60,11 +60,14 @@ class LockedJob:
         "pause_for",
         "plan_again_at",
         "runs",
+        "stored",
         "to_stage",
     )
 
     def __init__(self, job: Job, cursor: Cursor = _UNPLANNED) -> None:
         self.job = job
+        # The job before this transaction, which is what a request's sender can have read.
+        self.stored = job
         self.cursor = cursor
         # The loaded runs by id, as this transaction has changed them so far.
         self.runs: dict[str, Run] = {}

@@ -1,4 +1,7 @@
-"""Applies the changes of a job's calendar to the job, its cursor and its staged runs."""
+"""Applies what has happened to a job since it was stored, to it, its cursor and its staged runs.
+
+That is the changes of its calendar, and the end of a timed pause.
+"""
 
 from collections.abc import Sequence
 
@@ -36,6 +39,28 @@ def replan(locked_job: LockedJob, states: Sequence[Job], now: Instant) -> None:
     # The cursor goes past the runs that stay, or a stretch could count their occurrences again.
     if kept := [run.due_at for run in locked_job.runs.values() if run.is_open]:
         planning.plan(locked_job, max(kept), now, stage_from=0)
+
+
+def end_pause(locked_job: LockedJob, now: Instant) -> None:
+    """Resumes a job whose pause is over, after the changes of its calendar that came in the pause.
+
+    If a change has come since, the job resumes as of that time, so that `replan` can apply it next.
+    """
+    terms, states = locked_job.job.pause_terms, calendar_changes.later_states(locked_job.job)
+    at = min((job.planned_at for job in states if terms.is_over(job.planned_at)), default=now)
+    if in_the_pause := [job for job in states if not terms.is_over(job.planned_at)]:
+        replan(locked_job, in_the_pause, at)
+    if event := jobs.resume(locked_job.job, at):
+        changing.change(locked_job, event, at)
+
+
+def can_be_planned(job: Job, now: Instant) -> bool:
+    """Whether the job's stored schedule still works. Its zone may have been withdrawn, say."""
+    try:
+        job.timetable.next_after(now)
+    except Exception:
+        return False
+    return True
 
 
 def _relinked(run: Run, job: Job) -> Run:

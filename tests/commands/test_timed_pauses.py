@@ -1,7 +1,8 @@
 import pytest
 
+from commands import calendars
 from commands.jobs import job_actions
-from commands.requests import JobFilter
+from commands.requests import JobFilter, JobWrite, Precondition
 from domain.errors import Invalid
 from domain.job.pause import PauseTerms
 from domain.times import DAY, MINUTE, SECOND
@@ -90,3 +91,60 @@ def test_an_end_must_lie_ahead_and_within_reach(cell, terms):
         cell.change("pause", terms=terms)
     with pytest.raises(Invalid):
         job_actions.change_jobs(cell.store, JobFilter(None), "pause", True, terms=terms)
+
+
+@pytest.mark.parametrize(
+    ("policy", "ran"), [("all", [120, 180, 240]), ("once", [240]), ("skip", [])]
+)
+@pytest.mark.parametrize("request_", ["edit", "pause", "pause by filter"])
+def test_a_request_that_comes_before_the_planner_finds_the_pause_ended(cell, request_, policy, ran):
+    definition = {"catch_up": policy, "catch_up_grace": SECOND}
+    cell.put(every(60), **definition)
+    cell.change("pause", terms=until(100))
+    cell.outage(270 * SECOND)
+    if request_ == "edit":
+        cell.put(every(3600), **definition)
+    else:
+        if request_ == "pause":
+            cell.change("pause")
+        else:
+            assert job_actions.change_jobs(cell.store, JobFilter(None), "pause", False) == 1
+        assert (cell.deliver(), cell.job().status) == ([], "paused")
+        cell.change("resume")
+    assert sorted(times(cell.work(2))) == ran
+    assert sum(run.occurrences for run in cell.history() if seconds(run.scheduled_at) > 100) == 3
+
+
+@pytest.mark.parametrize("is_replanned", [False, True])
+@pytest.mark.parametrize(("policy", "ran"), [("all", [120, 180]), ("skip", [])])
+def test_changes_of_a_calendar_around_the_end_each_apply_from_their_time(
+    cell, monkeypatch, is_replanned, policy, ran
+):
+    monkeypatch.setattr(calendars, "_JOBS_AT_ONCE", 50 if is_replanned else 0)
+    today = "2027-01-15"
+    cell.put_calendar(today)
+    cell.put(every(60, calendar="work"), catch_up=policy, catch_up_grace=SECOND)
+    cell.change("pause", terms=until(100))
+    cell.node.stop()
+    cell.advance(50 * SECOND)
+    cell.put_calendar()
+    cell.advance(189 * SECOND)
+    cell.put_calendar(today)
+    cell.advance(100 * SECOND)
+    cell.node = cell.start_node()
+    assert sorted(times(cell.work(2))) == ran
+    later = [run for run in cell.history() if seconds(run.scheduled_at) > 100]
+    assert sum(run.occurrences for run in later) == 2
+
+
+@pytest.mark.parametrize("action", ["edit", "resume"])
+def test_the_version_that_can_be_read_matches_until_the_end_is_stored(cell, action):
+    definition = cell.put(every(60)).definition
+    cell.change("pause", terms=until(100))
+    cell.advance(101 * SECOND)
+    matching = Precondition(frozenset({cell.job().version}))
+    if action == "edit":
+        answered = cell.write(JobWrite("acme", "job", definition, b"2", precondition=matching))
+    else:
+        answered = job_actions.change_job(cell.store, "acme", "job", "resume", matching, False).job
+    assert (answered.status, answered) == ("active", cell.job())

@@ -7,6 +7,7 @@ from commands.jobs import job_actions
 from commands.requests import JobFilter
 from domain.errors import NotFound, Unavailable
 from domain.ids import job_stream
+from domain.job.pause import PauseTerms
 from domain.schedule.schedule import Schedule
 from domain.times import SECOND
 from infra.postgres.mapper import encode
@@ -57,6 +58,16 @@ def test_it_is_deleted_with_its_runs_and_its_id_is_free_again(cell, spoil, filte
     assert cell.sql("SELECT id FROM open_runs") == []
     assert cell.put(every(1)).version == 3
     assert len(cell.work(2)) == 2
+
+
+def test_it_is_deleted_although_its_pause_cannot_end(cell):
+    cell.put(every(1))
+    cell.change("pause", terms=PauseTerms(cell.now + SECOND))
+    spoil_the_zone(cell)
+    assert cell.deliver(10 * SECOND) == []
+    cell.change("delete")
+    with pytest.raises(NotFound):
+        cell.job()
 
 
 def test_it_is_not_said_to_be_missing(cell):

@@ -97,7 +97,9 @@ class Player:
             referee.look()
             job = referee.jobs[id]
             assert (job.definition, referee.payloads[id]) == referee.versions[id, version]
-            assert (job.status == "paused") == (before.status in ("paused", "deleted"))
+            is_held = before.status in ("paused", "deleted")
+            has_resumed = before.pause_terms.is_over(self.cell.now)
+            assert (job.status == "paused") == (is_held and not has_resumed)
 
     def pause_or_resume(self):
         id = self._any_job()

@@ -141,7 +141,8 @@ class Referee:
     def _job_changed(self, event):
         before = self.jobs.get(event.job.id)
         job = self.jobs[event.job.id] = event.job
-        if isinstance(event, JobResumed) and before.pause_terms.is_over(job.updated_at):
+        if before and before.pause_terms.is_over(job.updated_at):
+            assert isinstance(event, JobResumed), "a pause outlasted its end"
             self._owe_what_followed_the_pause(job, before.paused_until)
         if isinstance(event, JobDefined):
             self.payloads[job.id] = event.payload
@@ -151,7 +152,7 @@ class Referee:
             self.allowed[job.id, job.created_at].add(job.timetable.next_after(-1))
 
     def _owe_what_followed_the_pause(self, job, until):
-        """A timed pause ends on time, unless the schedule was changed before the job resumed."""
+        """A timed pause ends on time, however late the job is resumed."""
         if not job.definition.schedule.is_one_off:
             first = max(until - 1 - job.jitter_offset, self._set_after[job.id])
             due = job.timetable.between(first, job.updated_at - job.jitter_offset)
