@@ -81,12 +81,15 @@ def _forget_runs(session: Session, runs: Sequence[Run]) -> None:
     runs = [run for run in runs if run.tenant not in session.fence.moving]
     cursors = session.jobs.lock(streams_of(runs))
     jobs = session.jobs.read(cursors)
-    gone = []
+    gone, kept = [], []
     for run in runs:
         job = jobs.get(stream := run.job_stream)
-        if not job or not planning.is_needed_for_cursor(run, job, cursors[stream]):
+        if job and planning.is_needed_for_cursor(run, job, cursors[stream]):
+            kept.append(run)
+        else:
             gone.append(run)
     session.archive.delete_runs(gone)
+    session.archive.delete_own_payloads(kept)
 
 
 def _forget_jobs(session: Session, streams: Sequence[str], cutoff: Instant) -> int:

@@ -1,6 +1,6 @@
 """The ports for what the store remembers: events, idempotency keys, and ended runs and jobs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
 from domain.events import Aggregate, Event
@@ -85,6 +85,12 @@ class Archive(Protocol):
 
     def delete_runs(self, runs: Sequence[Run]) -> None:
         """Deletes the runs' events and rows. A run that has changed since it was read is kept."""
+
+    def delete_own_payloads(self, runs: Sequence[Run]) -> None:
+        """Deletes the payloads that triggers gave the runs, unless a run has changed since."""
+
+    def without_own_payloads(self, runs: Iterable[Run]) -> set[str]:
+        """Returns the ids of those runs whose own payloads have been deleted."""
 
     def delete_jobs(self, streams: Collection[str]) -> None:
         """Deletes the jobs' events and rows."""

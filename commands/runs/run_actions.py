@@ -127,6 +127,8 @@ def _matches(
             read = session.runs.dead_letter_page if failed else session.runs.open_page
             page = read(filter.tenant, after, _PAGE)
             runs = [run for run in page if filter.matches(run) and not run.stretch]
+            expired = session.archive.without_own_payloads(runs)
+            runs = [run for run in runs if run.id not in expired]
             jobs = session.jobs.read(streams_of(runs))
             now = session.present().now
         if not page:
@@ -156,11 +158,16 @@ def _act(
         session.repository.runs([id for id in ids if id not in owners]).values()
     )
     done = idempotency.already_changed(session, key, ids)
+    expired = session.archive.without_own_payloads(runs) if decide is _retry else ()
     errors = {}
     for run in runs:
         try:
             if run.id not in owners:
                 raise _job_is_deleted(run)
+            if run.id in expired:
+                raise WrongState(
+                    "the payload of the run's trigger is no longer kept; trigger a new run"
+                )
             locked_job = owners[run.id]
             if run.id not in done and (
                 event := decide(locked_job, locked_job.runs[run.id], locked_jobs.now)

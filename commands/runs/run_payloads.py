@@ -20,6 +20,8 @@ def get_run_payload(store: Store, tenant: str, run_id: str) -> RunPayload:
         if run.payload_size is not None:
             if payload := session.repository.own_payloads([run.id]).get(run.id):
                 return RunPayload(payload, "trigger", None)
+            if session.archive.without_own_payloads([run]):
+                raise NotFound("the payload of the run's trigger is no longer kept")
             raise Unavailable("the run's stored payload cannot be read")
         version = _job_version(session, run)
         found = session.repository.job_version(run.job_stream, version)

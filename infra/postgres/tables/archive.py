@@ -1,11 +1,19 @@
 """Finds and deletes the runs and jobs that have ended."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from domain.run.run import Run
 from domain.times import Instant
 from infra.postgres.driver.sql import Sql, literals, uuids
 from infra.postgres.moves.fence import MOVING_TENANTS
+
+# Those of some runs that are still at the versions that were read.
+_UNCHANGED = """
+SELECT array_agg(id) AS ids FROM unnest($1::uuid[], $2::integer[]) AS seen (id, version)
+WHERE (
+    SELECT true FROM events WHERE originator_id = id AND originator_version = version + 1
+) IS NULL AND id NOT IN (SELECT stream FROM set_aside_events)
+"""
 
 
 class Archive:
@@ -30,15 +38,8 @@ class Archive:
     def delete_runs(self, runs: Sequence[Run]) -> None:
         if runs:
             self._sql(
-                """
-                WITH gone AS MATERIALIZED (
-                    SELECT array_agg(id) AS ids
-                    FROM unnest($1::uuid[], $2::integer[]) AS seen (id, version)
-                    WHERE (
-                        SELECT true FROM events
-                        WHERE originator_id = id AND originator_version = version + 1
-                    ) IS NULL AND id NOT IN (SELECT stream FROM set_aside_events)
-                ), letters AS (
+                f"""
+                WITH gone AS MATERIALIZED ({_UNCHANGED}), letters AS (
                     DELETE FROM dead_letters WHERE id = ANY((SELECT ids FROM gone)::uuid[])
                 ), keys AS (
                     DELETE FROM idempotency_keys WHERE stream = ANY((SELECT ids FROM gone)::uuid[])
@@ -48,6 +49,29 @@ class Archive:
                 uuids([run.id for run in runs]),
                 literals([run.version for run in runs]),
             )
+
+    def delete_own_payloads(self, runs: Sequence[Run]) -> None:
+        # Only a run's first event holds the payload, and each later one has the run's whole state.
+        if runs := [run for run in runs if run.payload_size is not None and run.version > 1]:
+            self._sql(
+                f"""
+                DELETE FROM events
+                WHERE originator_id = ANY(({_UNCHANGED})::uuid[]) AND originator_version = 1
+                """,
+                uuids([run.id for run in runs]),
+                literals([run.version for run in runs]),
+            )
+
+    def without_own_payloads(self, runs: Iterable[Run]) -> set[str]:
+        ids = {run.id for run in runs if run.payload_size is not None}
+        if not ids:
+            return ids
+        rows = self._sql(
+            "SELECT originator_id::text FROM events"
+            " WHERE originator_id = ANY($1::uuid[]) AND originator_version = 1",
+            uuids(ids),
+        )
+        return ids - {id for (id,) in rows}
 
     def delete_jobs(self, streams: Collection[str]) -> None:
         if streams:

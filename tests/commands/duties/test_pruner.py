@@ -1,8 +1,10 @@
 import pytest
 
 from commands.duties.pruner import Pruner
-from commands.requests import JobWrite
-from domain.errors import NotFound
+from commands.requests import JobWrite, RunFilter
+from commands.runs import run_actions
+from commands.runs.run_payloads import get_run_payload
+from domain.errors import NotFound, WrongState
 from domain.job.definition import Definition, OnFailure
 from domain.job.retry import RetryPolicy
 from domain.schedule.schedule import Schedule
@@ -54,6 +56,23 @@ def test_a_live_jobs_latest_run_stays_so_that_a_rebuild_fires_nothing_again(cell
     assert [run.id for run in cell.history()] == [latest.run_id]
     working_tables.rebuild(cell.store)
     assert cell.work(0) == []
+
+
+def test_a_run_that_stays_for_a_rebuild_loses_its_own_payload(cell):
+    cell.put(every(86400 * 30), retry=RetryPolicy(1))
+    run = cell.trigger(payload=b'"private"')
+    cell.work(0, FAILED)
+    cell.advance(RETENTION + DAY)
+    prune(cell)
+    assert cell.sql("SELECT topic FROM events WHERE position('private' IN state) > 0") == []
+    working_tables.rebuild(cell.store)
+    assert cell.sql("SELECT streak FROM job_cursors") == [(1,)]
+    with pytest.raises(NotFound, match="no longer kept"):
+        get_run_payload(cell.store, "acme", run.id)
+    with pytest.raises(WrongState, match="no longer kept"):
+        cell.retry(run.id)
+    for dry_run in (True, False):
+        assert run_actions.retry_runs(cell.store, RunFilter("acme"), dry_run) == 0
 
 
 def test_the_run_that_holds_a_count_of_failures_stays_for_a_rebuild(cell):
