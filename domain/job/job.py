@@ -73,6 +73,12 @@ class Job(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
         """For a paused job, the occurrences that have been counted as passed in its pause."""
         return self.passed or Passed(max(self.updated_at - self.jitter_offset, self.plans_after))
 
+    def passed_by(self, time: Instant) -> Passed | None:
+        """Counts what has passed in the pause, if any, before a change replaces the timetable."""
+        if self.status != "paused":
+            return None
+        return self.passed_so_far.up_to(time - self.jitter_offset, self.timetable)
+
     @property
     def pause_terms(self) -> PauseTerms:
         return PauseTerms(self.paused_until, self.pause_note)

@@ -118,9 +118,7 @@ def redefine(job: Job, draft: Draft, now: Instant, retention: Duration) -> JobRe
         changed = replace(changed, calendar=draft.calendar_pin)
         changed = _with_new_schedule(changed, job.definition.schedule, now, retention)
         changed = replace(changed, traceparent=None)
-        if job.status == "paused":
-            # What has passed under the former schedule must be counted while it is still known.
-            passed = job.passed_so_far.up_to(now - job.jitter_offset, job.timetable)
+        if passed := job.passed_by(now):
             changed = replace(changed, passed=replace(passed, counted_to=changed.plans_after))
     if draft.traceparent and definition.schedule.is_one_off:
         changed = replace(changed, traceparent=draft.traceparent)

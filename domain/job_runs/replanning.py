@@ -29,7 +29,7 @@ def replan(locked_job: LockedJob, states: Sequence[Job], now: Instant) -> None:
             locked_job.record(runs.withdraw(run, now))
     for job in states:
         changing.plan_due(locked_job, job.planned_at)
-        locked_job.job = job
+        locked_job.job = replace(job, passed=locked_job.job.passed_by(job.planned_at))
         locked_job.cursor = replace(locked_job.cursor, next_at=job.first_occurrence())
         locked_job.to_stage = [_relinked(run, job) for run in locked_job.to_stage]
         for run in list(locked_job.runs.values()):

@@ -280,3 +280,17 @@ def test_each_occurrence_runs_by_the_calendar_of_its_time(cell, policy):
     started += cell.work(0)
     assert sorted(attempt.scheduled_at for attempt in started) == expected
     assert len(expected) > 5
+
+
+def test_what_passed_in_a_pause_is_counted_under_the_calendar_of_its_time(cell):
+    cell.put_calendar()
+    cell.put(every(60, calendar="work"))
+    cell.change("pause")
+    cell.advance(150 * SECOND)
+    cell.put_calendar(FRIDAY)
+    cell.advance(120 * SECOND)
+    cell.put_calendar()
+    cell.advance(60 * SECOND)
+    cell.change("resume")
+    [skipped] = cell.history()
+    assert (seconds(skipped.scheduled_at), skipped.occurrences) == (60, 3)
