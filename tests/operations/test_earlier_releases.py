@@ -102,6 +102,7 @@ def test_the_stores_of_a_release_that_crashed_open_whole_and_its_runs_go_on(
         acme = new.api.of("acme")
         assert_reads_as_before(new, acme, before)
         assert fresh(new, acme, "/jobs", q="dead")[0]["last_run"]["status"] == "failed"
+        assert "dead" in [job["id"] for job in fresh(new, acme, "/jobs", health="failing")]
         for id in ("in-kafka", "in-outbox"):
             (run,) = fresh(new, new.api.of("busy"), f"/jobs/{id}/runs")
             (attempt,) = new.api.of("busy").get(f"/runs/{run['id']}").expect(200)["attempts"]

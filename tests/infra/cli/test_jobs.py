@@ -4,7 +4,9 @@ import socket
 
 import pytest
 
+from domain.times import MINUTE, format_instant
 from tests.support.cell import Cell
+from tests.support.history import now
 
 NASTY = "\x1b]0;title\x07\x1b[2J\x9b31m[bold]x[/bold]\u202e\rStatus  ok\nStatus  ok"
 
@@ -148,3 +150,12 @@ def test_a_job_that_cannot_be_read_is_deleted(cli, api, node):
     cell.sql("UPDATE jobs SET state = 'garbage' WHERE tenant = %s", api.tenant)
     assert "Deleted a." in cli("jobs delete a").stdout
     api.get("/jobs/a").expect(404)
+
+
+def test_a_late_job_is_found_with_what_its_run_waits_for(cli, api):
+    ten_minutes_ago = format_instant(now() - 10 * MINUTE)
+    job = {"schedule": {"at": ten_minutes_ago}, "target": {"type": "queue", "queue": "q"}}
+    api.put("/jobs/a", job).expect(201)
+    assert [job["id"] for job in cli.json("jobs list --health late")] == ["a"]
+    assert "waiting for a worker" in cli("runs list").stdout
+    assert re.search(r"q +1 +\S.* 0 +0 +0 +-", cli("queues").stdout)
