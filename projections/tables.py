@@ -128,7 +128,7 @@ _FIRST: list[Change] = [
             retry_after, skip_reason, error, attempt, attempt_after""",
     ),
     # Attempts that ended without success. Any other is its run's latest, and stands in the run's
-    # row: so the usual run costs no row here, and a claim that is taken back leaves nothing.
+    # row: so the usual run costs no row here, and a claim that is revoked leaves nothing.
     Table(
         name="setbacks",
         columns=f"""tenant {_WORD}, job_id String CODEC(ZSTD), id UUID CODEC(ZSTD),
