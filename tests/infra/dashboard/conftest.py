@@ -9,6 +9,15 @@ from tests.support.programs import program
 _PATIENCE_MS = 180_000
 # Chromium notes every 4xx and failed request of the API, which some tests bring about.
 _REFUSED = "Failed to load resource"
+# For each window Chromium renders the address bar's popups, which costs a quarter of a test's CPU.
+# The switch that turns them off replaces Playwright's own, so its features are repeated after them.
+_DISABLED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "ThirdPartyStoragePartitioning"
+)
 
 expect.set_options(timeout=_PATIENCE_MS)
 
@@ -18,7 +27,9 @@ expect.set_options(timeout=_PATIENCE_MS)
 def browser():
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program("chromium")) as browser,
+        playwright.chromium.launch(
+            executable_path=program("chromium"), args=[f"--disable-features={_DISABLED_FEATURES}"]
+        ) as browser,
     ):
         yield browser
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.infra.dashboard.records import put_job, put_jobs, wait_for_history
+from tests.infra.dashboard.records import put_job, wait_for_history
 from tests.infra.dashboard.steps import (
     button,
     follow,
@@ -18,10 +18,15 @@ from tests.infra.dashboard.steps import (
 from tests.support.proxy import Proxy
 
 
-def test_the_label_ages_while_the_node_hangs(page, visit, api):
+def test_the_label_tells_of_a_node_that_is_away_and_ages_while_it_hangs(page, visit, api):
     put_job(api, "job")
+    page.route("**/v1/**", lambda route: route.abort())
     visit("/jobs")
+    expect(page.get_by_role("alert")).to_contain_text("The node does not answer")
+    expect(page.locator(".freshness")).to_have_text("No data")
+    page.unroute("**/v1/**")
     refresh_until_shown(page, "Up to date")
+
     with holding(page, "**/v1/**"):
         for _ in range(2):  # An answer that was on its way may have undone the first step.
             page.clock.fast_forward(20_000)
@@ -65,13 +70,3 @@ def test_a_page_outlasts_an_outage_of_clickhouse(page, node, api, start_web_node
         clickhouse.open()
         refresh_until_shown(page, "Up to date")
         expect(page.get_by_text("No runs yet")).to_be_visible()
-
-
-def test_a_view_says_when_the_node_is_away_and_recovers_by_itself(page, visit, api):
-    put_jobs(api, ["job"])
-    page.route("**/v1/**", lambda route: route.abort())
-    visit("/jobs")
-    expect(page.get_by_role("alert")).to_contain_text("The node does not answer")
-    expect(page.locator(".freshness")).to_have_text("No data")
-    page.unroute("**/v1/**")
-    refresh_until(page, lambda: rows(page).count() == 1)
