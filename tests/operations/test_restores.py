@@ -124,7 +124,7 @@ def test_no_table_is_overlooked_when_history_is_put_right():
     statements = " ".join(forget_since(Layout("db"), 0))
     # The sums are passed over, and made anew, once every hour counts as changed.
     assert "INSERT INTO `db`.changed_hours " in statements
-    kept = {"marks", "holds", "changed_hours", "hourly_sums", "summed_hours"}
+    kept = {"marks", "holds", "tombstones", "changed_hours", "hourly_sums", "summed_hours"}
     assert {name for name in names if f"TABLE `db`.{name} " not in statements} == kept
 
 
