@@ -5,8 +5,9 @@ from itertools import islice
 from msgspec.structs import replace
 
 from domain.job import lifecycle as jobs
-from domain.job.events import JobCreated, JobDeleted, JobEvent, JobResumed
+from domain.job.events import JobCreated, JobDeleted, JobEvent, JobPaused, JobResumed
 from domain.job.job import Job
+from domain.job.pause import Passed
 from domain.job_runs import catch_up, new_runs, notices, planning
 from domain.job_runs.locked_job import Cursor, LockedJob
 from domain.run import lifecycle as runs
@@ -77,6 +78,8 @@ def change(locked_job: LockedJob, event: JobEvent, now: Instant) -> None:
             # A stored schedule that no longer works must not keep its job from being deleted.
             if not isinstance(event, JobDeleted):
                 raise
+        if isinstance(event, JobPaused):
+            event = _after_started_runs(locked_job, event, now)
         locked_job.record_job(event)
         for run in list(locked_job.runs.values()):
             if _must_be_withdrawn(run, before, after, now):
@@ -104,6 +107,21 @@ def pause_for_failures(locked_job: LockedJob, now: Instant) -> None:
     if run and (event := jobs.pause(locked_job.job, "failures", now)):
         change(locked_job, event, now)
         notices.notify(locked_job, "paused", run, now)
+
+
+def _after_started_runs(locked_job: LockedJob, event: JobPaused, now: Instant) -> JobPaused:
+    """Returns the pause such that no occurrence whose run has started counts as passed in it.
+
+    A run that was claimed ahead can fall due and be sent while the pause's transaction is open.
+    """
+    started = [
+        run.scheduled_at
+        for run in locked_job.runs.values()
+        if run.is_occurrence and run.status == "running" and run.due_at > now
+    ]
+    if not started:
+        return event
+    return replace(event, job=replace(event.job, passed=Passed(counted_to=max(started))))
 
 
 def _skip_what_passed(locked_job: LockedJob, paused: Job, now: Instant) -> None:

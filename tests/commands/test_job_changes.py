@@ -98,6 +98,18 @@ def test_nothing_from_a_pause_is_made_up(cell, policy):
     assert len(cell.history()) == 5
 
 
+def test_a_run_that_is_sent_while_a_pause_is_being_stored_does_not_count_as_skipped(cell):
+    cell.put(every(1))
+    started = cell.deliver(SECOND)
+    cell.advance(-40)  # to the time that the pause's transaction read when it began
+    cell.change("pause")
+    cell.advance(3 * SECOND + 50)
+    cell.report(started)
+    cell.change("resume")
+    ran, skipped = cell.history()
+    assert (times([ran, skipped]), ran.status, skipped.occurrences) == ([1, 2], "succeeded", 3)
+
+
 def test_a_pause_holds_due_runs_and_retries_but_not_a_trigger(cell):
     cell.put(every(5))
     cell.report(cell.deliver(5 * SECOND), FAILED)
