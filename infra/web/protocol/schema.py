@@ -50,7 +50,7 @@ class Schema(marshmallow.Schema):
             unknown = [name for name in data if name not in self._known][:MAX_FAULTS]
             messages = {name[:80]: [self.unknown_field(name)] for name in unknown}
             # `validate` builds nothing, so a misspelt field is not also reported as an omission.
-            raise ValidationError(messages | self.validate(data))
+            raise ValidationError([messages, self.validate(data)])
         # With `partial`, marshmallow skips the absent fields, which are most of a typical job's.
         may_skip_absent = self._matter_when_absent <= data.keys()
         return super().load(data, partial=may_skip_absent)

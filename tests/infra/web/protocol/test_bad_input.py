@@ -85,6 +85,7 @@ def test_one_error_names_every_field_at_fault(api):
             ["cron", "ends_at", "except", "timezone"],
         ),
         ({"rrule": "FREQ=OFTEN", "timezone": "Mars"}, ["rrule", "timezone"]),
+        ({"cron": "61 * * * *", "count": 0, "zone": "UTC"}, ["count", "cron", "zone"]),
         ({"at": "soon", "jitter_seconds": -1}, ["at", "jitter_seconds"]),
         ({"at": "2090-01-04 09:00", "timezone": "Mars"}, ["timezone"]),
     ],

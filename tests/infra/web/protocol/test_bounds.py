@@ -10,6 +10,7 @@ from commands.fairness.shares import TooBusy
 from commands.requests import JobWrite, Precondition
 from domain.ids import job_stream
 from domain.job.definition import Definition
+from domain.job.pause import INDEFINITE
 from infra.postgres.store import PostgresStore
 from infra.routing.write_side import WriteSide
 from infra.settings import Settings
@@ -64,7 +65,7 @@ def test_a_tenant_that_waits_for_a_lock_holds_up_no_other(web_cluster, tenant):
         await asyncio.gather(put(tenant, 3600), put(other, 3600))
         locker = locking.enter_context(store.transaction())
         locker.jobs.lock([job_stream(tenant, "job")])
-        pause = (tenant, "job", "pause", Precondition(), False, None)
+        pause = (tenant, "job", "pause", Precondition(), False, None, None, INDEFINITE)
         stuck = [asyncio.create_task(side.change_job(*pause)) for _ in range(10)]
         stuck.append(put(tenant, 7200))
         [written] = await put(other, 7200)
