@@ -104,9 +104,12 @@ def check_rebuilding(cell):
     before = working_rows(cell)
     deferred = deferrals(cell)
     working_tables.rebuild(cell.store)
-    # The rest of a job or stretch with a backlog is in no event, so a rebuild ends it.
+    # When a job or stretch with a backlog is to be looked at again is in no event, so a rebuild
+    # gives it its usual time. That is mostly sooner, but may be later than a recheck that is near.
     for (table, key, column, id), rebuilt in deferrals(cell).items():
-        if rebuilt <= cell.now + planning.MAX_EARLY and rebuilt < deferred[table, key, column, id]:
+        stored = deferred[table, key, column, id]
+        is_recheck = table == "job_cursors" and stored <= cell.now + backlog.MAX_RECHECK_DELAY
+        if rebuilt <= cell.now + planning.MAX_EARLY and (rebuilt < stored or is_recheck):
             next(row for row in before[table] if row[key] == id)[column] = rebuilt
     for table, rows in working_rows(cell).items():
         assert rows == before[table], table
