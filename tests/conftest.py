@@ -29,6 +29,13 @@ def pytest_xdist_setupnodes(config):
         os.environ[_SERVICES] = folder
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files that use the shared node run last, since each worker's costs CPU from its start on."""
+    late = {item.path for item in items if "node" in item.fixturenames}
+    items.sort(key=lambda item: item.path in late)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """A failure shows the logs of the test's nodes."""
