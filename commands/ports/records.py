@@ -29,6 +29,9 @@ class Repository(Protocol):
     def history(self, stream: str) -> list[Event]:
         """Returns the aggregate's events, oldest first."""
 
+    def histories(self, streams: Collection[str]) -> dict[str, list[Event]]:
+        """Returns the `history` of each of the streams, with one statement."""
+
     def version(self, stream: str) -> int:
         """Returns the latest version, even of a deleted aggregate, or 0 if it has no events."""
 

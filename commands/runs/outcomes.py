@@ -9,7 +9,8 @@ from msgspec import Struct
 from commands.locked_jobs import LockedJobs
 from commands.ports import Session, Store
 from commands.requests import HeartbeatState, Receipt
-from commands.transactions import transact
+from commands.transactions import chunks, transact
+from domain.events import Event
 from domain.job.target import HttpTarget
 from domain.job_runs import new_runs
 from domain.job_runs.locked_job import LockedJob
@@ -20,6 +21,8 @@ from domain.run.events import AttemptEnded, RunEvent
 from domain.run.run import Run, streams_of
 from domain.run.token import AttemptToken
 from domain.times import Duration, Instant
+
+_HISTORIES_PER_QUERY = 50
 
 
 class Ended(Struct, frozen=True, gc=False):
@@ -57,15 +60,22 @@ def record(store: Store, reports: Sequence[AttemptReport]) -> list[bool]:
     return transact(store, partial(_record, reports=reports))
 
 
-def receive_late(store: Store, report: Ended) -> Receipt:
-    """Handles a report that `record` did not apply, and returns the receipt for its sender.
+def receive_late(store: Store, reports: Sequence[Ended]) -> list[Receipt]:
+    """Handles reports that `record` did not apply, and returns the receipts for their senders.
 
     A repeat of a stored report is "recorded". Otherwise the attempt ended without this report,
     which is "stale" and changes no outcome. A worker's output is still kept. That of another target
     is not, since it may echo the secrets of a request.
     """
-    with store.session() as session:
-        history = session.repository.history(report.token.run_id)
+    receipts = []
+    for chunk in chunks(reports, _HISTORIES_PER_QUERY):
+        with store.session() as session:
+            histories = session.repository.histories({report.token.run_id for report in chunk})
+        receipts += [_receive_late(store, each, histories[each.token.run_id]) for each in chunk]
+    return receipts
+
+
+def _receive_late(store: Store, report: Ended, history: Sequence[Event]) -> Receipt:
     own = [
         event
         for event in history

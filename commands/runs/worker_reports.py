@@ -5,6 +5,7 @@ leeway: the seconds from its dispatch for which a report of success may wait to 
 """
 
 import asyncio
+from collections.abc import Callable
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -69,18 +70,18 @@ def record_shared(store: Store, reports: list[Ended]) -> list[Receipt]:
     sent for all tenants is checked at once, so that a repeat is answered during another cell's
     outage.
     """
-    receipts: list[Receipt] = []
-    for report, changed in zip(reports, outcomes.record(store, reports), strict=True):
-        if changed:
-            receipts.append("recorded")
-        else:
-            receipts.append("stale" if report.tenant else outcomes.receive_late(store, report))
-    return receipts
+    return _record(store, reports, checks_now=lambda report: not report.tenant)
 
 
 def record(store: Store, reports: list[Ended]) -> list[Receipt]:
     """Records one tenant's reports, and tells each repeat from a report that came too late."""
-    return [
-        "recorded" if changed else outcomes.receive_late(store, report)
-        for report, changed in zip(reports, outcomes.record(store, reports), strict=True)
-    ]
+    return _record(store, reports, checks_now=lambda _: True)
+
+
+def _record(
+    store: Store, reports: list[Ended], checks_now: Callable[[Ended], bool]
+) -> list[Receipt]:
+    changed = outcomes.record(store, reports)
+    late = {at: each for at, each in enumerate(reports) if not changed[at] and checks_now(each)}
+    checked = dict(zip(late, outcomes.receive_late(store, list(late.values())), strict=True))
+    return ["recorded" if changed[at] else checked.get(at, "stale") for at in range(len(reports))]

@@ -102,7 +102,7 @@ def test_a_superseded_holder_of_the_same_name_is_stale(cell):
     assert cell.heartbeat(first) == "stale"
     assert cell.report([first], FAILED) + cell.report([second]) == [False, True]
     word = outcomes.Ended(split_token(first.token), SUCCEEDED)
-    assert outcomes.receive_late(cell.store, word) == "stale"
+    assert outcomes.receive_late(cell.store, [word]) == ["stale"]
     assert cell.run(second).status == "succeeded"
 
 
@@ -119,13 +119,13 @@ def test_a_late_report_leaves_its_output_and_changes_nothing_else(cell, attempts
         (token, "acme", "again"),
     ]:
         report = outcomes.Ended(sender, Result("succeeded", output=output), tenant)
-        assert outcomes.receive_late(cell.store, report) == "stale"
+        assert outcomes.receive_late(cell.store, [report]) == ["stale"]
     run = cell.run(attempt)
     assert (run.status, run.attempt.outcome, run.attempt.output) == (status, "timed_out", "step 1")
     assert run_actions.retry_runs(cell.store, RunFilter("acme"), False) == (status == "failed")
     (second,) = cell.deliver(MINUTE, WORK)
     cell.deliver(SECOND, WORK)
-    outcomes.receive_late(cell.store, report)
+    outcomes.receive_late(cell.store, [report])
     assert (cell.run(second).attempt.number, cell.run(second).attempt.output) == (2, None)
 
 

@@ -204,7 +204,7 @@ def test_a_report_that_is_repeated_before_its_commit_counts_once(cell):
         return outcomes.record(store, [word])
 
     assert race(cell, report, report) == ([True], [False])
-    assert outcomes.receive_late(cell.store, word) == "recorded"
+    assert outcomes.receive_late(cell.store, [word]) == ["recorded"]
 
 
 @pytest.mark.parametrize("job_id", [None, "job"])

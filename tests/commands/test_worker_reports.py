@@ -11,16 +11,16 @@ from infra.postgres.event_store.repository import StateRepository
 from tests.support.stepped import FAILED, START, SUCCEEDED, after
 
 
-def test_a_tenants_late_reports_cost_a_shared_batch_no_query_each(cell, monkeypatch):
-    cell.put(after(1))
-    [attempt] = cell.work(2)
-    reports = [Ended(split_token(attempt.token), SUCCEEDED, "acme")] * 20
-    read, history = [], StateRepository.history
-    monkeypatch.setattr(StateRepository, "history", lambda *args: read.append(1) or history(*args))
+def test_late_reports_cost_a_shared_batch_no_query_and_their_tenant_one(cell, monkeypatch):
+    for number in range(20):
+        cell.put(after(1), id=f"job-{number}")
+    reports = [Ended(split_token(attempt.token), SUCCEEDED, "acme") for attempt in cell.work(2)]
+    read, real = [], StateRepository.histories
+    monkeypatch.setattr(StateRepository, "histories", lambda *args: read.append(1) or real(*args))
     assert record_shared(cell.store, reports) == ["stale"] * 20
     assert read == []
     assert record(cell.store, reports) == ["recorded"] * 20
-    assert read
+    assert len(read) == 1
 
 
 class Herd:

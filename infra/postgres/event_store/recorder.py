@@ -82,6 +82,9 @@ ORDER BY originator_version DESC LIMIT 1
 _SELECT_FIRST = f"""
 SELECT {_COLUMNS} FROM events WHERE originator_id = ANY($1::uuid[]) AND originator_version = 1
 """
+_SELECT_ALL = f"""
+SELECT {_COLUMNS} FROM events WHERE originator_id = ANY($1::uuid[]) ORDER BY originator_version
+"""
 _SELECT_PAGE = f"""
 SELECT {_COLUMNS} FROM events
 WHERE (originator_id, originator_version) > ($1::uuid, $2) AND originator_id < $3::uuid
@@ -138,6 +141,10 @@ class BatchRecorder(ApplicationRecorder):
         statement = _SELECT_STREAM.format(direction="DESC" if desc else "ASC")
         last = MAX_VERSION if lte is None else lte
         return self._select(statement, str(originator_id), gt or 0, last, limit)
+
+    def select_all_events(self, streams: Collection[str]) -> list[StoredEvent]:
+        """Returns every event of the streams, in the order of their versions."""
+        return self._select(_SELECT_ALL, uuids(streams)) if streams else []
 
     def select_first_events(self, streams: Collection[str]) -> list[StoredEvent]:
         """Returns the first event of each of the streams that exists."""

@@ -5,6 +5,7 @@ version that is wanted, and works even if earlier events are gone.
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, cast
@@ -69,6 +70,12 @@ class StateRepository(Repository[str]):
 
     def history(self, stream: str) -> list[Event]:
         return cast(list[Event], list(self.event_store.get(stream)))
+
+    def histories(self, streams: Collection[str]) -> dict[str, list[Event]]:
+        found: dict[str, list[Event]] = defaultdict(list)
+        for stored in self._recorder.select_all_events(streams):
+            found[str(stored.originator_id)].append(self._decode(stored))
+        return found
 
     def version(self, stream: str) -> int:
         last = self._recorder.select_last_events([stream])
