@@ -21,7 +21,7 @@ def main():
     parser = argparse.ArgumentParser(prog="scripts/faults", description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="how many seeds (20)")
     parser.add_argument("--first", type=int, default=1, help="the first seed (1)")
-    parser.add_argument("--at-once", type=int, default=2, help="seeds that run together (2)")
+    parser.add_argument("--at-once", type=int, default=1, help="seeds that run together (1)")
     parser.add_argument("--seconds", type=float, default=30, help="of faults in each seed (30)")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.seeds)
