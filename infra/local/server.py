@@ -17,7 +17,7 @@ import psutil
 from infra.lifetime import spawn
 from infra.local.errors import LocalError
 from infra.local.files import lock_within, write_private
-from infra.local.ports import free_port, is_free
+from infra.local.ports import free_port, reserve
 
 _START_SECONDS = 300  # recovery after a crash replays the whole log
 _STOP_SECONDS = 30
@@ -138,7 +138,7 @@ class Server(ABC):
 
     def _port(self, key: str) -> int:
         """The port of last time, unless something else has taken it since."""
-        if key in self._state and not is_free(self._state[key]):
+        if key in self._state and not reserve(self._state[key]):
             del self._state[key]
         return int(self._remember(key, free_port))
 
