@@ -15,7 +15,6 @@ from domain.run.run import Run
 from domain.run.token import token_of
 
 # These are small, so that no transaction keeps Postgres or a lease from other tenants for long.
-_RUNS_PER_TRANSACTION = 500
 _STREAMS_PER_TRANSACTION = 250
 _STREAMS_PER_PASS = 2000
 _WAIT_SECONDS = 10
@@ -52,9 +51,7 @@ def stop_runs(store: ErasureStore, erasure: Erasure) -> None:
             )
 
     fencing.wait_for_open_transactions(store, keep_waiting)
-    with store.session() as session:
-        claimed = session.runs.starting_after(erasure.tenant, 0)
-    for chunk in chunks(sorted(claimed, key=lambda run: run.ready_at), _RUNS_PER_TRANSACTION):
+    for chunk in revocation.claimed_in_chunks(store, erasure.tenant):
         step(store, erasure, partial(_recall, runs=chunk))
     step(store, erasure, then="deleting")
 

@@ -89,9 +89,7 @@ class Departure:
             self._restart_timeout()
 
         fencing.wait_for_open_transactions(self._source, keep_waiting)
-        with self._source.session() as session:
-            claimed = session.runs.starting_after(self.move.tenant, 0)
-        for chunk in chunks(sorted(claimed, key=lambda run: run.ready_at), _RUNS_PER_TRANSACTION):
+        for chunk in revocation.claimed_in_chunks(self._source, self.move.tenant):
             revoke = partial(revocation.revoke_claims, runs=chunk)
             stages.step_with_retries(self._source, self.move, revoke)
 

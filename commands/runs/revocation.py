@@ -1,6 +1,6 @@
 """Revokes claims that were made before a change and have not been dispatched yet."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from commands.locked_jobs import LockedJobs, undispatched
@@ -30,6 +30,13 @@ def revoke_job_claims(store: Store, jobs: Collection[Job]) -> None:
             session.leases.wait_for_claims()
             runs = undispatched(session, session.runs.claimed_of(jobs))
         _take_back_in_chunks(store, runs)
+
+
+def claimed_in_chunks(store: Store, tenant: str) -> Iterator[Sequence[Run]]:
+    """Returns all the tenant's claimed runs, soonest first, in chunks for one transaction each."""
+    with store.session() as session:
+        claimed = session.runs.starting_after(tenant, 0)
+    return chunks(sorted(claimed, key=lambda run: run.ready_at), _CHUNK)
 
 
 def revoke_claims(session: Session, runs: Sequence[Run]) -> None:
