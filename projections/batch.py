@@ -110,10 +110,12 @@ def decode(record: bytes) -> Batch:
         _require_format(record)
         return _decoder.decode(record)
     except (DecodeError, ValueError, RecursionError) as error:
-        pieces = _pieces(record)
-        batch = Batch(set_aside=[SetAside.record(record, error)] if len(pieces) < 2 else [])
-    for piece in [] if batch.set_aside else pieces:
-        batch.extend(decode(piece))
+        batch, pieces = Batch(), _pieces(record)
+        if len(pieces) < 2:
+            batch.set_aside.append(SetAside.record(record, error))
+        else:
+            for piece in pieces:
+                batch.extend(decode(piece))
     with suppress(DecodeError, ValueError, RecursionError):
         origin = json.decode(record, type=_Origin)
         batch.cell, batch.read_at = origin.cell, origin.read_at

@@ -24,11 +24,8 @@ def of_moved_tenants(store: PostgresStore, cell: str) -> dict[str, tuple[Home, .
     for tenant, number, stage, other in moves:
         gone = stage == "gone"
         here, there = Home(tenant, cell, 2 * number + gone, gone), Home(tenant, other, 2 * number)
-        homes[tenant] = (
-            ()
-            if stage in ("arriving", "erasing")
-            else (here,)
-            if stage in _UNDECIDED
-            else (here, there)
-        )
+        if stage in ("arriving", "erasing"):
+            homes[tenant] = ()
+        else:
+            homes[tenant] = (here,) if stage in _UNDECIDED else (here, there)
     return homes
